@@ -1,0 +1,76 @@
+//! The fatbin container: a 16-byte header, then entries back to back.
+
+mod compression;
+mod entry;
+mod flags;
+mod header;
+
+pub use entry::{Entry, EntryKind};
+pub use flags::{Compression, Flags, Host};
+
+use crate::bytes::Bytes;
+use crate::error::{Error, Result};
+use std::fmt;
+
+pub(crate) const MAGIC: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
+const HEADER_BYTES: u16 = 16;
+
+/// One fatbin, borrowed from its bytes. Parsing reads the headers and decompresses nothing.
+#[derive(Clone)]
+pub struct Fatbin<'a> {
+    bytes: &'a [u8],
+    entries: Vec<Entry<'a>>,
+}
+
+impl<'a> Fatbin<'a> {
+    /// Reads the fatbin at the start of `bytes`. [`find_fatbins`](crate::find_fatbins) reads several.
+    pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        Self::read(Bytes::new(bytes))
+    }
+
+    pub(crate) fn read(input: Bytes<'a>) -> Result<Self> {
+        if !input.data.starts_with(&MAGIC) {
+            return Err(Error::at(input.base, "not a fatbin: it does not start with the bytes 50 ED 55 BA"));
+        }
+        let (version, header_size) = (input.u16(4)?, input.u16(6)?);
+        if version != 1 || header_size < HEADER_BYTES {
+            let message = format!("fatbin version {version} with a {header_size}-byte header is not supported");
+            return Err(Error::at(input.base + 4, message));
+        }
+        let mut rest = input.slice(header_size.into(), input.u64(8)?, "the fatbin's list of entries")?;
+        let bytes = &input.data[..usize::from(header_size) + rest.data.len()];
+        let mut reader = header::Reader::default();
+        while rest.len() > 0 {
+            rest = reader.read(rest)?;
+        }
+        Ok(Self { bytes, entries: reader.entries })
+    }
+
+    /// The entries in file order. Members of a concatenated group are listed one by one.
+    pub fn entries(&self) -> &[Entry<'a>] {
+        &self.entries
+    }
+
+    /// The bytes of this fatbin, without whatever followed it in the input.
+    pub fn as_bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+}
+
+impl fmt::Debug for Fatbin<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(&self.entries).finish()
+    }
+}
+
+/// An entry's header and payload as stored. A member of a group has none of its own.
+pub fn entry_bytes<'a>(entry: &Entry<'a>) -> Option<&'a [u8]> {
+    entry.member.is_none().then_some(entry.stored)
+}
+
+/// A fatbin of these stored entries.
+pub fn container(entries: &[&[u8]]) -> Vec<u8> {
+    let size: usize = entries.iter().map(|entry| entry.len()).sum();
+    let header: [&[u8]; 4] = [&MAGIC, &1u16.to_le_bytes(), &HEADER_BYTES.to_le_bytes(), &(size as u64).to_le_bytes()];
+    [&header[..], entries].concat().concat()
+}

@@ -1,0 +1,76 @@
+//! What CUDA device code is: architectures, fatbins, cubins, PTX, kernel signatures, and which GPU runs which.
+//!
+//! Nothing here needs CUDA. The readers borrow from their input and return an [`Error`] on bad bytes.
+//!
+//! ```
+//! use cuda_image::{Capability, Device, EntryKind, FallbackStrategy, Image, Version, select};
+//!
+//! let images = [
+//!     Image::new(EntryKind::Sass, "sm_80".parse()?, Version::new(1, 8)),
+//!     Image::new(EntryKind::Ptx, "compute_80".parse()?, Version::new(9, 0)),
+//! ];
+//! let blackwell = Device::new(Capability::new(12, 0), Version::new(13, 0));
+//! assert_eq!(select(&images, blackwell, FallbackStrategy::default()).ranked, [1]);
+//! # Ok::<(), cuda_image::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod arch;
+mod arch_list;
+mod bytes;
+mod compiled;
+mod cubin;
+mod error;
+mod fatbin;
+mod file_kind;
+mod host;
+#[cfg(feature = "manifest")]
+mod manifest;
+mod ptx;
+mod select;
+mod signature;
+mod suggest;
+mod table;
+mod version;
+
+pub use arch::{Arch, Capability, Suffix};
+pub use arch_list::{ArchList, Preset, Targets};
+pub use compiled::{CompiledKernel, CompiledVariable, ParamSlot};
+pub use cubin::Cubin;
+pub use error::Error;
+pub use fatbin::{Compression, Entry, EntryKind, Fatbin, Flags, Host};
+pub use file_kind::FileKind;
+pub use host::{Found, find_fatbins};
+pub use ptx::Ptx;
+pub use select::{Device, FallbackStrategy, Image, Refusal, Selection, select};
+pub use signature::{KernelInfo, Param, Scalar, Type};
+pub use version::Version;
+
+/// The most bytes that [`Entry::data`] decompresses. [`Entry::data_with_limit`] takes another limit.
+pub const MAX_ENTRY_BYTES: usize = 1 << 30;
+/// The most entries that a fatbin may have.
+pub const MAX_ENTRIES: usize = 65_536;
+/// The deepest that types may nest.
+pub const MAX_TYPE_DEPTH: usize = 128;
+
+/// Shared with the sibling crates, which pin this crate's exact version. Not public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::fatbin::{container, entry_bytes};
+    pub use crate::signature::demangle::{Demangled, demangle, parse_type, split_outside_brackets};
+    pub use crate::signature::{canonical_name, kernel_info, lookup_names, untyped_kernel};
+    pub use crate::suggest::did_you_mean;
+    pub use crate::table::{Header, Table, content_id};
+
+    #[cfg(feature = "manifest")]
+    pub mod manifest {
+        pub use crate::manifest::*;
+    }
+
+    /// The items, separated by commas.
+    pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
+        let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+        items.join(", ")
+    }
+}

@@ -1,0 +1,172 @@
+//! Which image a GPU should load.
+
+use crate::{Arch, Capability, EntryKind, Suffix, Version};
+use std::{cmp::Reverse, fmt};
+
+/// What to load when there is no cubin for exactly this GPU.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+#[non_exhaustive]
+pub enum FallbackStrategy {
+    /// PTX before a cubin for an older GPU of the same generation.
+    PreferPtx = 0,
+    /// A cubin for an older GPU of the same generation before PTX.
+    #[default]
+    PreferCompatibleBinary = 1,
+    /// Never PTX, as `CUDA_DISABLE_PTX_JIT=1` asks.
+    BinaryOnly = 2,
+    /// Never a cubin, not even an exact one, as `CUDA_FORCE_PTX_JIT=1` asks.
+    PtxOnly = 3,
+}
+
+/// A GPU and its driver.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct Device {
+    /// The GPU's compute capability.
+    pub capability: Capability,
+    /// The CUDA release that the driver supports.
+    pub driver: Version,
+}
+
+impl Device {
+    /// A GPU of this capability, with a driver for this CUDA release.
+    pub const fn new(capability: Capability, driver: Version) -> Self {
+        Self { capability, driver }
+    }
+}
+
+/// A candidate for loading. It displays as `sm_90 cubin` or `compute_90 PTX`.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct Image {
+    /// What it holds.
+    pub kind: EntryKind,
+    /// Its target.
+    pub arch: Arch,
+    /// Its format version. For PTX, this is the ISA version.
+    pub version: Version,
+    /// The CUDA release that built it, if known. A fatbin's headers do not record it.
+    pub toolkit: Option<Version>,
+}
+
+impl Image {
+    /// An image from an unknown toolkit.
+    pub const fn new(kind: EntryKind, arch: Arch, version: Version) -> Self {
+        Self { kind, arch, version, toolkit: None }
+    }
+
+    /// The same image, built by this CUDA release.
+    pub const fn built_by(self, toolkit: Option<Version>) -> Self {
+        Self { toolkit, ..self }
+    }
+
+    fn refusal(&self, device: Device, strategy: FallbackStrategy) -> Option<Refusal> {
+        let (fits, needs, excluded_by) = match self.kind {
+            EntryKind::Sass => (
+                self.arch.cubin_runs_on(device.capability),
+                self.toolkit.map(|toolkit| Version::new(toolkit.major, 0)),
+                FallbackStrategy::PtxOnly,
+            ),
+            EntryKind::Ptx => (
+                self.arch.ptx_compiles_for(device.capability),
+                Some(self.version.driver_for_ptx()),
+                FallbackStrategy::BinaryOnly,
+            ),
+            _ => return Some(Refusal::NotLoadable),
+        };
+        match needs {
+            _ if !fits && self.arch.capability() > device.capability => Some(Refusal::NewerGpu),
+            _ if !fits => Some(match self.arch.suffix() {
+                Suffix::Specific => Refusal::OtherModel,
+                Suffix::Family => Refusal::OtherFamily,
+                Suffix::None => Refusal::OtherGeneration,
+            }),
+            _ if strategy == excluded_by => Some(Refusal::Strategy(strategy)),
+            Some(needs) if needs > device.driver => Some(Refusal::NewerDriver(needs)),
+            _ => None,
+        }
+    }
+
+    /// Lower is better.
+    fn tier(&self, gpu: Capability, strategy: FallbackStrategy) -> u8 {
+        let own = self.arch.capability();
+        match self.kind {
+            EntryKind::Sass if own == gpu => 0,
+            EntryKind::Sass if own.is_tegra() || gpu.is_tegra() || strategy == FallbackStrategy::PreferPtx => 3,
+            EntryKind::Sass => 1,
+            _ => 2,
+        }
+    }
+}
+
+impl fmt::Display for Image {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let arch = if self.kind == EntryKind::Sass { self.arch.to_string() } else { self.arch.virtual_name() };
+        f.pad(&format!("{arch} {}", self.kind))
+    }
+}
+
+/// Why an image cannot be loaded.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// It is for a newer GPU.
+    NewerGpu,
+    /// It is a cubin for an older generation.
+    OtherGeneration,
+    /// It is an `f` target of another family.
+    OtherFamily,
+    /// It is an `a` target for another capability.
+    OtherModel,
+    /// It needs a driver for this CUDA release.
+    NewerDriver(Version),
+    /// This strategy rules out its kind.
+    Strategy(FallbackStrategy),
+    /// It is neither a cubin nor PTX.
+    NotLoadable,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NewerGpu => f.write_str("it is for a newer GPU"),
+            Self::OtherGeneration => f.write_str("a cubin runs only within its own GPU generation"),
+            Self::OtherFamily => f.write_str("an `f` target runs only within its own GPU family"),
+            Self::OtherModel => f.write_str("an `a` target runs only on exactly its own compute capability"),
+            Self::NewerDriver(needs) => write!(f, "it needs a driver for CUDA {needs} or later"),
+            Self::Strategy(FallbackStrategy::PtxOnly) => {
+                f.write_str("cubins are ruled out by CUDA_FORCE_PTX_JIT or the PtxOnly strategy")
+            }
+            Self::Strategy(_) => f.write_str("PTX is ruled out by CUDA_DISABLE_PTX_JIT or the BinaryOnly strategy"),
+            Self::NotLoadable => f.write_str("the driver loads only cubins and PTX"),
+        }
+    }
+}
+
+/// The result of [`select`]. Each image's index is in exactly one of the two lists.
+#[derive(Clone, PartialEq, Eq, Debug, Default)]
+#[non_exhaustive]
+pub struct Selection {
+    /// The images to try, best first.
+    pub ranked: Vec<usize>,
+    /// The others, with the reason.
+    pub refused: Vec<(usize, Refusal)>,
+}
+
+/// Ranks `images` for a device.
+///
+/// An exact cubin is first. Compatible cubins and PTX follow in the order that `strategy` gives; within each, the
+/// newer target wins, then `a` over `f` over plain. To or from a Jetson GPU, another model's cubin is the last resort.
+pub fn select(images: &[Image], device: Device, strategy: FallbackStrategy) -> Selection {
+    let mut selection = Selection::default();
+    for (index, image) in images.iter().enumerate() {
+        match image.refusal(device, strategy) {
+            Some(refusal) => selection.refused.push((index, refusal)),
+            None => selection.ranked.push(index),
+        }
+    }
+    selection
+        .ranked
+        .sort_by_key(|&index| (images[index].tier(device.capability, strategy), Reverse(images[index].arch)));
+    selection
+}

@@ -1,0 +1,157 @@
+//! Kernels as their callers see them.
+
+pub(crate) mod demangle;
+mod ty;
+
+pub use ty::{Scalar, Type};
+
+use crate::{Arch, CompiledKernel};
+use demangle::{demangle, parse_type};
+
+/// A kernel's parameter.
+#[derive(Clone, PartialEq, Eq, Debug)]
+pub struct Param {
+    name: String,
+    ty: Type,
+}
+
+impl Param {
+    #[doc(hidden)]
+    pub fn new(name: String, ty: Type) -> Self {
+        Self { name, ty }
+    }
+
+    /// The C++ name, or `arg0`, `arg1` and so on where there is none.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The type.
+    pub fn ty(&self) -> &Type {
+        &self.ty
+    }
+
+    pub(crate) fn encode(&self) -> String {
+        format!("{} {}", self.name, self.ty.encode())
+    }
+
+    pub(crate) fn decode(text: &str) -> Result<Self, crate::Error> {
+        let (name, ty) = text.split_once(' ').unwrap_or((text, ""));
+        Ok(Self::new(name.to_owned(), Type::decode(ty)?))
+    }
+}
+
+/// A kernel's name, signature and architectures.
+#[derive(Clone, PartialEq, Eq, Debug)]
+#[cfg_attr(feature = "manifest", derive(serde::Serialize, serde::Deserialize))]
+pub struct KernelInfo {
+    pub(crate) name: String,
+    pub(crate) signature: String,
+    pub(crate) symbols: Vec<String>,
+    pub(crate) params: Vec<Param>,
+    pub(crate) archs: Vec<Arch>,
+    pub(crate) unbuilt_archs: Vec<Arch>,
+}
+
+impl KernelInfo {
+    /// The qualified C++ name, such as `ops::reduce<float, 256>`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The name that the driver knows it by.
+    pub fn symbol(&self) -> &str {
+        self.symbols.first().unwrap_or(&self.name)
+    }
+
+    /// Every symbol that it has. A kernel in an anonymous namespace can have another for each architecture.
+    pub fn symbols(&self) -> &[String] {
+        &self.symbols
+    }
+
+    /// The C++ declaration, for people to read.
+    pub fn signature(&self) -> &str {
+        &self.signature
+    }
+
+    /// The parameters, in order.
+    pub fn params(&self) -> &[Param] {
+        &self.params
+    }
+
+    /// The architectures whose images have this kernel.
+    pub fn archs(&self) -> &[Arch] {
+        &self.archs
+    }
+
+    /// Architectures that the crate declares and that would have this kernel, but were left out of this build.
+    pub fn unbuilt_archs(&self) -> &[Arch] {
+        &self.unbuilt_archs
+    }
+}
+
+/// The constructor of [`KernelInfo`].
+pub fn kernel_info(
+    (name, signature): (String, String),
+    symbols: Vec<String>,
+    params: Vec<Param>,
+    (archs, unbuilt_archs): (Vec<Arch>, Vec<Arch>),
+) -> KernelInfo {
+    KernelInfo { name, signature, symbols, params, archs, unbuilt_archs }
+}
+
+/// Types a kernel that has no source, as far as its mangled name and its parameters' sizes allow.
+pub fn untyped_kernel(kernel: &CompiledKernel<'_>, archs: Vec<Arch>) -> KernelInfo {
+    let demangled = demangle(kernel.symbol);
+    let spelled = demangled.params.as_ref().filter(|params| params.len() == kernel.params.len());
+    let param = |(index, slot): (usize, &crate::ParamSlot)| {
+        let size = u64::from(slot.size);
+        let known = spelled.map(|params| parse_type(&params[index])).map(|ty| match ty.leaf() {
+            Type::Named { .. } => ty.with_leaf(Type::Void),
+            _ => ty,
+        });
+        Param::new(format!("arg{index}"), known.filter(|ty| ty.size() == size).unwrap_or(Type::Untyped(size)))
+    };
+    let params: Vec<_> = kernel.params.iter().enumerate().map(param).collect();
+    let sizes = || kernel.params.iter().map(|slot| format!("/* {} bytes */", slot.size)).collect();
+    let signature = format!("void {}({})", demangled.name, spelled.cloned().unwrap_or_else(sizes).join(", "));
+    kernel_info((demangled.name, signature), vec![kernel.symbol.to_owned()], params, (archs, Vec::new()))
+}
+
+/// A C++ name in one spelling for all the ways in which people and demanglers write it.
+pub fn canonical_name(name: &str) -> String {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let name = name.replace("(anonymous namespace)::", "");
+    let mut rest = name.trim().trim_start_matches("void ").trim_start_matches("::");
+    let (mut out, mut delayed_const) = (Vec::new(), false);
+    while let Some(first) = rest.chars().next() {
+        let len = if is_word(first) { rest.find(|c| !is_word(c)).unwrap_or(rest.len()) } else { first.len_utf8() };
+        let token;
+        (token, rest) = rest.split_at(len);
+        rest = rest.trim_start();
+        match token {
+            // `const float*` becomes `float const*`.
+            "const" if matches!(out.last(), Some(&("(" | "," | "<"))) => delayed_const = true,
+            "*" | "&" if std::mem::take(&mut delayed_const) => out.extend(["const", token]),
+            "int" if matches!(out.last(), Some(&("unsigned" | "long" | "short"))) => {}
+            "size_t" | "uint64_t" => out.extend(["unsigned", "long"]),
+            "int64_t" => out.push("long"),
+            "long" if out.last() == Some(&"long") => {}
+            "half" => out.push("__half"),
+            _ if first.is_ascii_digit() => {
+                // The demangler writes an unsigned 256 as `(unsigned int)256`, and people as `256u`.
+                if let Some(open) = out.iter().rposition(|&t| t == "(").filter(|_| out.last() == Some(&")")) {
+                    out.truncate(open);
+                }
+                out.push(token.trim_end_matches(['u', 'U', 'l', 'L']));
+            }
+            _ => out.push(token),
+        }
+    }
+    out.join(" ")
+}
+
+/// The canonical names that find a kernel: without its parameters and, if it is mangled, with them.
+pub fn lookup_names(kernel: &KernelInfo) -> [String; 2] {
+    [canonical_name(kernel.name()), canonical_name(&demangle(kernel.symbol()).to_string())]
+}
