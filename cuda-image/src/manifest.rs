@@ -73,8 +73,8 @@ pub struct Variable {
     pub path: Vec<String>,
     /// The qualified C++ name.
     pub name: String,
-    /// The names that the driver may know it by.
-    pub symbols: Vec<String>,
+    /// The name that the driver knows it by.
+    pub symbol: String,
     /// Its type.
     pub ty: Type,
     /// Whether it is `const`, so that kernels may have its value built in.

@@ -46,7 +46,7 @@ impl Table {
         let mut text = format!("{}\t{toolkit}\t{}\t{}\n", header.kernels, header.relocatable, header.fatbin_id);
         let words = |archs: &[Arch]| archs.iter().map(Arch::to_string).collect::<Vec<_>>().join(" ");
         for kernel in kernels {
-            let mut fields = vec![kernel.name.clone(), kernel.signature.clone(), kernel.symbols.join(" ")];
+            let mut fields = vec![kernel.name.clone(), kernel.signature.clone(), kernel.symbol.clone()];
             fields.extend([words(&kernel.archs), words(&kernel.unbuilt_archs)]);
             fields.extend(kernel.params.iter().map(Param::encode));
             text += &fields.join("\t");
@@ -64,7 +64,7 @@ impl Table {
             Ok(KernelInfo {
                 name: next()?.to_owned(),
                 signature: next()?.to_owned(),
-                symbols: next()?.split(' ').map(str::to_owned).collect(),
+                symbol: next()?.to_owned(),
                 archs: archs(next()?)?,
                 unbuilt_archs: archs(next()?)?,
                 params: fields.map(Param::decode).collect::<Result<_>>()?,

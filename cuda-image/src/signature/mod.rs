@@ -47,7 +47,7 @@ impl Param {
 pub struct KernelInfo {
     pub(crate) name: String,
     pub(crate) signature: String,
-    pub(crate) symbols: Vec<String>,
+    pub(crate) symbol: String,
     pub(crate) params: Vec<Param>,
     pub(crate) archs: Vec<Arch>,
     pub(crate) unbuilt_archs: Vec<Arch>,
@@ -61,12 +61,7 @@ impl KernelInfo {
 
     /// The name that the driver knows it by.
     pub fn symbol(&self) -> &str {
-        self.symbols.first().unwrap_or(&self.name)
-    }
-
-    /// Every symbol that it has. A kernel in an anonymous namespace can have another for each architecture.
-    pub fn symbols(&self) -> &[String] {
-        &self.symbols
+        &self.symbol
     }
 
     /// The C++ declaration, for people to read.
@@ -93,11 +88,11 @@ impl KernelInfo {
 /// The constructor of [`KernelInfo`].
 pub fn kernel_info(
     (name, signature): (String, String),
-    symbols: Vec<String>,
+    symbol: String,
     params: Vec<Param>,
     (archs, unbuilt_archs): (Vec<Arch>, Vec<Arch>),
 ) -> KernelInfo {
-    KernelInfo { name, signature, symbols, params, archs, unbuilt_archs }
+    KernelInfo { name, signature, symbol, params, archs, unbuilt_archs }
 }
 
 /// Types a kernel that has no source, as far as its mangled name and its parameters' sizes allow.
@@ -115,7 +110,7 @@ pub fn untyped_kernel(kernel: &CompiledKernel<'_>, archs: Vec<Arch>) -> KernelIn
     let params: Vec<_> = kernel.params.iter().enumerate().map(param).collect();
     let sizes = || kernel.params.iter().map(|slot| format!("/* {} bytes */", slot.size)).collect();
     let signature = format!("void {}({})", demangled.name, spelled.cloned().unwrap_or_else(sizes).join(", "));
-    kernel_info((demangled.name, signature), vec![kernel.symbol.to_owned()], params, (archs, Vec::new()))
+    kernel_info((demangled.name, signature), kernel.symbol.to_owned(), params, (archs, Vec::new()))
 }
 
 /// A C++ name in one spelling for all the ways in which people and demanglers write it.

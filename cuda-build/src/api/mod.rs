@@ -1,0 +1,227 @@
+//! A bundle's API: the union of what its architectures declare, checked against the compiled code.
+
+mod names;
+
+pub use names::type_path;
+
+use crate::builder::BundleOptions;
+use crate::error::{Error, Result, bail};
+use crate::interface::{self, Interface, is_users_variable};
+use cuda_image::__private::manifest::{Body, Kernel, Manifest, Resources, TypeDef, Variable};
+use cuda_image::__private::{demangle, kernel_info, list, untyped_kernel};
+use cuda_image::{Arch, CompiledKernel, Cubin, EntryKind, Param, Ptx, Scalar, Type};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+/// What is known of one architecture.
+pub struct ArchReport {
+    pub arch: Arch,
+    pub interfaces: Vec<Arc<Interface>>,
+    /// The compiled code. An architecture that the crate declares but this build leaves out has none.
+    pub images: Vec<(EntryKind, Vec<u8>)>,
+    /// The bytes that each function spills.
+    pub spills: HashMap<String, u64>,
+}
+
+impl ArchReport {
+    pub fn new(arch: Arch) -> Self {
+        Self { arch, interfaces: Vec::new(), images: Vec::new(), spills: HashMap::new() }
+    }
+}
+
+struct Merged {
+    first: Arch,
+    declared: interface::Kernel,
+    archs: BTreeSet<Arch>,
+    unbuilt: BTreeSet<Arch>,
+    resources: Vec<Resources>,
+}
+
+#[derive(Default)]
+struct Union {
+    kernels: BTreeMap<String, Merged>,
+    variables: BTreeMap<String, (Arch, Variable)>,
+    types: BTreeMap<String, (Arch, TypeDef)>,
+    manifest: Manifest,
+    warnings: Vec<String>,
+}
+
+/// The manifest without its name and hashes, and warnings for the user.
+pub fn describe(reports: &[ArchReport]) -> Result<(Manifest, Vec<String>)> {
+    let mut union = Union::default();
+    for report in reports {
+        report.interfaces.iter().try_for_each(|interface| union.declare(report, interface))?;
+    }
+    for report in reports {
+        report.images.iter().try_for_each(|(kind, bytes)| union.check(report, *kind, bytes))?;
+    }
+    let Union { kernels, variables, types, mut manifest, warnings } = union;
+
+    let mut kernels: Vec<_> =
+        kernels.into_values().filter(|merged| !merged.archs.is_empty() || !merged.unbuilt.is_empty()).collect();
+    kernels.sort_by(|a, b| a.declared.signature.cmp(&b.declared.signature));
+    let aliased: Vec<_> = kernels.iter().map(|merged| merged.declared.alias.is_some()).collect();
+    for Merged { declared, archs, unbuilt, resources, .. } in kernels {
+        let names = (demangle(&declared.symbol).name, declared.signature);
+        let info =
+            kernel_info(names, declared.symbol, declared.params, (Vec::from_iter(archs), Vec::from_iter(unbuilt)));
+        manifest.kernels.push(Kernel { path: Vec::from_iter(declared.alias), info, resources });
+    }
+    manifest.variables = variables.into_values().map(|(_, variable)| variable).filter(|v| v.ty != Type::Void).collect();
+    manifest.types = types.into_values().map(|(_, definition)| definition).collect();
+    names::assign(&mut manifest, &aliased);
+    Ok((manifest, warnings))
+}
+
+fn differs(what: &str, (first, one): (Arch, &str), (second, other): (Arch, &str)) -> Error {
+    Error::new(format!(
+        "{what} differs between {first} and {second}, but Rust gets one type for it; make both the same, or give them \
+         different names\n  {first}: {one}\n  {second}: {other}"
+    ))
+}
+
+fn layout(definition: &TypeDef) -> String {
+    let inside = match &definition.body {
+        Body::Record { fields, .. } => {
+            list(fields.iter().map(|f| format!("{}: {} at {}", f.name, f.ty.fixed_width(), f.offset)))
+        }
+        Body::Enum { values, .. } => list(values.iter().map(|(name, value)| format!("{name} = {value}"))),
+    };
+    format!("{} bytes, aligned to {} {{ {inside} }}", definition.size, definition.align)
+}
+
+impl Union {
+    fn declare(&mut self, report: &ArchReport, interface: &Interface) -> Result<()> {
+        let arch = report.arch;
+        for definition in &interface.types {
+            let (first, known) =
+                self.types.entry(definition.name.clone()).or_insert_with(|| (arch, definition.clone()));
+            if layout(known) != layout(definition) {
+                return Err(differs(
+                    &format!("the type `{}`", known.name),
+                    (*first, &layout(known)),
+                    (arch, &layout(definition)),
+                ));
+            }
+        }
+        for variable in &interface.variables {
+            let (first, known) =
+                self.variables.entry(variable.symbol.clone()).or_insert_with(|| (arch, variable.clone()));
+            if known.ty.fixed_width() != variable.ty.fixed_width() {
+                let what = format!("the variable `{}`", known.name);
+                return Err(differs(&what, (*first, &known.ty.to_string()), (arch, &variable.ty.to_string())));
+            }
+        }
+        for kernel in &interface.kernels {
+            let merged = self.kernel(arch, kernel);
+            let types =
+                |kernel: &interface::Kernel| Vec::from_iter(kernel.params.iter().map(|param| param.ty().fixed_width()));
+            if types(&merged.declared) != types(kernel) {
+                let what = format!("the kernel `{}`", demangle(&kernel.symbol).name);
+                return Err(differs(&what, (merged.first, &merged.declared.signature), (arch, &kernel.signature)));
+            }
+            merged.unbuilt.extend(report.images.is_empty().then_some(arch));
+        }
+        Ok(())
+    }
+
+    fn kernel(&mut self, first: Arch, declared: &interface::Kernel) -> &mut Merged {
+        let (archs, unbuilt, resources) = Default::default();
+        self.kernels.entry(declared.symbol.clone()).or_insert_with(|| Merged {
+            first,
+            declared: declared.clone(),
+            archs,
+            unbuilt,
+            resources,
+        })
+    }
+
+    fn check(&mut self, report: &ArchReport, kind: EntryKind, bytes: &[u8]) -> Result<()> {
+        if kind == EntryKind::Ptx {
+            return Ptx::parse(bytes)?.kernels().iter().try_for_each(|kernel| self.check_kernel(report, kernel));
+        }
+        let cubin = Cubin::parse(bytes)?;
+        self.manifest.toolkit = self.manifest.toolkit.into_iter().chain(cubin.toolkit()).min();
+        for variable in cubin.variables().iter().filter(|variable| is_users_variable(variable.symbol)) {
+            let (name, symbol) = (demangle(variable.symbol).name, variable.symbol.to_owned());
+            let unknown = Variable { path: Vec::new(), name, symbol, ty: Type::Void, constant: false };
+            let (_, known) = self.variables.entry(variable.symbol.to_owned()).or_insert((report.arch, unknown));
+            if known.ty.size() != variable.size {
+                known.ty = Type::Array(Box::new(Type::Scalar(Scalar::U8)), variable.size);
+            }
+        }
+        // The device runtime brings kernels of its own.
+        let is_users = |kernel: &&CompiledKernel<'_>| {
+            !(kernel.symbol.starts_with("__nv_static_") && kernel.symbol.contains("cuda_device_runtime"))
+        };
+        cubin.kernels().iter().filter(is_users).try_for_each(|kernel| self.check_kernel(report, kernel))
+    }
+
+    fn check_kernel(&mut self, report: &ArchReport, compiled: &CompiledKernel<'_>) -> Result<()> {
+        let arch = report.arch;
+        let untyped = || {
+            let info = untyped_kernel(compiled, Vec::new());
+            let (symbol, signature) = (info.symbol().to_owned(), info.signature().to_owned());
+            interface::Kernel { symbol, signature, params: info.params().to_vec(), alias: None }
+        };
+        let merged = match self.kernels.get_mut(compiled.symbol) {
+            Some(merged) => merged,
+            None => self.kernel(arch, &untyped()),
+        };
+        let sizes = compiled.params.iter().map(|slot| u64::from(slot.size));
+        let mut warning = None;
+        if !merged.declared.params.iter().map(|param| param.ty().size()).eq(sizes.clone()) {
+            let (declared, fallback) = (&mut merged.declared, untyped());
+            if let Some(&earlier) = merged.archs.first() {
+                let what = format!("the kernel `{}`", demangle(compiled.symbol).name);
+                return Err(differs(&what, (earlier, &declared.signature), (arch, &fallback.signature)));
+            }
+            warning = Some(format!(
+                "a parameter of `{}` is not understood, so it is passed as untyped bytes",
+                declared.signature
+            ));
+            let keep_or_untype = |(param, size): (&Param, u64)| match param.ty().size() == size {
+                true => param.clone(),
+                false => Param::new(param.name().to_owned(), Type::Untyped(size)),
+            };
+            let same_count = declared.params.len() == compiled.params.len();
+            declared.params = if same_count {
+                declared.params.iter().zip(sizes).map(keep_or_untype).collect()
+            } else {
+                fallback.params
+            };
+        }
+        merged.archs.insert(arch);
+        if let Some(registers) = compiled.registers.filter(|_| merged.resources.iter().all(|known| known.arch != arch))
+        {
+            let spill_bytes = report.spills.get(compiled.symbol).copied().unwrap_or(0);
+            merged.resources.push(Resources { arch, registers, spill_bytes, shared_bytes: compiled.shared_bytes });
+        }
+        self.warnings.extend(warning);
+        Ok(())
+    }
+}
+
+/// Fails if a kernel uses more than the options allow.
+pub fn check_budgets(manifest: &Manifest, options: &BundleOptions) -> Result<()> {
+    let mut excesses = Vec::new();
+    for (name, used) in
+        manifest.kernels.iter().flat_map(|kernel| kernel.resources.iter().map(|used| (kernel.info.name(), used)))
+    {
+        let Resources { arch, registers, spill_bytes, .. } = used;
+        if let Some(budget) = options.register_budget.filter(|budget| registers > budget) {
+            excesses.push(format!("`{name}` uses {registers} registers on {arch}, over the budget of {budget}"));
+        }
+        if options.deny_spills && *spill_bytes > 0 {
+            excesses.push(format!("`{name}` spills {spill_bytes} bytes on {arch}, and spills are denied"));
+        }
+    }
+    if !excesses.is_empty() {
+        bail!(
+            "the bundle `{}` is over its budget; simplify these kernels or relax it\n{}",
+            manifest.name,
+            excesses.join("\n")
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,144 @@
+//! From preprocessed C++ to PTX or LTO-IR, with the compiler's own account of the declarations.
+
+use super::{code_args, unchanged};
+use crate::builder::BundleOptions;
+use crate::cache::Digest;
+use crate::error::Result;
+use crate::preprocess::Text;
+use crate::session::{Outputs, Session, Step};
+use crate::toolkit::Tool;
+use cuda_image::{Arch, Suffix};
+use std::sync::Arc;
+
+const OUTPUTS: [&str; 3] = ["unit.out", "unit.gpu", "unit.stub.c"];
+const KEEP_DECLARATIONS: &str =
+    "-Xcicc=--gen_device_file_name,unit.gpu,--gen_c_file_name,unit.c,--stub_file_name,unit.stub.c";
+/// `nvcc -ptx` runs ptxas as a check, for up to a second. All our PTX is assembled anyway, so this makes it a no-op.
+const SKIP_CHECK: &str = "-Xptxas=--version";
+
+/// What becomes of the code.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Mode {
+    WholeProgram,
+    Relocatable,
+    Lto,
+}
+
+/// What the front end wrote.
+#[derive(Clone)]
+pub struct Translation(pub(super) Arc<Outputs>);
+
+impl Translation {
+    /// The PTX or, with [`Mode::Lto`], a fatbin of LTO-IR.
+    pub fn code(&self) -> &[u8] {
+        &self.0.files[0]
+    }
+
+    /// The program, lowered to C.
+    pub fn lowered(&self) -> &[u8] {
+        &self.0.files[1]
+    }
+
+    /// The host's launch stubs, which have a mangled name even for `extern "C"` kernels.
+    pub fn stubs(&self) -> &[u8] {
+        &self.0.files[2]
+    }
+
+    pub fn log(&self) -> &str {
+        &self.0.log
+    }
+}
+
+/// Whether the PTX for `base` also serves `other`. For the 8.x GPUs, equal text gives the same machine code either way.
+pub fn shares_front_end(base: &Text<'_>, other: &Text<'_>) -> bool {
+    let is_8x = |arch: Arch| arch.capability().major == 8 && arch.suffix() == Suffix::None;
+    base.arch == other.arch || (base.digest == other.digest && is_8x(base.arch) && is_8x(other.arch))
+}
+
+/// The front end, set up for one text.
+pub struct FrontEnd<'a> {
+    pub session: &'a Session,
+    pub text: &'a Text<'a>,
+    pub(super) mode: Mode,
+    split: bool,
+    args: Vec<String>,
+}
+
+impl<'a> FrontEnd<'a> {
+    pub fn new(session: &'a Session, text: &'a Text<'a>, mode: Mode, options: &BundleOptions) -> Result<Self> {
+        let mut args = vec![text.unit.stable_name_arg()];
+        args.extend((mode != Mode::WholeProgram).then(|| "-rdc=true".to_owned()));
+        args.extend(code_args(text.unit.input, options, &session.toolkit)?);
+        if options.split_compile {
+            session.toolkit.require((12, 1), "split-compile")?;
+        }
+        Ok(Self { session, text, mode, split: options.split_compile, args })
+    }
+
+    pub(super) fn step(&self, action: &'static str, outputs: &'a [&'a str]) -> Step<'a> {
+        let subject = self.text.unit.subject(Some(self.text.arch));
+        Step::new(action, subject, Tool::Nvcc, outputs).args(["unit.cup", "-o", "unit.out"]).args(&self.args)
+    }
+
+    pub(super) fn arch_arg(&self) -> String {
+        format!("-arch={}", self.text.arch.virtual_name())
+    }
+
+    fn check_step(&self, action: &'static str) -> Step<'a> {
+        self.step(action, &OUTPUTS).args([
+            "-ptx",
+            &self.arch_arg(),
+            "-fdevice-syntax-only",
+            SKIP_CHECK,
+            KEEP_DECLARATIONS,
+        ])
+    }
+
+    pub(super) fn run_on(&self, step: &Step<'_>, text: &[u8]) -> Result<Outputs> {
+        self.session.produce(step, |folder| folder.write("unit.cup", text))
+    }
+
+    /// Generates code.
+    pub fn compile(&self) -> Result<Translation> {
+        let mut step = self.step("compile", &OUTPUTS).args([KEEP_DECLARATIONS]);
+        step = match self.mode {
+            Mode::Lto => {
+                let target = self.text.arch.virtual_name();
+                step.args(["-fatbin", &format!("-gencode=arch={target},code={}", target.replace("compute", "lto"))])
+            }
+            _ => step.args(["-ptx", &self.arch_arg(), SKIP_CHECK]),
+        };
+        if self.split {
+            step = step.split("--split-compile=");
+        }
+        let key = self.session.key(&step, &[self.text.digest]);
+        let compile = || {
+            let history = unchanged::History::new(self, &step);
+            let outputs = match history.reuse()? {
+                Some(outputs) => outputs,
+                None => self.run_on(&step, self.text.bytes(self.session)?)?,
+            };
+            history.record(key)?;
+            Ok(outputs)
+        };
+        self.session.cached(key, compile).map(Translation)
+    }
+
+    /// Reads the declarations without generating code.
+    pub fn check(&self) -> Result<Translation> {
+        self.check_with("check", "")
+    }
+
+    /// Like [`check`](Self::check), with more C++ after the text.
+    pub fn check_with(&self, action: &'static str, appendix: &str) -> Result<Translation> {
+        let step = self.check_step(action);
+        let key = self.session.key(&step, &[self.text.digest, blake3::hash(appendix.as_bytes())]);
+        let check = || self.run_on(&step, &[self.text.bytes(self.session)?, appendix.as_bytes()].concat());
+        self.session.cached(key, check).map(Translation)
+    }
+
+    /// Tells this front end's declarations from any other's.
+    pub fn identity(&self) -> Digest {
+        self.session.key(&self.check_step("check"), &[self.text.digest])
+    }
+}

@@ -1,0 +1,72 @@
+//! Skips code generation when an edit did not change what a file compiles to.
+//!
+//! The text is compared with the one compiled last, in two of the front end's own forms. The lowered C is cheap, but
+//! leaves things out: it spells `__int128` as `long long`, for one. So the unoptimised IR must be the same too, and any
+//! failure on the way means that the file is compiled.
+
+use super::{FrontEnd, Mode};
+use crate::cache::{Digest, Key};
+use crate::error::{Cause, Result};
+use crate::session::{Outputs, Step};
+
+pub struct History<'a> {
+    front_end: &'a FrontEnd<'a>,
+    /// Where the last text is kept, unless moving a line changes the output anyway.
+    slot: Option<Digest>,
+}
+
+impl<'a> History<'a> {
+    pub fn new(front_end: &'a FrontEnd<'a>, step: &Step<'_>) -> Self {
+        let applies = front_end.mode != Mode::Lto && !front_end.text.unit.input.flags.records_lines();
+        let slot = Key::of_this_revision("last text").digest(front_end.session.key(step, &[])).finish();
+        Self { front_end, slot: applies.then_some(slot) }
+    }
+
+    /// Notes that the current text's outputs are stored under `key`.
+    pub fn record(&self, key: Digest) -> Result<()> {
+        let FrontEnd { session, text, .. } = self.front_end;
+        if let Some(slot) = self.slot {
+            session.cache.put(slot, &[key.as_bytes(), text.bytes(session)?]);
+        }
+        Ok(())
+    }
+
+    /// The last code with the current declarations and warnings, if the code would be the same.
+    pub fn reuse(&self) -> Result<Option<Outputs>> {
+        let FrontEnd { session, text, .. } = self.front_end;
+        let last = self.slot.and_then(|slot| session.cache.get_array(slot));
+        let last = last.and_then(|[key, text]| Some((session.stored(Digest::from_slice(&key).ok()?)?, text)));
+        let Some((mut outputs, last_text)) = last else { return Ok(None) };
+
+        let now = match self.front_end.check() {
+            Err(error) if error.cause() == Cause::Rejected => return Ok(None),
+            other => other?,
+        };
+        if !without_positions(now.lowered()).eq(without_positions(&outputs.files[1])) {
+            return Ok(None);
+        }
+        let step =
+            self.front_end.step("compare", &["unit.out"]).args(["-optix-ir", &self.front_end.arch_arg(), "-Xcicc=-O0"]);
+        let ir = |text: &[u8]| Ok(session.run(&step, &[("unit.cup", text)]).ok());
+        let [Some(before), Some(after)] = &session.parallel([&last_text[..], text.bytes(session)?], ir)?[..] else {
+            return Ok(None);
+        };
+        outputs.files.splice(1.., [now.lowered().to_vec(), now.stubs().to_vec()]);
+        outputs.log = now.log().to_owned();
+        Ok((before.files == after.files).then_some(outputs))
+    }
+}
+
+/// The lines without line markers, and without the positions and counters in generated names.
+fn without_positions(lowered: &[u8]) -> impl Iterator<Item = Vec<u8>> {
+    let lines = lowered.split(|&byte| byte == b'\n');
+    lines.filter(|line| !line.starts_with(b"# ") && !line.starts_with(b"#line") && !line.trim_ascii().is_empty()).map(
+        |line| {
+            let words = line.split_inclusive(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
+            words
+                .flat_map(|word| word.iter().filter(|byte| !(word.starts_with(b"__") && byte.is_ascii_digit())))
+                .copied()
+                .collect()
+        },
+    )
+}

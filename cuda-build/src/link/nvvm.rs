@@ -1,0 +1,99 @@
+//! From NVVM IR to PTX, with libNVVM.
+
+use crate::cache::Key;
+use crate::error::{Error, Result, bail};
+use crate::plan::Input;
+use crate::session::{Outputs, Session, Subject};
+use crate::toolkit::Toolkit;
+use cuda_image::{Arch, Ptx};
+use libloading::Library;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::path::{Path, PathBuf};
+
+pub fn library(toolkit: &Toolkit) -> Result<PathBuf> {
+    toolkit.library(if cfg!(windows) { "nvvm64_" } else { "libnvvm.so" })
+}
+
+/// The PTX, and whether it needed libdevice.
+pub fn compile(session: &Session, input: &Input, subject: Subject<'_>, arch: Arch) -> Result<(Vec<u8>, bool)> {
+    let library = library(&session.toolkit)?;
+    let ir = input.bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&input.bytes);
+    let mut options = vec![format!("-arch={}", arch.virtual_name())];
+    options.extend(input.flags.nvcc.iter().flat_map(|flag| nvvm_options(flag)));
+    let key = Key::new("nvvm").part(&session.toolkit.id).debug((&options, session.files.digest(&library))).part(ir);
+    let outputs = session.cached(key.finish(), || {
+        session.job("compile", subject, 1..=1, |_| {
+            let run = |libdevice: Option<&[u8]>| {
+                run(&library, ir, libdevice, &options).map_err(|log| {
+                    Error::new(format!("cannot compile {subject}\n{}", log.replace("<unnamed>", &input.label)))
+                })
+            };
+            // Only the compiled code tells what bitcode calls.
+            let mut ptx = run(None)?;
+            let needs_libdevice = Ptx::parse(&ptx)?.external_functions().iter().any(|name| name.starts_with("__nv_"));
+            if needs_libdevice {
+                let path = session.toolkit.library("libdevice.10.bc")?;
+                ptx = run(Some(&std::fs::read(&path).map_err(Error::io("read", &path))?))?;
+            }
+            Ok(Outputs { files: vec![ptx, vec![needs_libdevice.into()]], log: String::new() })
+        })
+    })?;
+    let [ptx, needed] = &outputs.files[..] else {
+        bail!("the cache's entry for {subject} is damaged; clean the cache")
+    };
+    Ok((ptx.clone(), needed == &[1]))
+}
+
+/// libNVVM's spelling of nvcc's options for arithmetic.
+fn nvvm_options(flag: &str) -> Vec<String> {
+    let (name, value) = flag.trim_start_matches('-').split_once('=').unwrap_or((flag.trim_start_matches('-'), ""));
+    match name {
+        "use_fast_math" => ["-ftz=1", "-prec-div=0", "-prec-sqrt=0"].map(String::from).into(),
+        "ftz" | "prec-div" | "prec-sqrt" | "fmad" => {
+            vec![format!("-{}={}", name.replace("fmad", "fma"), u8::from(value == "true"))]
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The PTX, or libNVVM's log.
+fn run(path: &Path, ir: &[u8], libdevice: Option<&[u8]>, options: &[String]) -> Result<Vec<u8>, String> {
+    type Program = *mut c_void;
+    // SAFETY: this is the toolkit's libNVVM, whose initialisers have no preconditions.
+    let library = unsafe { Library::new(path) }.map_err(|error| format!("cannot load {}: {error}", path.display()))?;
+    // It registers destructors for threads, so it must never be unloaded.
+    let library = Box::leak(Box::new(library));
+    macro_rules! succeeds {
+        ($name:ident($($value:expr => $ty:ty),*)) => {
+            // SAFETY: the signature is the one in nvvm.h. The program is live, and each buffer has the stated size or
+            // the size that libNVVM has just reported.
+            unsafe { library.get::<unsafe extern "C" fn($($ty),*) -> c_int>(stringify!($name)).is_ok_and(|f| f($($value),*) == 0) }
+        };
+    }
+    macro_rules! text {
+        ($program:expr, $size:ident, $get:ident) => {{
+            let mut size = 0;
+            _ = succeeds!($size($program => Program, &mut size => &mut usize));
+            let mut buffer = vec![0u8; size + 1];
+            _ = succeeds!($get($program => Program, buffer.as_mut_ptr() => *mut u8));
+            CStr::from_bytes_until_nul(&buffer).unwrap_or_default().to_bytes().to_vec()
+        }};
+    }
+
+    let options: Vec<_> = options.iter().filter_map(|option| CString::new(option.as_str()).ok()).collect();
+    let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
+    let (mut program, unnamed): (Program, *const c_char) = (std::ptr::null_mut(), std::ptr::null());
+    if !succeeds!(nvvmCreateProgram(&mut program => &mut Program)) {
+        return Err(format!("{} is not a working libNVVM", path.display()));
+    }
+    let compiled = succeeds!(nvvmAddModuleToProgram(program => Program, ir.as_ptr() => *const u8, ir.len() => usize, unnamed => *const c_char))
+        && libdevice.is_none_or(|bc| succeeds!(nvvmLazyAddModuleToProgram(program => Program, bc.as_ptr() => *const u8, bc.len() => usize, unnamed => *const c_char)))
+        && succeeds!(nvvmCompileProgram(program => Program, options.len() as c_int => c_int, options.as_ptr() => *const *const c_char));
+    let result = if compiled {
+        Ok(text!(program, nvvmGetCompiledResultSize, nvvmGetCompiledResult))
+    } else {
+        Err(String::from_utf8_lossy(&text!(program, nvvmGetProgramLogSize, nvvmGetProgramLog)).into_owned())
+    };
+    _ = succeeds!(nvvmDestroyProgram(&mut program => &mut Program));
+    result
+}

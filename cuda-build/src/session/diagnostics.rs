@@ -1,0 +1,87 @@
+//! The tools' messages, made fit for the user.
+
+use cuda_image::__private::demangle;
+use std::collections::HashMap;
+
+/// A tool's output as separate messages, with the real paths and demangled symbols.
+pub struct Log(Vec<String>);
+
+impl Log {
+    /// `names` pairs each plain name that the tool was given with what it stands for.
+    pub fn new(raw: &str, names: &[(String, String)]) -> Self {
+        let mut messages: Vec<String> = Vec::new();
+        let mut continues = false;
+        for line in raw.lines().map(str::trim_end).filter(|line| !is_noise(line)) {
+            match messages.last_mut() {
+                _ if line.is_empty() => continues = false,
+                Some(message) if continues && line.starts_with(' ') => {
+                    *message += &format!("\n{}", translate(line, names))
+                }
+                _ => {
+                    messages.push(translate(line, names));
+                    continues = true;
+                }
+            }
+        }
+        Self(messages)
+    }
+
+    /// Each message of a step that succeeded.
+    pub fn warnings(self) -> Vec<String> {
+        self.0
+    }
+
+    /// The messages of a step that failed, without the warnings, which would hide the errors.
+    pub fn errors(self) -> String {
+        let is_warning = |message: &String| message.lines().next().is_some_and(|line| line.contains("): warning"));
+        self.0.into_iter().filter(|message| !is_warning(message)).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn is_noise(line: &str) -> bool {
+    let prefixes = ["Remark: The warnings can be", "ptxas info", "nvlink info", "compilation terminated"];
+    let parts = ["detected in the compilation of", "bytes stack frame,", "from unit.cu:", "from <command-line>"];
+    prefixes.iter().any(|prefix| line.starts_with(prefix)) || parts.iter().any(|part| line.contains(part))
+}
+
+fn translate(line: &str, names: &[(String, String)]) -> String {
+    // A position in generated PTX means nothing to the user, and differs between architectures.
+    let line = match line.strip_prefix("ptxas unit.ptx, line ").and_then(|rest| rest.split_once("; ")) {
+        Some((_, message)) => format!("ptxas {message}"),
+        None => line.to_owned(),
+    };
+    let mut out = String::new();
+    for word in line.split_inclusive([' ', '\'', '"']) {
+        let (symbol, end) = word.split_at(word.trim_end_matches([' ', '\'', '"']).len());
+        match names.iter().find_map(|(plain, real)| Some((real, word.strip_prefix(plain)?))) {
+            Some((real, rest)) => out.extend([real, rest]),
+            None if symbol.starts_with("_Z") => out.extend([&demangle(symbol).to_string(), end]),
+            None => out.push_str(word),
+        }
+    }
+    out
+}
+
+impl Log {
+    /// The bytes that each function spills, from the output of `ptxas -v`.
+    pub fn spills(raw: &str) -> HashMap<String, u64> {
+        let function = |report: &str| {
+            let (name, rest) = report.split_once('\n')?;
+            let bytes = rest.split_once(" bytes spill stores")?.0.rsplit(' ').next()?;
+            Some((name.trim().trim_matches(['\'', ':']).to_owned(), bytes.parse().ok()?))
+        };
+        raw.split("Function properties for ").skip(1).filter_map(function).collect()
+    }
+}
+
+#[test]
+fn messages_name_real_files_and_symbols() {
+    let raw = "dir0/k.cu(3): warning #177-D: unused\n    int x;\n        ^\n\nRemark: The warnings can be suppressed\n\n\
+               ptxas unit.ptx, line 9; error : no '_Z5twicei' in mydir0/\n1 error detected in the compilation of \"unit.cup\".";
+    let names = [("dir0/".to_owned(), "my kernels/".to_owned())];
+    assert_eq!(
+        Log::new(raw, &names).warnings()[0],
+        "my kernels/k.cu(3): warning #177-D: unused\n    int x;\n        ^"
+    );
+    assert_eq!(Log::new(raw, &names).errors(), "ptxas error : no 'twice(int)' in mydir0/");
+}

@@ -1,0 +1,111 @@
+//! What all the steps of one `compile` call share.
+
+mod diagnostics;
+mod jobs;
+mod report;
+mod scratch;
+mod step;
+pub mod terminal;
+
+pub use diagnostics::Log;
+pub use scratch::{Scratch, Workspace};
+pub use step::{Outputs, Step, Subject};
+
+use crate::cache::{Cache, Digest};
+use crate::env;
+use crate::error::{Cause, Error, Result};
+use crate::plan::Flags;
+use crate::preprocess::Files;
+use crate::toolkit::Toolkit;
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread;
+
+pub struct Session {
+    pub toolkit: Toolkit,
+    pub cache: Cache,
+    pub files: Files,
+    pub scratch: Scratch,
+    /// A compiler cache that compile steps go through.
+    pub launcher: Option<PathBuf>,
+    /// The lists of files that Cargo has been told of.
+    pub watched: Memo<Digest, Result<()>>,
+    report: report::Report,
+    steps: Memo<Digest, Result<Arc<Outputs>>>,
+    failed: AtomicBool,
+}
+
+impl Session {
+    /// `flags` may choose the host compiler.
+    pub fn open(nvcc: &Path, flags: &Flags, out_dir: &Path) -> Result<Self> {
+        let (cache, scratch) = (Cache::open(out_dir)?, Scratch::new(out_dir)?);
+        let launcher = env::var("CUDA_BUILD_LAUNCHER").filter(|value| !env::is_off(value)).map(|value| {
+            let error = format!("CUDA_BUILD_LAUNCHER is `{value}`, which is not a program; install it, or unset it");
+            which::which(&value).map_err(|_| Error::new(error))
+        });
+        Ok(Self {
+            launcher: launcher.transpose()?,
+            toolkit: Toolkit::open(nvcc, flags, &cache, &scratch)?,
+            cache,
+            files: Files::default(),
+            scratch,
+            report: report::Report::start(out_dir),
+            watched: Memo::default(),
+            steps: Memo::default(),
+            failed: AtomicBool::new(false),
+        })
+    }
+
+    /// Runs `work` on every item at once. The threads mostly wait: the pool of jobs limits the real work.
+    ///
+    /// After a failure, steps that have not started are cancelled. The first item's error is returned.
+    pub fn parallel<T: Send, R: Send>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let run = |item| work(item).inspect_err(|_| self.failed.store(true, Ordering::Relaxed));
+        let results: Vec<Result<R>> = thread::scope(|scope| {
+            let threads: Vec<_> =
+                items.into_iter().map(|item| thread::Builder::new().spawn_scoped(scope, || run(item))).collect();
+            let join = |thread: std::io::Result<thread::ScopedJoinHandle<'_, _>>| match thread {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Err(error) => Err(Error::new(format!("cannot start a thread: {error}; raise the limit on processes"))),
+            };
+            threads.into_iter().map(join).collect()
+        });
+        let errors = || results.iter().filter_map(|result| result.as_ref().err());
+        match errors().find(|error| error.cause() != Cause::Cancelled) {
+            Some(error) => Err(error.clone()),
+            None => results.into_iter().collect(),
+        }
+    }
+}
+
+/// Computes each key's value once, while other threads that want it wait.
+pub struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
+        let cell = lock(&self.0).entry(key).or_default().clone();
+        cell.get_or_init(compute).clone()
+    }
+
+    pub fn forget(&self, key: &K) {
+        lock(&self.0).remove(key);
+    }
+}
+
+/// A panic ends the build anyway, so poisoning has nothing to protect.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,119 @@
+//! Static libraries of `.cu` files that have host code.
+
+use crate::archs::Request;
+use crate::compile::{Packer, code_args};
+use crate::error::{Error, Result, bail};
+use crate::plan::Plan;
+use crate::preprocess::{Text, Unit};
+use crate::session::{Log, Session, Step};
+use crate::toolkit::{Tool, find_nvcc};
+use crate::{InputKind, cargo, env, output};
+use cuda_image::{Arch, Targets};
+use std::time::SystemTime;
+
+pub fn build(plan: &Plan) -> Result<()> {
+    output::claim(plan, "library")?;
+    let name = &plan.name;
+    if let Some(input) = plan.inputs.iter().find(|input| input.kind != InputKind::Cuda) {
+        bail!("the static library `{name}` takes only .cu files, and {} is not one; put it in a bundle", input.label);
+    }
+    let options = &plan.options;
+    let needs_bundle = options.lto || options.relocatable || options.deny_spills || options.register_budget.is_some();
+    if needs_bundle || plan.external || plan.inputs.iter().any(|input| input.flags.rdc) {
+        bail!(
+            "the static library `{name}` cannot have `lto`, `relocatable`, -rdc, `embed` or budgets; those are for bundles"
+        );
+    }
+    let docs_only = env::var("DOCS_RS").is_some();
+    let nvcc = match find_nvcc(Some(plan.out_dir.as_path()).filter(|_| !docs_only))? {
+        Ok(nvcc) => nvcc,
+        Err(_) if docs_only => {
+            cargo::warn(&format!(
+                "the static library `{name}` is not built, because DOCS_RS is set and there is no toolkit"
+            ));
+            return Ok(());
+        }
+        Err(missing) => return Err(Error::new(missing)),
+    };
+    let session = Session::open(&nvcc.path, &plan.inputs[0].flags, &plan.out_dir)?;
+    if session.toolkit.host.stands_in {
+        bail!("the static library `{name}` needs a C++ compiler for {}; install one, or set NVCC_CCBIN", env::target());
+    }
+    let targets = Request::new(plan.archs.as_deref())?.targets(&session.toolkit)?;
+    let units = plan
+        .inputs
+        .iter()
+        .map(|input| Unit::new(input, &session.toolkit, &targets.archs()))
+        .collect::<Result<Vec<_>>>()?;
+    let compiled = session.parallel(&units, |unit| compile(&session, plan, unit, &targets))?;
+
+    let (folder, mut objects) = (plan.out_dir.join(format!("{name}.objects")), Vec::new());
+    for (index, (object, warnings)) in compiled.into_iter().enumerate() {
+        warnings.iter().for_each(|warning| cargo::warn(warning));
+        if let Some(object) = object {
+            objects.push(folder.join(format!("{index}.o")));
+            output::update(&objects[objects.len() - 1], &object)?;
+        }
+    }
+    let mut archiver = cc::Build::new();
+    archiver.target(&env::target()).host(&env::host()).opt_level(0).debug(false).out_dir(&plan.out_dir);
+    let archived = archiver.cargo_metadata(false).objects(&objects).try_compile(name);
+    archived.map_err(|error| Error::new(format!("cannot archive the static library `{name}`: {error}")))?;
+    link(&session, plan)
+}
+
+/// The object, unless the source is for none of the architectures, and the warnings.
+fn compile(
+    session: &Session,
+    plan: &Plan,
+    unit: &Unit<'_>,
+    targets: &Targets,
+) -> Result<(Option<Vec<u8>>, Vec<String>)> {
+    let archs: Vec<Arch> = targets.archs().into_iter().filter(|&arch| unit.input.is_built_for(arch)).collect();
+    let Some(&first) = archs.first() else {
+        return Ok((
+            None,
+            vec![format!("{} is left out: it is limited to archs that are not being built", unit.input.label)],
+        ));
+    };
+    let views = archs.iter().map(|&arch| (arch, false)).chain([(first, true)]);
+    let texts = session.parallel(views, |(arch, as_host)| Text::new(session, unit, arch, as_host)?.accepted())?;
+
+    let static_crt = env::unwatched("CARGO_CFG_TARGET_FEATURE").is_some_and(|features| features.contains("crt-static"));
+    let cubins = targets.cubins.iter().map(|arch| (arch, arch.to_string()));
+    let codes = cubins
+        .chain(targets.ptx.iter().map(|arch| (arch, arch.virtual_name())))
+        .filter(|(arch, _)| archs.contains(arch));
+    let mut step = Step::new("compile", unit.subject(None), Tool::Nvcc, &["unit.o"])
+        .args(["-c", "unit.cu", "-o", "unit.o", session.toolkit.host.object_flag(static_crt), &unit.stable_name_arg()])
+        .args(codes.map(|(arch, code)| format!("-gencode=arch={},code={code}", arch.virtual_name())))
+        .args(Packer::new(session, plan.options.compression)?.nvcc_args())
+        .args(&unit.source_args)
+        .args(code_args(unit.input, &plan.options, &session.toolkit)?);
+    step.launch = true;
+    let key = session.key(&step, &Vec::from_iter(texts.iter().map(|text| text.digest)));
+    // The threads compile architectures side by side, and do not change the result.
+    step.threads = (archs.len() > 1).then_some(("--threads=", 1));
+    let outputs = session.cached(key, || {
+        // Host code needs the files themselves, so they must not change meanwhile.
+        let start = SystemTime::now();
+        let outputs = session.produce(&step, |folder| unit.stage(folder, false))?;
+        texts.iter().try_for_each(|text| text.check_steady_since(session, start)).map(|()| outputs)
+    })?;
+    Ok((Some(outputs.files[0].clone()), Log::new(&outputs.log, &unit.names).warnings()))
+}
+
+fn link(session: &Session, plan: &Plan) -> Result<()> {
+    let msvc = session.toolkit.host.msvc;
+    let runtime = session.toolkit.library(if msvc { "cudart_static.lib" } else { "libcudart_static.a" })?;
+    for folder in [&plan.out_dir, runtime.parent().unwrap_or(&runtime)] {
+        cargo::directive("rustc-link-search", &format!("native={}", cargo::text(folder)?))?;
+    }
+    let system: &[&str] = if msvc { &[] } else { &["stdc++", "dl", "rt", "pthread"] };
+    // Unbundled, the runtime is linked once however many crates ask for it.
+    let own = [format!("static={}", plan.name), "static:-bundle=cudart_static".to_owned()];
+    own.iter()
+        .map(String::as_str)
+        .chain(system.iter().copied())
+        .try_for_each(|library| cargo::directive("rustc-link-lib", library))
+}

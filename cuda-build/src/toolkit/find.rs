@@ -1,0 +1,85 @@
+//! Where nvcc is.
+
+use super::install;
+use crate::env;
+use crate::error::{Result, bail};
+use std::env::consts::EXE_SUFFIX;
+use std::path::{Path, PathBuf};
+
+#[cfg(not(windows))]
+const STANDARD: [&str; 4] = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr/local/cuda-*"];
+#[cfg(windows)]
+const STANDARD: [&str; 1] = ["C:/Program Files/NVIDIA GPU Computing Toolkit/CUDA/v*"];
+
+/// Where a conda or Python environment keeps it.
+const IN_ENVIRONMENT: [&str; 4] =
+    ["bin", "Library/bin", "lib/python3*/site-packages/nvidia/cu*/bin", "Lib/site-packages/nvidia/cu*/bin"];
+
+pub struct Nvcc {
+    pub path: PathBuf,
+    /// What led to it.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `cargo fatbin doctor` shows it"))]
+    pub origin: &'static str,
+}
+
+/// Finds nvcc or, if the environment asks and `install_under` is given, installs it. The inner error says where we
+/// looked; the outer one is for a setting that is wrong.
+pub fn find_nvcc(install_under: Option<&Path>) -> Result<Result<Nvcc, String>> {
+    let found = |path: PathBuf, origin| Ok(Ok(Nvcc { path: resolve_links(path), origin }));
+    let nvcc = format!("nvcc{EXE_SUFFIX}");
+    for name in ["NVCC", "CUDACXX"] {
+        if let Some(value) = env::var(name) {
+            let Ok(path) = which::which(value.trim_matches('"')) else {
+                bail!("{name} is `{value}`, which is not a program; set it to the path of nvcc, or unset it");
+            };
+            return found(path, name);
+        }
+    }
+    for name in ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"] {
+        if let Some(value) = env::var(name) {
+            let path = env::crate_root().join(value.trim_matches('"')).join("bin").join(&nvcc);
+            if !path.is_file() {
+                bail!("{name} is `{value}`, which has no bin/{nvcc}; set it to a toolkit's folder, or unset it");
+            }
+            return found(path, name);
+        }
+    }
+    if let Ok(path) = which::which("nvcc") {
+        return found(path, "PATH");
+    }
+    for name in ["VIRTUAL_ENV", "CONDA_PREFIX"] {
+        let search =
+            |root: String| IN_ENVIRONMENT.iter().find_map(|bin| newest(Path::new(&root), &format!("{bin}/{nvcc}")));
+        if let Some(path) = env::var(name).and_then(search) {
+            return found(path, name);
+        }
+    }
+    if let Some(path) = STANDARD.iter().find_map(|folder| newest(Path::new(""), &format!("{folder}/bin/{nvcc}"))) {
+        return found(path, "a standard folder");
+    }
+    if let (Some(release), Some(fallback)) = (env::var(install::VARIABLE).filter(|v| !env::is_off(v)), install_under) {
+        return found(install::install(&release, fallback)?, install::VARIABLE);
+    }
+    Ok(Err(format!(
+        "cannot find nvcc through NVCC, CUDACXX, CUDA_HOME, CUDA_PATH, CUDA_ROOT, PATH, VIRTUAL_ENV, CONDA_PREFIX or in \
+         {}; set CUDA_HOME, or set {}=13.0.2 to install NVIDIA's toolkit with pip",
+        STANDARD.join(", "),
+        install::VARIABLE
+    )))
+}
+
+/// nvcc cannot find its headers through a link. A link to a wrapper like ccache, though, works only as the link.
+fn resolve_links(path: PathBuf) -> PathBuf {
+    let real = path.canonicalize().ok().filter(|real| real.file_stem().is_some_and(|stem| stem == "nvcc"));
+    // nvcc cannot handle the `\\?\` that `canonicalize` adds on Windows.
+    real.filter(|_| !cfg!(windows)).unwrap_or(path)
+}
+
+/// The file under `root` that matches `pattern` and has the highest numbers in its path.
+pub(super) fn newest(root: &Path, pattern: &str) -> Option<PathBuf> {
+    let pattern = Path::new(&glob::Pattern::escape(root.to_str()?)).join(pattern);
+    let numbers = |path: &PathBuf| -> Vec<u64> {
+        path.to_string_lossy().split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+    };
+    glob::glob(pattern.to_str()?).ok()?.flatten().filter(|path| path.is_file()).max_by_key(numbers)
+}

@@ -1,0 +1,86 @@
+//! The opt-in install of NVIDIA's wheels.
+
+use super::find::newest;
+use crate::error::{Error, Result, bail};
+use crate::session::terminal;
+use crate::{cache, cargo};
+use std::env::consts::EXE_SUFFIX;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+
+pub const VARIABLE: &str = "CUDA_BUILD_INSTALL_TOOLKIT";
+
+/// The nvcc of `release`, installed in the cache folder or, if that cannot be written, under `fallback`.
+pub fn install(release: &str, fallback: &Path) -> Result<PathBuf> {
+    let numbers: Option<Vec<u32>> = release.split('.').map(|number| number.parse().ok()).collect();
+    if !matches!(numbers.as_deref(), Some([(13..), _] | [(13..), _, _])) {
+        bail!("{VARIABLE} is `{release}`; set it to a release from 13.0 on, like 13.0.2 (older wheels have no nvcc)");
+    }
+    let homes: Vec<_> =
+        cache::root().into_iter().chain([fallback.to_owned()]).map(|root| root.join("toolkits")).collect();
+    let nvcc = |folder: &Path| newest(folder, &format!("nvidia/cu*/bin/nvcc{EXE_SUFFIX}"));
+    let installed = || homes.iter().find_map(|home| nvcc(&home.join(release)));
+    if let Some(nvcc) = installed() {
+        return Ok(nvcc);
+    }
+
+    let lock_in = |home: &PathBuf| {
+        fs::create_dir_all(home).and_then(|()| File::create(home.join("lock"))).ok().map(|lock| (home.clone(), lock))
+    };
+    let Some((home, lock)) = homes.iter().find_map(lock_in) else {
+        bail!("cannot install CUDA {release} in {}; set CUDA_BUILD_CACHE to a writable folder", homes[0].display());
+    };
+    lock.lock().map_err(Error::io("lock", &home))?;
+    // Another build may have installed it while we waited.
+    if let Some(nvcc) = installed() {
+        return Ok(nvcc);
+    }
+
+    let (partial, folder) = (home.join(format!("{release}.partial")), home.join(release));
+    let notice = format!(
+        "installing CUDA {release} with pip into {}, as {VARIABLE} asks; its licence is the NVIDIA CUDA Toolkit End \
+         User License Agreement",
+        folder.display()
+    );
+    cargo::warn(&notice);
+    terminal::show("Installing", notice.trim_start_matches("installing "));
+    for leftover in [&partial, &folder] {
+        let _ = fs::remove_dir_all(leftover);
+    }
+    pip(release, &partial)?;
+    backdate(&partial);
+    fs::rename(&partial, &folder).map_err(Error::io("create", &folder))?;
+    nvcc(&folder).ok_or_else(|| Error::new(format!("the wheels of CUDA {release} have no nvcc; try {VARIABLE}=13.0.2")))
+}
+
+fn pip(release: &str, folder: &Path) -> Result<()> {
+    let Ok(python) = which::which("python3").or_else(|_| which::which("python")) else {
+        bail!("cannot install CUDA {release} without Python; install Python and pip, or a toolkit");
+    };
+    let output = Command::new(&python)
+        .args(["-m", "pip", "install", "--quiet", "--no-input", "--only-binary=:all:", "--target"])
+        .arg(folder)
+        .arg(format!("cuda-toolkit[nvcc,cccl,cudart,crt,nvvm]=={release}"))
+        .output()
+        .map_err(Error::io("run", &python))?;
+    if !output.status.success() {
+        let log = String::from_utf8_lossy(&output.stderr);
+        bail!(
+            "pip cannot install CUDA {release}; check {VARIABLE} and the network, or install a toolkit\n{}",
+            log.trim()
+        );
+    }
+    Ok(())
+}
+
+/// Cargo reruns a script whose watched files are newer than its start, which these would all be.
+fn backdate(path: &Path) {
+    if let Ok(entries) = fs::read_dir(path) {
+        entries.flatten().for_each(|entry| backdate(&entry.path()));
+    } else if let Ok(file) = File::options().append(true).open(path) {
+        // If this fails, the script runs once more than it needs to.
+        let _ = file.set_modified(SystemTime::now() - Duration::from_secs(24 * 60 * 60));
+    }
+}
