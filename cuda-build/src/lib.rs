@@ -35,6 +35,17 @@ pub use cargo_toml::{compile_manifest, try_compile_manifest};
 pub use error::Error;
 pub use source::{InputKind, Source};
 
+/// For this project's own tests, benchmarks and command. Not public API.
+#[doc(hidden)]
+pub mod __private {
+    use std::path::{Path, PathBuf};
+
+    /// The nvcc that a build would use.
+    pub fn nvcc(install_under: &Path) -> Result<PathBuf, crate::Error> {
+        Ok(crate::toolkit::find_nvcc(Some(install_under))?.map_err(crate::Error::new)?.path)
+    }
+}
+
 /// Property tests run the same cases every time.
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {

@@ -58,8 +58,8 @@ pub const MAX_TYPE_DEPTH: usize = 128;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::fatbin::{container, entry_bytes};
-    pub use crate::signature::demangle::{Demangled, demangle, parse_type, split_outside_brackets};
-    pub use crate::signature::{canonical_name, kernel_info, lookup_names, untyped_kernel};
+    pub use crate::signature::demangle::{Demangled, demangle, demangle_words, parse_type, split_outside_brackets};
+    pub use crate::signature::{kernel_info, lookup::find_kernel, untyped_kernel};
     pub use crate::suggest::did_you_mean;
     pub use crate::table::{Header, Table, content_id};
 

@@ -22,9 +22,9 @@ pub struct Header {
 
 impl Header {
     /// Reads the first line of a table.
-    pub fn parse(text: &str) -> Result<Self> {
+    pub fn parse(table: &[u8]) -> Result<Self> {
         let parse = || {
-            let mut fields = text.lines().next()?.split('\t');
+            let mut fields = str::from_utf8(table.split(|&byte| byte == b'\n').next()?).ok()?.split('\t');
             Some(Self {
                 kernels: fields.next()?.parse().ok()?,
                 toolkit: fields.next()?.parse().ok(),
@@ -56,7 +56,7 @@ impl Table {
     }
 
     /// The kernels of a table.
-    pub fn kernels(text: &str) -> Result<Vec<KernelInfo>> {
+    pub fn kernels(table: &[u8]) -> Result<Vec<KernelInfo>> {
         let archs = |field: &str| field.split_whitespace().map(str::parse).collect::<Result<Vec<_>>>();
         let kernel = |line: &str| {
             let mut fields = line.split('\t');
@@ -70,7 +70,7 @@ impl Table {
                 params: fields.map(Param::decode).collect::<Result<_>>()?,
             })
         };
-        text.lines().skip(1).map(kernel).collect()
+        str::from_utf8(table).map_err(|_| damaged())?.lines().skip(1).map(kernel).collect()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Damaged input gives errors, never panics, and limits hold.
 
-use cuda_image::__private::{canonical_name, container, demangle, entry_bytes, parse_type};
+use cuda_image::__private::{container, demangle, entry_bytes, find_kernel, parse_type};
 use cuda_image::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -54,7 +54,7 @@ proptest! {
 
     #[test]
     fn types_survive_storage(text in "([*&\\[\\]()<>, 4é]|int| const|Foo){0,12}") {
-        let _ = (demangle(&format!("_Z{text}")), canonical_name(&text));
+        let _ = (demangle(&format!("_Z{text}")), find_kernel(&[], &text, ""));
         let ty = parse_type(&text);
         prop_assert_eq!(Type::decode(&ty.encode()), Ok(ty));
     }

@@ -119,7 +119,7 @@ impl<'a> Context<'a> {
             let front_end = FrontEnd::new(self.session, text, self.mode(), &self.plan.options)?;
             let is_built = self.targets.archs().contains(&text.arch);
             let interface =
-                self.interface(&front_end, || if is_built { front_end.compile() } else { front_end.check() })?;
+                self.interface(&front_end, || if is_built { front_end.declarations() } else { front_end.check() })?;
             build.report.interfaces.push(interface);
         }
         Ok(build)
@@ -219,7 +219,7 @@ impl<'a> Context<'a> {
             } else {
                 add(&mut build, &input.label, (EntryKind::Ptx, code.clone()), Some(code))?;
             }
-            build.report.interfaces.push(self.interface(&front_end, || Ok(translation))?);
+            build.report.interfaces.push(self.interface(&front_end, || front_end.declarations())?);
         } else if input.kind == InputKind::NvvmIr {
             let ptx;
             (ptx, build.libdevice) = nvvm::compile(self.session, input, subject, arch)?;

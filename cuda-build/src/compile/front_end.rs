@@ -100,13 +100,13 @@ impl<'a> FrontEnd<'a> {
 
     /// Generates code.
     pub fn compile(&self) -> Result<Translation> {
-        let mut step = self.step("compile", &OUTPUTS).args([KEEP_DECLARATIONS]);
-        step = match self.mode {
+        let mut step = match self.mode {
             Mode::Lto => {
                 let target = self.text.arch.virtual_name();
-                step.args(["-fatbin", &format!("-gencode=arch={target},code={}", target.replace("compute", "lto"))])
+                let gencode = format!("-gencode=arch={target},code={}", target.replace("compute", "lto"));
+                self.step("compile", &OUTPUTS[..1]).args(["-fatbin", &gencode])
             }
-            _ => step.args(["-ptx", &self.arch_arg(), SKIP_CHECK]),
+            _ => self.step("compile", &OUTPUTS).args([KEEP_DECLARATIONS, "-ptx", &self.arch_arg(), SKIP_CHECK]),
         };
         if self.split {
             step = step.split("--split-compile=");
@@ -122,6 +122,11 @@ impl<'a> FrontEnd<'a> {
             Ok(outputs)
         };
         self.session.cached(key, compile).map(Translation)
+    }
+
+    /// The declarations of a text that is compiled anyway. A compile to LTO-IR does not keep them.
+    pub fn declarations(&self) -> Result<Translation> {
+        if self.mode == Mode::Lto { self.check() } else { self.compile() }
     }
 
     /// Reads the declarations without generating code.

@@ -53,6 +53,8 @@ impl<'a> Types<'a> {
     }
 
     fn add_enum(&mut self, name: &str, repr: Scalar) -> Type {
+        // An enum over `bool` has the values 0 and 1.
+        let repr = if repr == Scalar::Bool { Scalar::U8 } else { repr };
         let values =
             self.answers.lowered.enums[name].iter().map(|(name, value)| (name.clone(), value.to_string())).collect();
         self.define(name, (repr.size(), repr.size()), Body::Enum { repr: Type::Scalar(repr.fixed_width()), values });

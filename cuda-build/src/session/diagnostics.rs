@@ -1,6 +1,6 @@
 //! The tools' messages, made fit for the user.
 
-use cuda_image::__private::demangle;
+use cuda_image::__private::demangle_words;
 use std::collections::HashMap;
 
 /// A tool's output as separate messages, with the real paths and demangled symbols.
@@ -50,16 +50,11 @@ fn translate(line: &str, names: &[(String, String)]) -> String {
         Some((_, message)) => format!("ptxas {message}"),
         None => line.to_owned(),
     };
-    let mut out = String::new();
-    for word in line.split_inclusive([' ', '\'', '"']) {
-        let (symbol, end) = word.split_at(word.trim_end_matches([' ', '\'', '"']).len());
-        match names.iter().find_map(|(plain, real)| Some((real, word.strip_prefix(plain)?))) {
-            Some((real, rest)) => out.extend([real, rest]),
-            None if symbol.starts_with("_Z") => out.extend([&demangle(symbol).to_string(), end]),
-            None => out.push_str(word),
-        }
-    }
-    out
+    let word = |word: &str| match names.iter().find_map(|(plain, real)| Some((real, word.strip_prefix(plain)?))) {
+        Some((real, rest)) => format!("{real}{rest}"),
+        None => demangle_words(word),
+    };
+    line.split_inclusive([' ', '\'', '"']).map(word).collect()
 }
 
 impl Log {

@@ -65,6 +65,16 @@ pub fn demangle(symbol: &str) -> Demangled {
     }
 }
 
+/// A tool's message, with its symbols demangled.
+pub fn demangle_words(text: &str) -> String {
+    let ends = [' ', '\'', '"', '\n'];
+    let word = |word: &str| {
+        let (symbol, end) = word.split_at(word.trim_end_matches(ends).len());
+        format!("{}{end}", demangle(symbol))
+    };
+    text.split_inclusive(ends).map(word).collect()
+}
+
 /// In relocatable code, nvcc renames a `static` to `__nv_static_<length>_<module of that length>_<symbol>`.
 fn without_static_prefix(symbol: &str) -> &str {
     let strip = || {

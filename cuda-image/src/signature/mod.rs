@@ -1,6 +1,7 @@
 //! Kernels as their callers see them.
 
 pub(crate) mod demangle;
+pub(crate) mod lookup;
 mod ty;
 
 pub use ty::{Scalar, Type};
@@ -111,42 +112,4 @@ pub fn untyped_kernel(kernel: &CompiledKernel<'_>, archs: Vec<Arch>) -> KernelIn
     let sizes = || kernel.params.iter().map(|slot| format!("/* {} bytes */", slot.size)).collect();
     let signature = format!("void {}({})", demangled.name, spelled.cloned().unwrap_or_else(sizes).join(", "));
     kernel_info((demangled.name, signature), kernel.symbol.to_owned(), params, (archs, Vec::new()))
-}
-
-/// A C++ name in one spelling for all the ways in which people and demanglers write it.
-pub fn canonical_name(name: &str) -> String {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let name = name.replace("(anonymous namespace)::", "");
-    let mut rest = name.trim().trim_start_matches("void ").trim_start_matches("::");
-    let (mut out, mut delayed_const) = (Vec::new(), false);
-    while let Some(first) = rest.chars().next() {
-        let len = if is_word(first) { rest.find(|c| !is_word(c)).unwrap_or(rest.len()) } else { first.len_utf8() };
-        let token;
-        (token, rest) = rest.split_at(len);
-        rest = rest.trim_start();
-        match token {
-            // `const float*` becomes `float const*`.
-            "const" if matches!(out.last(), Some(&("(" | "," | "<"))) => delayed_const = true,
-            "*" | "&" if std::mem::take(&mut delayed_const) => out.extend(["const", token]),
-            "int" if matches!(out.last(), Some(&("unsigned" | "long" | "short"))) => {}
-            "size_t" | "uint64_t" => out.extend(["unsigned", "long"]),
-            "int64_t" => out.push("long"),
-            "long" if out.last() == Some(&"long") => {}
-            "half" => out.push("__half"),
-            _ if first.is_ascii_digit() => {
-                // The demangler writes an unsigned 256 as `(unsigned int)256`, and people as `256u`.
-                if let Some(open) = out.iter().rposition(|&t| t == "(").filter(|_| out.last() == Some(&")")) {
-                    out.truncate(open);
-                }
-                out.push(token.trim_end_matches(['u', 'U', 'l', 'L']));
-            }
-            _ => out.push(token),
-        }
-    }
-    out.join(" ")
-}
-
-/// The canonical names that find a kernel: without its parameters and, if it is mangled, with them.
-pub fn lookup_names(kernel: &KernelInfo) -> [String; 2] {
-    [canonical_name(kernel.name()), canonical_name(&demangle(kernel.symbol()).to_string())]
 }

@@ -1,0 +1,38 @@
+//! The macros of `cuda_rt`. Use them through that crate.
+//!
+//! They turn the manifest that cuda-build wrote into tokens. They run no tool and decompress nothing.
+
+mod bundle;
+mod check;
+mod declare;
+mod handle;
+mod include;
+mod names;
+mod record;
+
+use proc_macro::TokenStream;
+
+/// Called by `cuda_rt::include_fatbin!`, which passes its own path first.
+#[doc(hidden)]
+#[proc_macro]
+pub fn include_fatbin(input: TokenStream) -> TokenStream {
+    syn::parse(input).and_then(include::expand).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Declares one kernel with your own name, docs and types. The declaration is checked against the compiled code.
+///
+/// It goes on a function without a body, such as `pub fn reduce(src: &[f32], dst: &mut [f32], params: Params);`, and
+/// gives a type of that name with `get` and `launch`.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `bundle = "math"` | the bundle that has the kernel |
+/// | `name = "ops::reduce<float, 256>"` | the kernel, if the function has another name |
+/// | `check_fields` | compares your structs with the C++ ones field by field, and not only by size and alignment |
+/// | `crate = path` | the path of `cuda_rt`, if the dependency is renamed |
+///
+/// Write `const T*` as `&[T]`, `&T`, `*const T` or `ConstPtr<T>`, and `T*` as the `mut` form of one of them.
+#[proc_macro_attribute]
+pub fn cuda_kernel(options: TokenStream, item: TokenStream) -> TokenStream {
+    declare::expand(options.into(), item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+}

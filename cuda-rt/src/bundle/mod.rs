@@ -1,0 +1,211 @@
+//! Embedded bundles.
+
+mod residence;
+
+use crate::error::{Error, Result, bail};
+use crate::load::{self, Catalog, Loaded};
+use crate::{Function, Kernel, LoadOptions, Module, Signature, unpoisoned};
+use cuda_image::__private::{Header, content_id};
+use cuda_image::{Fatbin, Image, KernelInfo};
+use cudarc::driver::CudaContext;
+use residence::Residence;
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock};
+
+/// Where a bundle's fatbin is.
+#[derive(Clone, Copy)]
+pub enum Storage {
+    /// In the program.
+    Embedded(&'static [u8]),
+    /// In a file.
+    External,
+    /// Nowhere: the crate was built for its documentation.
+    Absent,
+}
+
+/// The kernels that one `compile` call built, for all their architectures. [`include_fatbin!`] gives one.
+///
+/// It is loaded into a context when a handle is first asked for, and unloaded with that context.
+///
+/// [`include_fatbin!`]: crate::include_fatbin
+pub struct Bundle {
+    name: &'static str,
+    id: u64,
+    storage: Storage,
+    table: &'static [u8],
+    state: OnceLock<&'static State>,
+}
+
+/// What all the macro calls that name one bundle share.
+struct State {
+    header: Header,
+    catalog: Arc<Catalog>,
+    fatbin: OnceLock<Result<Fatbin<'static>>>,
+    residence: Residence,
+}
+
+/// Where to get a handle: a context, the ordinal of a GPU for its primary [`context`](crate::context), or a [`Module`]
+/// that was loaded at run time.
+#[diagnostic::on_unimplemented(note = "pass a `&Arc<CudaContext>`, a GPU's ordinal as `usize`, or a `&Module`")]
+pub trait LoadTarget {
+    #[doc(hidden)]
+    fn __module(self, bundle: &Bundle) -> Result<Module>;
+}
+
+impl LoadTarget for &Arc<CudaContext> {
+    #[inline]
+    fn __module(self, bundle: &Bundle) -> Result<Module> {
+        bundle.module_in(self.clone())
+    }
+}
+
+impl LoadTarget for usize {
+    fn __module(self, bundle: &Bundle) -> Result<Module> {
+        bundle.module_in(crate::context(self)?)
+    }
+}
+
+impl LoadTarget for &Module {
+    fn __module(self, _: &Bundle) -> Result<Module> {
+        Ok(self.clone())
+    }
+}
+
+impl Bundle {
+    pub(crate) const fn new(name: &'static str, id: u64, storage: Storage, table: &'static [u8]) -> Self {
+        Self { name, id, storage, table, state: OnceLock::new() }
+    }
+
+    #[inline]
+    fn state(&self) -> &'static State {
+        static STATES: Mutex<BTreeMap<u64, &State>> = Mutex::new(BTreeMap::new());
+        let new = || {
+            let header = Header::parse(self.table).expect("cuda-build wrote the table in this build");
+            let catalog = Catalog::of_table(format!("the bundle `{}`", self.name), self.table, header.kernels).into();
+            &*Box::leak(Box::new(State { header, catalog, fatbin: OnceLock::new(), residence: Residence::default() }))
+        };
+        self.state.get_or_init(|| unpoisoned(STATES.lock()).entry(self.id).or_insert_with(new))
+    }
+
+    /// The name that the build script gave it.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// The parsed fatbin. It fails for a bundle that is not embedded.
+    pub fn fatbin(&self) -> Result<&'static Fatbin<'static>> {
+        let (name, state) = (self.name, self.state());
+        let parse = || match self.storage {
+            Storage::Embedded(bytes) => Fatbin::parse(bytes).map_err(Error::unreadable(&state.catalog.label)),
+            Storage::External => {
+                bail!(NoImage, "the bundle `{name}` is not embedded; pass `get` the module from `BUNDLE.open(...)`")
+            }
+            Storage::Absent => bail!(
+                NoImage,
+                "the bundle `{name}` has no code, because it was built under DOCS_RS with no toolkit; unset DOCS_RS"
+            ),
+        };
+        state.fatbin.get_or_init(parse).as_ref().map_err(Error::clone)
+    }
+
+    /// Every kernel's name, signature and architectures. It needs no GPU.
+    pub fn kernels(&self) -> &'static [KernelInfo] {
+        self.state().catalog.kernels()
+    }
+
+    /// The kernel with this plain, mangled or demangled name, whose parameters are the tuple `S`.
+    ///
+    /// The types are checked once. Later calls with the same name neither allocate nor call the driver.
+    #[inline]
+    pub fn kernel<S: Signature>(&self, target: impl LoadTarget, name: &str) -> Result<Kernel<S>> {
+        let index = self.state().catalog.find::<S>(name)?;
+        self.function(target.__module(self)?, index, None).map(Kernel::new)
+    }
+
+    /// The bundle's module, which is loaded now with the default options unless it already is.
+    pub fn load(&self, target: impl LoadTarget) -> Result<Module> {
+        target.__module(self)
+    }
+
+    /// Loads the bundle now, with these options. Later handles in this context use the same module.
+    ///
+    /// It fails if the bundle is already loaded with other options. `CUDA_FORCE_PTX_JIT` and `CUDA_DISABLE_PTX_JIT`
+    /// override the strategy.
+    pub fn load_with(&self, ctx: &Arc<CudaContext>, options: LoadOptions) -> Result<Module> {
+        let options = options.with_environment();
+        let loaded = self.state().residence.get_or_load(ctx, || self.load_embedded(ctx, options))?;
+        if loaded.options != options {
+            bail!(
+                Conflict,
+                "the bundle `{}` is already loaded on GPU {} with {:?}, not {options:?}; call `load_with` once, before \
+                 any `get`",
+                self.name,
+                ctx.ordinal(),
+                loaded.options
+            );
+        }
+        Ok(Module::new(ctx.clone(), loaded))
+    }
+
+    /// Loads the bundle from the `<name>.fatbin` that its build wrote. Any other file is refused.
+    ///
+    /// Pass the module to `get`. It is unloaded with its last handle.
+    pub fn open(&self, ctx: &Arc<CudaContext>, path: impl AsRef<Path>, options: LoadOptions) -> Result<Module> {
+        let (name, path) = (self.name, path.as_ref());
+        let bytes = std::fs::read(path).map_err(Error::unreadable(path.display()))?;
+        if content_id(&bytes) != self.state().header.fatbin_id {
+            bail!(
+                InvalidInput,
+                "{} is not the file that the handles of the bundle `{name}` were made from; ship the {name}.fatbin of \
+                 the same build",
+                path.display()
+            );
+        }
+        let fatbin = Fatbin::parse(&bytes).map_err(Error::unreadable(path.display()))?;
+        Ok(Module::owning(ctx, self.load_fatbin(ctx, &fatbin, options.with_environment())?))
+    }
+
+    #[inline]
+    fn module_in(&self, ctx: Arc<CudaContext>) -> Result<Module> {
+        let load = || self.load_embedded(&ctx, LoadOptions::default().with_environment());
+        let loaded = self.state().residence.get_or_load(&ctx, load)?;
+        Ok(Module::new(ctx, loaded))
+    }
+
+    fn load_embedded(&self, ctx: &Arc<CudaContext>, options: LoadOptions) -> Result<Loaded> {
+        self.load_fatbin(ctx, self.fatbin()?, options)
+    }
+
+    fn load_fatbin(&self, ctx: &Arc<CudaContext>, fatbin: &Fatbin<'_>, options: LoadOptions) -> Result<Loaded> {
+        let State { header, catalog, .. } = self.state();
+        load::bundle(ctx, catalog, &self.candidates(fatbin), header.relocatable, options)
+    }
+
+    pub(crate) fn is_relocatable(&self) -> bool {
+        self.state().header.relocatable
+    }
+
+    pub(crate) fn candidates<'a>(&self, fatbin: &Fatbin<'a>) -> Vec<load::Candidate<'a>> {
+        let built = |image: Image| image.built_by(self.state().header.toolkit);
+        fatbin.entries().iter().map(|entry| load::Candidate::entry(built(entry.image()), *entry)).collect()
+    }
+
+    /// The kernel at `index`. Given its `symbol`, the table of kernels need not be read.
+    #[inline]
+    pub(crate) fn function(&self, module: Module, index: usize, symbol: Option<&str>) -> Result<Function> {
+        let own = &self.state().catalog;
+        if Arc::ptr_eq(own, &module.loaded.catalog) {
+            return Function::resolve(module, index, symbol);
+        }
+        let Some(declared) = own.kernels().get(index) else { return Err(self.fatbin().expect_err("it is absent")) };
+        let index = module.loaded.catalog.find_counterpart(declared)?;
+        Function::resolve(module, index, None)
+    }
+}
+
+impl std::fmt::Debug for Bundle {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Bundle").field("name", &self.name).finish_non_exhaustive()
+    }
+}

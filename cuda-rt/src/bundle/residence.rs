@@ -1,0 +1,66 @@
+//! The modules of one bundle, one for each context. Nothing here keeps a context alive.
+
+use crate::driver::driver;
+use crate::error::Result;
+use crate::load::Loaded;
+use crate::unpoisoned;
+use cudarc::driver::CudaContext;
+use std::sync::{Arc, Mutex, RwLock, Weak};
+
+#[derive(Default)]
+pub struct Residence {
+    /// The fast path. A `Weak` keeps its address from being used again, so the address identifies the wrapper.
+    wrappers: RwLock<Vec<(Weak<CudaContext>, Arc<Loaded>)>>,
+    /// Several of cudarc's wrappers can stand for one context, which can also outlive them all.
+    contexts: Mutex<Vec<Arc<Place>>>,
+}
+
+struct Place {
+    id: u64,
+    /// The GPU whose primary context this is. Any other context ends with its one wrapper.
+    primary_of: Option<usize>,
+    wrapper: Weak<CudaContext>,
+    loaded: Mutex<Option<Arc<Loaded>>>,
+}
+
+impl Residence {
+    #[inline]
+    pub fn get_or_load(&self, ctx: &Arc<CudaContext>, load: impl Fn() -> Result<Loaded>) -> Result<Arc<Loaded>> {
+        let is_this = |(wrapper, _): &&(Weak<_>, _)| wrapper.as_ptr() == Arc::as_ptr(ctx);
+        if let Some((_, loaded)) = unpoisoned(self.wrappers.read()).iter().find(is_this) {
+            return Ok(loaded.clone());
+        }
+        self.admit(ctx, &load)
+    }
+
+    #[cold]
+    fn admit(&self, ctx: &Arc<CudaContext>, load: &dyn Fn() -> Result<Loaded>) -> Result<Arc<Loaded>> {
+        let place = self.place(ctx)?;
+        // Held during the load, so other threads wait for it while other contexts do not.
+        let mut slot = unpoisoned(place.loaded.lock());
+        let loaded = match &*slot {
+            Some(loaded) => loaded.clone(),
+            None => slot.insert(Arc::new(load()?)).clone(),
+        };
+        let mut wrappers = unpoisoned(self.wrappers.write());
+        wrappers.retain(|(wrapper, _)| wrapper.strong_count() > 0 && wrapper.as_ptr() != Arc::as_ptr(ctx));
+        wrappers.push((Arc::downgrade(ctx), loaded.clone()));
+        Ok(loaded)
+    }
+
+    fn place(&self, ctx: &Arc<CudaContext>) -> Result<Arc<Place>> {
+        let mut id = 0;
+        // SAFETY: the wrapper keeps the context alive.
+        unsafe { (driver()?.cuCtxGetId)(ctx.cu_ctx(), &mut id) }.check("identify the context")?;
+        let mut contexts = unpoisoned(self.contexts.lock());
+        if let Some(place) = contexts.iter().find(|place| place.id == id) {
+            return Ok(place.clone());
+        }
+        // A GPU has one primary context at a time, so a new one means that the last is gone, with its modules.
+        let primary_of = ctx.is_primary().then(|| ctx.ordinal());
+        contexts.retain(|old| old.primary_of.map_or(old.wrapper.strong_count() > 0, |_| old.primary_of != primary_of));
+        let place = Arc::new(Place { id, primary_of, wrapper: Arc::downgrade(ctx), loaded: Mutex::default() });
+        contexts.push(place.clone());
+        Ok(place)
+    }
+}

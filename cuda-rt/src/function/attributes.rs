@@ -1,0 +1,148 @@
+//! A kernel's attributes and settings.
+
+use super::Function;
+use crate::error::{Result, bail};
+use crate::unpoisoned;
+use cuda_image::Capability;
+use cudarc::driver::sys::CUfunction_attribute::{self, *};
+use std::sync::atomic::Ordering;
+
+/// What the driver says of a loaded kernel.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[non_exhaustive]
+pub struct Attributes {
+    /// Registers for each thread.
+    pub registers: usize,
+    /// Static shared memory for each block.
+    pub static_shared_bytes: usize,
+    /// The constant memory that the user's code declares.
+    pub constant_bytes: usize,
+    /// Local memory for each thread.
+    pub local_bytes: usize,
+    /// The most threads that a block can have.
+    pub max_threads_per_block: usize,
+    /// The target of the PTX that it was compiled from.
+    pub ptx_version: Capability,
+    /// The target of its machine code.
+    pub binary_version: Capability,
+    /// Whether it was compiled with the cache mode `ca`.
+    pub caches_in_l1: bool,
+    /// The most dynamic shared memory that it is set up for now. A launch raises this when it needs to.
+    pub dynamic_shared_limit: usize,
+    /// The share of the L1 cache that it would like as shared memory.
+    pub carveout: Carveout,
+}
+
+/// How a kernel would like on-chip memory to be split between the L1 cache and shared memory.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[non_exhaustive]
+pub enum CachePreference {
+    /// No preference.
+    #[default]
+    None,
+    /// More shared memory.
+    Shared,
+    /// More L1 cache.
+    L1,
+    /// As much of each.
+    Equal,
+}
+
+/// The share of on-chip memory that a kernel would like as shared memory.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[non_exhaustive]
+pub enum Carveout {
+    /// The driver's choice.
+    #[default]
+    Default,
+    /// From 0 to 100.
+    Percent(u8),
+}
+
+impl Function {
+    /// Asks the driver for the kernel's attributes.
+    pub fn attributes(&self) -> Result<Attributes> {
+        self.bind()?;
+        let ask = |attribute| self.attribute_of(self.as_raw(), attribute);
+        let count = |attribute| ask(attribute).map(|value| value as usize);
+        let target = |attribute| ask(attribute).map(|number| Capability::new(number as u32 / 10, number as u32 % 10));
+        let carveout = ask(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)?;
+        Ok(Attributes {
+            registers: count(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+            static_shared_bytes: count(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
+            constant_bytes: count(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)?,
+            local_bytes: count(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            max_threads_per_block: count(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+            ptx_version: target(CU_FUNC_ATTRIBUTE_PTX_VERSION)?,
+            binary_version: target(CU_FUNC_ATTRIBUTE_BINARY_VERSION)?,
+            caches_in_l1: ask(CU_FUNC_ATTRIBUTE_CACHE_MODE_CA)? != 0,
+            dynamic_shared_limit: count(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
+            carveout: carveout.try_into().map_or(Carveout::Default, Carveout::Percent),
+        })
+    }
+
+    /// Sets how the kernel would like on-chip memory to be split.
+    pub fn set_cache_preference(&self, preference: CachePreference) -> Result<()> {
+        // SAFETY: the function is loaded, and its context current.
+        let code = unsafe { (self.bind()?.driver.cuFuncSetCacheConfig)(self.as_raw(), preference as u32) };
+        code.check("set a kernel's cache preference")
+    }
+
+    /// Sets the share of on-chip memory that the kernel would like as shared memory.
+    pub fn set_carveout(&self, carveout: Carveout) -> Result<()> {
+        let value = match carveout {
+            Carveout::Default => -1,
+            Carveout::Percent(percent @ ..=100) => percent.into(),
+            Carveout::Percent(percent) => {
+                bail!(Limit, "the carve-out of `{}` is {percent} percent, over the limit of 100", self.name())
+            }
+        };
+        self.set(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, value)
+    }
+
+    /// Sets the most dynamic shared memory that the kernel is set up for. Launches raise it by themselves.
+    pub fn set_dynamic_shared_limit(&self, bytes: usize) -> Result<()> {
+        self.change_shared_limit(|_| bytes)
+    }
+
+    /// Opts in to this much dynamic shared memory. It never lowers the limit, which another thread may rely on.
+    #[inline]
+    pub(crate) fn allow_shared(&self, bytes: usize) -> Result<()> {
+        if bytes <= self.resolved().dynamic_shared_limit.load(Ordering::Acquire) {
+            return Ok(());
+        }
+        self.change_shared_limit(|limit| limit.max(bytes))
+    }
+
+    /// The most dynamic shared memory that the GPU has for a block of this kernel.
+    pub(super) fn max_dynamic_shared(&self) -> usize {
+        self.gpu().max_shared_bytes.saturating_sub(self.resolved().static_shared_bytes)
+    }
+
+    #[cold]
+    fn change_shared_limit(&self, change: impl FnOnce(usize) -> usize) -> Result<()> {
+        let resolved = self.resolved();
+        let _setting = unpoisoned(resolved.setting_limit.lock());
+        let bytes = change(resolved.dynamic_shared_limit.load(Ordering::Acquire));
+        if bytes > self.max_dynamic_shared() {
+            bail!(
+                Limit,
+                "`{}` asks for {bytes} bytes of dynamic shared memory, over the limit of {}: the GPU has {} for a \
+                 block, of which {} are static",
+                self.name(),
+                self.max_dynamic_shared(),
+                self.gpu().max_shared_bytes,
+                resolved.static_shared_bytes
+            );
+        }
+        self.set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes as i32)?;
+        resolved.dynamic_shared_limit.store(bytes, Ordering::Release);
+        Ok(())
+    }
+
+    fn set(&self, attribute: CUfunction_attribute, value: i32) -> Result<()> {
+        // SAFETY: the function is loaded, and its context current.
+        unsafe { (self.bind()?.driver.cuFuncSetAttribute)(self.as_raw(), attribute, value) }
+            .check("set a kernel's attribute")
+    }
+}

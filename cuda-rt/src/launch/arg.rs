@@ -1,0 +1,129 @@
+//! What can be passed for each kind of parameter.
+
+use crate::{ConstPtr, Element, MutPtr, Untyped};
+use cudarc::driver::{CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut, SyncOnDrop};
+use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceSlice, UnifiedSlice, UnifiedView, UnifiedViewMut};
+use std::ffi::c_void;
+
+/// An argument for a parameter of the type `P`.
+///
+/// | Parameter | Takes, besides a `P` |
+/// |---|---|
+/// | [`ConstPtr<T>`] | `&` or `&mut` of a cudarc buffer or view of an [`Element<T>`], an `Option` of one, or a `MutPtr<T>` |
+/// | [`MutPtr<T>`] | `&mut` of such a buffer or view, or an `Option` of one |
+/// | [`F16`](crate::F16) and its kin | the types of `half` and `float8`, with the features `f16` and `f8` |
+/// | [`Untyped<N>`] | a number of `N` bytes and, if `N` is 8, any buffer or pointer |
+#[diagnostic::on_unimplemented(
+    message = "a kernel's parameter of the type `{P}` does not take `{Self}`",
+    note = "`ConstPtr<T>` takes `&` of a cudarc buffer or view of `T`, and `MutPtr<T>` takes `&mut` of one"
+)]
+pub trait Arg<P> {
+    #[doc(hidden)]
+    fn __slot(&mut self) -> Slot<'_>;
+}
+
+/// One argument, with its type erased so that all launches share their code.
+pub struct Slot<'a>(pub(super) Source<'a>);
+
+pub(super) enum Source<'a> {
+    Value(*const c_void),
+    Buffer(&'a mut dyn Buffer),
+}
+
+impl<'a> Slot<'a> {
+    #[inline]
+    pub(crate) fn value<T>(value: &'a T) -> Self {
+        Self(Source::Value(std::ptr::from_ref(value).cast()))
+    }
+}
+
+pub(super) trait Buffer {
+    fn context(&self) -> &CudaContext;
+
+    /// Makes the stream wait for earlier work on the buffer. Dropping the guard makes later work wait for the stream.
+    fn wait<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> Arg<T> for T {
+    #[inline]
+    fn __slot(&mut self) -> Slot<'_> {
+        Slot::value(self)
+    }
+}
+
+/// Arguments that have the same bytes as the parameter.
+macro_rules! by_value {
+    ($([$($generics:tt)*] $arg:ty => $param:ty;)*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> $crate::Arg<$param> for $arg {
+            #[inline]
+            fn __slot(&mut self) -> $crate::launch::Slot<'_> {
+                $crate::launch::Slot::value(self)
+            }
+        }
+    )*};
+}
+#[cfg(any(feature = "f16", feature = "f8"))]
+pub(crate) use by_value;
+
+by_value! {
+    [T: ?Sized] MutPtr<T> => ConstPtr<T>;
+    [T: ?Sized] MutPtr<T> => Untyped<8>;
+    [T: ?Sized] ConstPtr<T> => Untyped<8>;
+    [] bool => Untyped<1>; [] i8 => Untyped<1>; [] u8 => Untyped<1>;
+    [] crate::F8E4M3 => Untyped<1>; [] crate::F8E5M2 => Untyped<1>;
+    [] i16 => Untyped<2>; [] u16 => Untyped<2>; [] crate::F16 => Untyped<2>; [] crate::Bf16 => Untyped<2>;
+    [] i32 => Untyped<4>; [] u32 => Untyped<4>; [] f32 => Untyped<4>;
+    [] i64 => Untyped<8>; [] u64 => Untyped<8>; [] isize => Untyped<8>; [] usize => Untyped<8>; [] f64 => Untyped<8>;
+    [] i128 => Untyped<16>; [] u128 => Untyped<16>;
+}
+
+macro_rules! buffers {
+    ($($buffer:ty, $wait:ident => $($pointer:ident)*;)*) => {$(
+        impl<E> Buffer for $buffer {
+            #[inline]
+            fn context(&self) -> &CudaContext {
+                DeviceSlice::stream(&**self).context()
+            }
+
+            #[inline]
+            fn wait<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
+                (**self).$wait(stream)
+            }
+        }
+
+        buffers!(@arg [E] $buffer => Untyped<8>);
+        $(buffers!(@arg [T: ?Sized, E: Element<T>] $buffer => $pointer<T>);)*
+    )*};
+    (@arg [$($generics:tt)*] $buffer:ty => $param:ty) => {
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> Arg<$param> for $buffer {
+            #[inline]
+            fn __slot(&mut self) -> Slot<'_> {
+                Slot(Source::Buffer(self))
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl<$($generics)*> Arg<$param> for Option<$buffer> {
+            #[inline]
+            fn __slot(&mut self) -> Slot<'_> {
+                self.as_mut().map_or(Slot::value(&0u64), |buffer| Slot(Source::Buffer(buffer)))
+            }
+        }
+    };
+}
+
+buffers! {
+    &CudaSlice<E>, device_ptr => ConstPtr;
+    &CudaView<'_, E>, device_ptr => ConstPtr;
+    &CudaViewMut<'_, E>, device_ptr => ConstPtr;
+    &UnifiedSlice<E>, device_ptr => ConstPtr;
+    &UnifiedView<'_, E>, device_ptr => ConstPtr;
+    &UnifiedViewMut<'_, E>, device_ptr => ConstPtr;
+    &mut CudaSlice<E>, device_ptr_mut => ConstPtr MutPtr;
+    &mut CudaViewMut<'_, E>, device_ptr_mut => ConstPtr MutPtr;
+    &mut UnifiedSlice<E>, device_ptr_mut => ConstPtr MutPtr;
+    &mut UnifiedViewMut<'_, E>, device_ptr_mut => ConstPtr MutPtr;
+}

@@ -1,0 +1,93 @@
+//! Handles whose signature is a Rust tuple.
+
+use super::{Arg, LaunchConfig};
+use crate::error::Result;
+use crate::types::Shape;
+use crate::{DeviceType, Function, Signature};
+use cudarc::driver::CudaStream;
+use std::marker::PhantomData;
+
+/// A kernel that was found by name, and whose parameters were checked to be the tuple `S`.
+pub struct Kernel<S> {
+    function: Function,
+    signature: PhantomData<fn(S)>,
+}
+
+impl<S> Kernel<S> {
+    #[inline]
+    pub(crate) fn new(function: Function) -> Self {
+        Self { function, signature: PhantomData }
+    }
+
+    /// Queues the kernel on `stream`, with a tuple of [`Arg`]s.
+    ///
+    /// # Safety
+    ///
+    /// With these arguments and this configuration, the kernel must stay within its buffers and be free of data races.
+    #[inline]
+    pub unsafe fn launch(
+        &self,
+        stream: &CudaStream,
+        config: impl Into<LaunchConfig>,
+        args: impl Args<S>,
+    ) -> Result<()> {
+        // SAFETY: passed on from the caller.
+        unsafe { args.__launch(self, stream, &config.into()) }
+    }
+}
+
+impl<S> std::ops::Deref for Kernel<S> {
+    type Target = Function;
+
+    #[inline]
+    fn deref(&self) -> &Function {
+        &self.function
+    }
+}
+
+impl<S> Clone for Kernel<S> {
+    fn clone(&self) -> Self {
+        Self::new(self.function.clone())
+    }
+}
+
+impl<S> std::fmt::Debug for Kernel<S> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.function.fmt(f)
+    }
+}
+
+/// A tuple with an [`Arg`] for each parameter in the [`Signature`] `S`.
+#[diagnostic::on_unimplemented(message = "a kernel with the parameters `{S}` does not take `{Self}`")]
+pub trait Args<S> {
+    #[doc(hidden)]
+    unsafe fn __launch(self, kernel: &Kernel<S>, stream: &CudaStream, config: &LaunchConfig) -> Result<()>;
+}
+
+macro_rules! tuples {
+    ([$($done:tt)*] $index:tt $param:ident $arg:ident $($rest:tt)*) => {
+        tuples!([$($done)*]);
+        tuples!([$($done)* $index $param $arg] $($rest)*);
+    };
+    ([$($index:tt $param:ident $arg:ident)*]) => {
+        impl<$($param: DeviceType),*> Signature for ($($param,)*) {
+            const __SHAPES: &[Shape] = &[$($param::__SHAPE),*];
+        }
+
+        impl<$($param, $arg: Arg<$param>),*> Args<($($param,)*)> for ($($arg,)*) {
+            #[inline]
+            #[allow(unused_mut, reason = "the empty tuple lends nothing")]
+            unsafe fn __launch(mut self, kernel: &Kernel<($($param,)*)>, stream: &CudaStream, config: &LaunchConfig) -> Result<()> {
+                // SAFETY: the parameters were checked when the handle was made, and the caller vouches for the values.
+                unsafe { kernel.launch_slots(stream, config, [$(self.$index.__slot()),*]) }
+            }
+        }
+    };
+}
+
+tuples! {
+    []
+    0 P0 A0 1 P1 A1 2 P2 A2 3 P3 A3 4 P4 A4 5 P5 A5 6 P6 A6 7 P7 A7 8 P8 A8 9 P9 A9 10 P10 A10 11 P11 A11 12 P12 A12
+    13 P13 A13 14 P14 A14 15 P15 A15 16 P16 A16 17 P17 A17 18 P18 A18 19 P19 A19 20 P20 A20 21 P21 A21 22 P22 A22
+    23 P23 A23 24 P24 A24 25 P25 A25 26 P26 A26 27 P27 A27 28 P28 A28 29 P29 A29 30 P30 A30 31 P31 A31
+}

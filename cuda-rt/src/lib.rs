@@ -1,0 +1,79 @@
+//! Loads the CUDA kernels that `cuda-build` compiled, and launches them with checked types.
+//!
+//! [`include_fatbin!`] gives a handle for every kernel of a bundle, and [`cuda_kernel`] declares one by hand. Contexts,
+//! streams and buffers are those of [`cudarc`]. Nothing here panics for want of a driver or a GPU.
+//!
+//! A kernel can also be found by a name that is made at run time:
+//!
+//! ```no_run
+//! use cuda_rt::{Bundle, ConstPtr, LaunchConfig, MutPtr};
+//!
+//! fn run(math: &Bundle) -> cuda_rt::Result<Vec<f32>> {
+//!     let ctx = cuda_rt::context(0)?;
+//!     let stream = ctx.default_stream();
+//!     let (x, mut y) = (stream.clone_htod(&[1.0f32; 64])?, stream.alloc_zeros::<f32>(64)?);
+//!     let saxpy = math.kernel::<(usize, f32, ConstPtr<f32>, MutPtr<f32>)>(&ctx, "saxpy")?;
+//!     // SAFETY: both buffers hold the 64 elements that the kernel touches.
+//!     unsafe { saxpy.launch(&stream, LaunchConfig::elements(64), (64, 2.0, &x, &mut y))? };
+//!     Ok(stream.clone_dtoh(&y)?)
+//! }
+//! ```
+
+mod bundle;
+mod context;
+mod driver;
+mod error;
+mod expansion;
+mod function;
+mod global;
+mod launch;
+mod linker;
+mod load;
+mod types;
+
+pub use bundle::{Bundle, LoadTarget};
+pub use context::context;
+pub use error::{Error, ErrorKind, Result};
+pub use function::{Attributes, BlockSize, CachePreference, Carveout, Function};
+pub use global::Global;
+pub use launch::{Arg, Args, Dim3, Kernel, LaunchConfig, capture};
+pub use linker::{InputOptions, Linked, Linker};
+pub use load::{CacheMode, JitOptions, LoadOptions, Module, OptLevel};
+pub use types::{Bf16, ConstPtr, DeviceType, Element, F8E4M3, F8E5M2, F16, MutPtr, Signature, Untyped, Void};
+
+pub use cuda_image::{self, FallbackStrategy};
+pub use cuda_macros::cuda_kernel;
+pub use cudarc;
+
+/// Embeds a bundle that the build script compiled.
+///
+/// | Form | Gives |
+/// |---|---|
+/// | `include_fatbin!(pub mod math)` | a module with a handle for each kernel and variable, their types, and `BUNDLE` |
+/// | `include_fatbin!(mod m = "math")` | the same under another name |
+/// | `include_fatbin!(mod m { use super::a::Point; })` | the same, with that type in place of the generated `Point` |
+/// | `include_fatbin!("math")` | the `&'static` [`Bundle`] |
+///
+/// However often a bundle is named, its bytes are in the binary once and it is one module in each context.
+#[macro_export]
+macro_rules! include_fatbin {
+    ($($input:tt)*) => {
+        $crate::__private::include_fatbin! { $crate; $($input)* }
+    };
+}
+
+/// What generated code uses. Not public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::bundle::Storage;
+    pub use crate::expansion::*;
+    pub use crate::launch::Slot;
+    pub use crate::types::Shape;
+    pub use cuda_macros::include_fatbin;
+    pub use cudarc::driver::{CudaStream, DeviceRepr, ValidAsZeroBits};
+}
+
+/// What these locks guard is whole between any two statements, so poisoning has nothing to protect.
+fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
+    result.unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,156 @@
+//! The images that could be loaded, and the choice among them.
+
+use super::LoadOptions;
+use crate::context::Gpu;
+use crate::error::{Error, Result, bail};
+use cuda_image::__private::{container, entry_bytes, untyped_kernel};
+use cuda_image::{Compression, Cubin, Device, Entry, EntryKind, FileKind, Image, KernelInfo, Ptx, Refusal, Version};
+use cuda_image::{find_fatbins, select};
+use cudarc::driver::CudaContext;
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::ffi::c_void;
+
+/// The first driver that decompresses Zstandard.
+const ZSTANDARD_SINCE: Version = Version::new(12, 4);
+
+pub struct Candidate<'a> {
+    pub image: Image,
+    content: Content<'a>,
+}
+
+enum Content<'a> {
+    Entry(Entry<'a>),
+    Bare(Cow<'a, [u8]>),
+}
+
+/// Bytes as the driver wants them: aligned to 8, and followed by a NUL.
+pub struct Payload {
+    pub kind: FileKind,
+    pub len: usize,
+    words: Vec<u64>,
+}
+
+impl Payload {
+    pub fn new(kind: FileKind, bytes: &[u8]) -> Self {
+        let mut words = vec![0u64; bytes.len() / 8 + 1];
+        // SAFETY: the words have more bytes than are copied, and any bytes are valid for them.
+        unsafe { words.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Self { kind, len: bytes.len() + usize::from(kind == FileKind::Ptx), words }
+    }
+
+    pub fn cubin(bytes: &[u8]) -> Self {
+        Self::new(FileKind::Cubin, bytes)
+    }
+
+    pub fn as_ptr(&self) -> *const c_void {
+        self.words.as_ptr().cast()
+    }
+}
+
+/// The images in a fatbin, cubin or PTX.
+pub fn candidates<'a>(bytes: &'a [u8], label: &str) -> Result<Vec<Candidate<'a>>> {
+    let bare = |image, bytes| vec![Candidate { image, content: Content::Bare(bytes) }];
+    let read = match FileKind::detect(bytes) {
+        Some(FileKind::Cubin) => Cubin::parse(bytes).map(|cubin| {
+            bare(Image::new(EntryKind::Sass, cubin.arch(), Version::new(0, 0)).built_by(cubin.toolkit()), bytes.into())
+        }),
+        Some(FileKind::Ptx) => Ptx::parse(bytes)
+            .map(|ptx| bare(Image::new(EntryKind::Ptx, ptx.arch(), ptx.version()), ptx.to_ascii().into())),
+        Some(FileKind::Fatbin) => find_fatbins(bytes).map(|found| {
+            let entries = found.iter().flat_map(|found| found.fatbin.entries());
+            entries.map(|entry| Candidate::entry(entry.image(), *entry)).collect()
+        }),
+        Some(kind) => bail!(InvalidInput, "{label} is a {kind}; link it with `Linker`, or use `cargo fatbin extract`"),
+        None => bail!(InvalidInput, "{label} is not a fatbin, a cubin or PTX; check the file"),
+    };
+    read.map_err(Error::unreadable(label))
+}
+
+impl<'a> Candidate<'a> {
+    pub fn entry(image: Image, entry: Entry<'a>) -> Self {
+        Self { image, content: Content::Entry(entry) }
+    }
+
+    fn data(&self, label: &str) -> Result<Cow<'_, [u8]>> {
+        match &self.content {
+            Content::Entry(entry) => entry.data().map_err(Error::unreadable(label)),
+            Content::Bare(bytes) => Ok(Cow::Borrowed(bytes)),
+        }
+    }
+
+    /// Whether it must be linked before it is loaded. To tell, a cubin is decompressed.
+    pub fn is_relocatable(&self, label: &str) -> Result<bool> {
+        match &self.content {
+            Content::Entry(entry) => entry.is_relocatable().map_err(Error::unreadable(label)),
+            Content::Bare(bytes) => Ok(Cubin::parse(bytes).is_ok_and(|cubin| cubin.is_relocatable())),
+        }
+    }
+
+    /// Reads all of the image, which shows that the driver will not read past its end.
+    pub fn kernels(&self, label: &str) -> Result<Vec<KernelInfo>> {
+        let data = self.data(label)?;
+        let kernels = match self.image.kind {
+            EntryKind::Sass => Cubin::parse(&data).map(|cubin| cubin.kernels().to_vec()),
+            _ => Ptx::parse(&data).map(|ptx| ptx.kernels().to_vec()),
+        };
+        let kernels = kernels.map_err(Error::unreadable(label))?;
+        Ok(kernels.iter().map(|kernel| untyped_kernel(kernel, vec![self.image.arch])).collect())
+    }
+
+    /// A fatbin of this entry alone, which leaves the driver no choice and keeps the entry's ptxas options.
+    pub fn payload(&self, gpu: &Gpu, label: &str) -> Result<Payload> {
+        if let Content::Entry(entry) = &self.content
+            && (entry.flags().compression() != Compression::Zstandard || gpu.device.driver >= ZSTANDARD_SINCE)
+            && let Some(stored) = entry_bytes(entry)
+        {
+            return Ok(Payload::new(FileKind::Fatbin, &container(&[stored])));
+        }
+        let kind = if self.image.kind == EntryKind::Sass { FileKind::Cubin } else { FileKind::Ptx };
+        Ok(Payload::new(kind, &self.data(label)?))
+    }
+}
+
+/// The images that fit, best first, and at least one. Those of one kind and target are the parts of one program.
+pub fn rank<'c, 'a>(
+    ctx: &CudaContext,
+    gpu: &Gpu,
+    label: &str,
+    candidates: &'c [Candidate<'a>],
+    options: LoadOptions,
+) -> Result<Vec<Vec<&'c Candidate<'a>>>> {
+    let capability = options.jit.target.map_or(gpu.device.capability, |target| target.capability());
+    let images: Vec<_> = candidates.iter().map(|candidate| candidate.image).collect();
+    let selection = select(&images, Device::new(capability, gpu.device.driver), options.strategy);
+    let same = |a: Image, b: Image| (a.kind, a.arch) == (b.kind, b.arch);
+    let groups = selection.ranked.chunk_by(|&a, &b| same(images[a], images[b]));
+    // A program with a part that cannot be used is of no use.
+    let is_whole =
+        |group: &&[usize]| !selection.refused.iter().any(|(other, _)| same(images[*other], images[group[0]]));
+    let ranked: Vec<_> = groups.filter(is_whole).map(|group| group.iter().map(|&i| &candidates[i]).collect()).collect();
+    if !ranked.is_empty() {
+        return Ok(ranked);
+    }
+
+    let (mut lines, mut remedies) = (Vec::new(), BTreeSet::new());
+    for (index, refusal) in selection.refused {
+        let image = images[index];
+        let version = if image.kind == EntryKind::Ptx { format!(" (ISA {})", image.version) } else { String::new() };
+        lines.push(format!("\n  {image}{version}: {refusal}"));
+        remedies.insert(match refusal {
+            Refusal::NewerDriver(_) => " and a toolkit of the driver's major release, or update the driver",
+            Refusal::Strategy(_) => ", or lift the restriction below",
+            _ => "",
+        });
+    }
+    lines.dedup();
+    bail!(
+        NoImage,
+        "no image of {label} fits {}; rebuild it with {}{} in CUDA_BUILD_ARCHS{}{}",
+        gpu.describe(ctx),
+        capability.major,
+        capability.minor,
+        String::from_iter(remedies),
+        if lines.is_empty() { "\n  it has no image".to_owned() } else { lines.concat() }
+    )
+}

@@ -1,0 +1,135 @@
+//! Loaded code.
+
+use super::{Catalog, LoadOptions, Payload, RawOptions};
+use crate::context::Gpu;
+use crate::error::{Error, Result};
+use crate::function::Resolved;
+use crate::{DeviceType, Function, Global, Kernel, Signature};
+use cuda_image::{Image, KernelInfo};
+use cudarc::driver::CudaContext;
+use cudarc::driver::sys::CUmodule;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+/// An image that is loaded in a context. Clones and handles share it, and keep the context alive.
+///
+/// An embedded bundle's module is unloaded with its context, and any other with its last handle.
+#[derive(Clone)]
+pub struct Module {
+    ctx: Arc<CudaContext>,
+    pub(crate) loaded: Arc<Loaded>,
+}
+
+pub struct Loaded {
+    pub raw: CUmodule,
+    pub gpu: Gpu,
+    pub image: Image,
+    pub options: LoadOptions,
+    pub catalog: Arc<Catalog>,
+    /// In the catalog's order.
+    pub functions: Vec<OnceLock<Resolved>>,
+    /// The context to unload it from, unless it stays as long as its context does.
+    unload_from: Option<Arc<CudaContext>>,
+    /// The driver loads kernels lazily, and does not promise to have copied this.
+    _payload: Payload,
+}
+
+// SAFETY: the driver's handles may be used from any thread that has made their context current.
+unsafe impl Send for Loaded {}
+// SAFETY: the driver's calls are thread-safe.
+unsafe impl Sync for Loaded {}
+
+impl Loaded {
+    /// The context must be current, and the payload checked.
+    pub fn new(
+        ctx: &CudaContext,
+        gpu: Gpu,
+        catalog: Arc<Catalog>,
+        (image, payload): (Image, Payload),
+        options: LoadOptions,
+    ) -> Result<Self> {
+        let (mut raw, mut jit) = (std::ptr::null_mut(), RawOptions::with_logs(options.jit)?);
+        let (count, keys, values) = jit.parts();
+        // SAFETY: the payload is whole and aligned, and the options outlive the call.
+        let code = unsafe { (gpu.driver.cuModuleLoadDataEx)(&mut raw, payload.as_ptr(), count, keys, values) };
+        if code.0 != 0 {
+            let action = format!("load the {image} of {} on {}", catalog.label, gpu.describe(ctx));
+            return Err(Error::from_code(code.0, action).with_log(jit.error_log()));
+        }
+        let functions = std::iter::repeat_with(OnceLock::new).take(catalog.len).collect();
+        Ok(Self { raw, gpu, image, options, catalog, functions, unload_from: None, _payload: payload })
+    }
+}
+
+impl Drop for Loaded {
+    fn drop(&mut self) {
+        if let Some(ctx) = &self.unload_from {
+            // Binding takes an error that cudarc has put off. It is put back for the next call to report.
+            ctx.record_err(ctx.check_err().and(ctx.bind_to_thread()));
+            // SAFETY: the context is alive, and no handle is left. The driver waits for kernels that still run.
+            let _ = unsafe { (self.gpu.driver.cuModuleUnload)(self.raw) };
+        }
+    }
+}
+
+impl Module {
+    #[inline]
+    pub(crate) fn new(ctx: Arc<CudaContext>, loaded: Arc<Loaded>) -> Self {
+        Self { ctx, loaded }
+    }
+
+    /// A module that is unloaded with its last handle.
+    pub(crate) fn owning(ctx: &Arc<CudaContext>, mut loaded: Loaded) -> Self {
+        loaded.unload_from = Some(ctx.clone());
+        Self::new(ctx.clone(), loaded.into())
+    }
+
+    /// Loads a fatbin, a cubin or PTX. It is checked first, since the driver would read past a truncated one.
+    pub fn from_bytes(ctx: &Arc<CudaContext>, bytes: &[u8], options: LoadOptions) -> Result<Self> {
+        Ok(Self::owning(ctx, super::foreign(ctx, "the given bytes", bytes, &[], options.with_environment())?))
+    }
+
+    /// Like [`from_bytes`](Self::from_bytes), from a file.
+    pub fn from_path(ctx: &Arc<CudaContext>, path: impl AsRef<Path>, options: LoadOptions) -> Result<Self> {
+        let label = path.as_ref().display().to_string();
+        let bytes = std::fs::read(path).map_err(Error::unreadable(&label))?;
+        Ok(Self::owning(ctx, super::foreign(ctx, &label, &bytes, &[], options.with_environment())?))
+    }
+
+    /// The context that it is loaded in.
+    #[inline]
+    pub fn context(&self) -> &Arc<CudaContext> {
+        &self.ctx
+    }
+
+    /// The image that was chosen.
+    pub fn image(&self) -> Image {
+        self.loaded.image
+    }
+
+    /// The driver's handle, which is valid while this value lives.
+    pub fn as_raw(&self) -> CUmodule {
+        self.loaded.raw
+    }
+
+    /// Its kernels. Those that come from no bundle are typed as far as their mangled names and parameter sizes allow.
+    pub fn kernels(&self) -> &[KernelInfo] {
+        self.loaded.catalog.kernels()
+    }
+
+    /// Like [`Bundle::kernel`](crate::Bundle::kernel), in this module.
+    pub fn kernel<S: Signature>(&self, name: &str) -> Result<Kernel<S>> {
+        Function::resolve(self.clone(), self.loaded.catalog.find::<S>(name)?, None).map(Kernel::new)
+    }
+
+    /// The `__device__` or `__constant__` variable with this symbol. Only its size is checked against `T`.
+    pub fn global<T: DeviceType + Copy>(&self, symbol: &str) -> Result<Global<T>> {
+        Global::new(self.clone(), symbol, false)
+    }
+}
+
+impl std::fmt::Debug for Module {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "the {} of {} on GPU {}", self.image(), self.loaded.catalog.label, self.ctx.ordinal())
+    }
+}

@@ -1,0 +1,116 @@
+//! Device addresses.
+
+use super::{DeviceType, Element, Shape};
+use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceRepr, ValidAsZeroBits};
+use std::marker::PhantomData;
+
+/// C++'s `void`, and a type that is only declared. A pointer to it takes a buffer of anything.
+// It has no size so that what holds for every sized type can be implemented for it separately.
+pub struct Void(#[expect(dead_code, reason = "it only makes the type unsized")] [u8]);
+
+macro_rules! pointer {
+    ($(#[$doc:meta])* $name:ident, $shape:ident) => {
+        $(#[$doc])*
+        ///
+        /// As a value it is a bare address: for a struct's field, for a null or in-place argument, or for memory that is
+        /// not cudarc's. It does not keep the memory alive, and a launch does not order work on it across streams.
+        #[repr(transparent)]
+        pub struct $name<T: ?Sized>(u64, PhantomData<fn(&T)>);
+
+        impl<T: ?Sized> $name<T> {
+            /// The null pointer.
+            pub const fn null() -> Self {
+                Self::from_raw(0)
+            }
+
+            /// The pointer with this `CUdeviceptr`.
+            pub const fn from_raw(address: u64) -> Self {
+                Self(address, PhantomData)
+            }
+
+            /// The `CUdeviceptr`.
+            pub const fn address(self) -> u64 {
+                self.0
+            }
+
+            /// The same address, as a pointer to another type.
+            pub const fn cast<U: ?Sized>(self) -> $name<U> {
+                $name::from_raw(self.0)
+            }
+        }
+
+        impl<T: ?Sized> Clone for $name<T> {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<T: ?Sized> Copy for $name<T> {}
+
+        impl<T: ?Sized> Default for $name<T> {
+            fn default() -> Self {
+                Self::null()
+            }
+        }
+
+        impl<T: ?Sized> PartialEq for $name<T> {
+            fn eq(&self, other: &Self) -> bool {
+                self.0 == other.0
+            }
+        }
+
+        impl<T: ?Sized> Eq for $name<T> {}
+
+        impl<T: ?Sized> std::fmt::Debug for $name<T> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                write!(f, "{:#x}", self.0)
+            }
+        }
+
+        // SAFETY: it is a `u64`.
+        unsafe impl<T: ?Sized> DeviceRepr for $name<T> {}
+        // SAFETY: zero is the null pointer.
+        unsafe impl<T: ?Sized> ValidAsZeroBits for $name<T> {}
+
+        // SAFETY: a device pointer has 64 bits.
+        unsafe impl<T: DeviceType> DeviceType for $name<T> {
+            const __SHAPE: Shape = Shape::$shape(&T::__SHAPE);
+        }
+
+        // SAFETY: as above.
+        unsafe impl DeviceType for $name<Void> {
+            const __SHAPE: Shape = Shape::$shape(&Shape::Void);
+        }
+    };
+}
+
+pointer! {
+    /// C++'s `const T*`.
+    ConstPtr, ConstPointer
+}
+
+pointer! {
+    /// C++'s `T*`.
+    MutPtr, MutPointer
+}
+
+impl<T: ?Sized> ConstPtr<T> {
+    /// The address of a cudarc buffer or view.
+    pub fn to<E: Element<T>>(buffer: &impl DevicePtr<E>) -> Self {
+        Self::from_raw(buffer.device_ptr(buffer.stream()).0)
+    }
+}
+
+impl<T: ?Sized> MutPtr<T> {
+    /// The address of a cudarc buffer or view.
+    pub fn to<E: Element<T>>(buffer: &mut impl DevicePtrMut<E>) -> Self {
+        let stream = buffer.stream().clone();
+        Self::from_raw(buffer.device_ptr_mut(&stream).0)
+    }
+}
+
+impl<T: ?Sized> From<MutPtr<T>> for ConstPtr<T> {
+    fn from(pointer: MutPtr<T>) -> Self {
+        Self::from_raw(pointer.0)
+    }
+}
