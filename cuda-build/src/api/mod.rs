@@ -55,10 +55,13 @@ pub fn describe(reports: &[ArchReport]) -> Result<(Manifest, Vec<String>)> {
     for report in reports {
         report.images.iter().try_for_each(|(kind, bytes)| union.check(report, *kind, bytes))?;
     }
-    let Union { kernels, variables, types, mut manifest, warnings } = union;
+    let Union { kernels, variables, types, mut manifest, mut warnings } = union;
 
-    let mut kernels: Vec<_> =
-        kernels.into_values().filter(|merged| !merged.archs.is_empty() || !merged.unbuilt.is_empty()).collect();
+    let (dropped, mut kernels): (Vec<_>, Vec<_>) =
+        kernels.into_values().partition(|merged| merged.archs.is_empty() && merged.unbuilt.is_empty());
+    let no_handle =
+        |merged: &Merged| format!("`{}` gets no handle: the compiler left it out", merged.declared.signature);
+    warnings.extend(dropped.iter().map(no_handle));
     kernels.sort_by(|a, b| a.declared.signature.cmp(&b.declared.signature));
     let aliased: Vec<_> = kernels.iter().map(|merged| merged.declared.alias.is_some()).collect();
     for Merged { declared, archs, unbuilt, resources, .. } in kernels {

@@ -129,6 +129,7 @@ impl<'a> Context<'a> {
         let inputs = self.plan.inputs.iter().zip(self.objects).filter(|(input, _)| input.is_built_for(arch));
         let builds = self.session.parallel(inputs, |(input, objects)| self.compile(input, objects, arch))?;
         let mut build = builds.into_iter().fold(ArchBuild::new(arch), ArchBuild::absorb);
+        self.optimise_partly(&mut build, arch)?;
         let (mut pieces, mut ptx, mut without_ptx) = (Vec::new(), Vec::new(), Vec::new());
         for Part { piece, ptx: own, args } in std::mem::take(&mut build.parts) {
             match own {
@@ -150,7 +151,7 @@ impl<'a> Context<'a> {
             build.note(None, &log);
             if wants_ptx && pieces.iter().all(|piece| piece.is_lto) {
                 let (linked, args) =
-                    (link.ptx()?, code_args(&self.plan.inputs[0], &self.plan.options, &self.session.toolkit)?);
+                    (link.ptx(false)?, code_args(&self.plan.inputs[0], &self.plan.options, &self.session.toolkit)?);
                 assemble(self.session, subject, (&linked, arch), false, &args)?;
                 (ptx, without_ptx, relocatable_ptx) = (vec![(linked, args)], Vec::new(), false);
             } else if wants_ptx && ptx.iter().any(|(ptx, _)| calls_device_runtime(ptx)) {
@@ -185,6 +186,24 @@ impl<'a> Context<'a> {
         Ok(build)
     }
 
+    /// Where only some parts are LTO-IR, turns those into one ordinary part.
+    ///
+    /// nvlink 13.0 would silently drop their code, and this also gives PTX for the driver to link on newer GPUs.
+    fn optimise_partly(&self, build: &mut ArchBuild, arch: Arch) -> Result<()> {
+        if build.parts.iter().all(|part| part.piece.is_lto) || !build.parts.iter().any(|part| part.piece.is_lto) {
+            return Ok(());
+        }
+        let parts: Vec<_> = build.parts.extract_if(.., |part| part.piece.is_lto).collect();
+        let (args, subject) = (parts[0].args.clone(), self.subject(arch));
+        let pieces: Vec<_> = parts.into_iter().map(|part| part.piece).collect();
+        let ptx = Link { session: self.session, subject, arch, pieces: &pieces, args: &[] }.ptx(true)?;
+        let assembled = assemble(self.session, subject, (&ptx, arch), true, &args)?;
+        build.note(None, &assembled.log);
+        let label = Vec::from_iter(pieces.iter().map(|piece| piece.label.as_str())).join(" or ");
+        build.parts.push(Part { piece: Piece { label, bytes: assembled.cubin, is_lto: false }, ptx: Some(ptx), args });
+        Ok(())
+    }
+
     /// One input's parts.
     fn compile(&self, input: &Input, objects: &[Object<'_>], arch: Arch) -> Result<ArchBuild> {
         let mut build = ArchBuild::new(arch);
@@ -210,14 +229,9 @@ impl<'a> Context<'a> {
             let translation = front_end.compile()?;
             build.note(self.units.iter().position(|unit| std::ptr::eq(unit, text.unit)), translation.log());
             let code = retarget(translation.code(), text.arch, arch).into_owned();
-            if self.mode() == Mode::Lto {
-                // Linked PTX comes only from inputs that are all LTO-IR. Otherwise the driver links each one's PTX.
-                let is_mixed = self.plan.inputs.iter().any(|input| input.kind != InputKind::Cuda);
-                let plain = FrontEnd::new(self.session, text, Mode::Relocatable, &self.plan.options)?;
-                let ptx = (is_mixed && self.targets.ptx.contains(&arch)).then(|| plain.compile()).transpose()?;
-                add(&mut build, &input.label, (EntryKind::LtoIr, code), ptx.map(|ptx| ptx.code().to_vec()))?;
-            } else {
-                add(&mut build, &input.label, (EntryKind::Ptx, code.clone()), Some(code))?;
+            match self.mode() {
+                Mode::Lto => add(&mut build, &input.label, (EntryKind::LtoIr, code), None)?,
+                _ => add(&mut build, &input.label, (EntryKind::Ptx, code.clone()), Some(code))?,
             }
             build.report.interfaces.push(self.interface(&front_end, || front_end.declarations())?);
         } else if input.kind == InputKind::NvvmIr {

@@ -6,7 +6,7 @@ use crate::cache::Digest;
 use crate::error::Result;
 use crate::preprocess::Text;
 use crate::session::{Outputs, Session, Step};
-use crate::toolkit::Tool;
+use crate::toolkit::{Tool, ptx_target};
 use cuda_image::{Arch, Suffix};
 use std::sync::Arc;
 
@@ -81,7 +81,7 @@ impl<'a> FrontEnd<'a> {
     }
 
     pub(super) fn arch_arg(&self) -> String {
-        format!("-arch={}", self.text.arch.virtual_name())
+        ptx_target(self.text.arch)
     }
 
     fn check_step(&self, action: &'static str) -> Step<'a> {

@@ -3,7 +3,7 @@
 use crate::Compression;
 use crate::error::Result;
 use crate::session::{Session, Step, Subject};
-use crate::toolkit::Tool;
+use crate::toolkit::{Tool, ptx_target};
 use cuda_image::Arch;
 
 pub struct Packer<'a> {
@@ -49,7 +49,7 @@ impl<'a> Packer<'a> {
         relocatable: bool,
         args: &[String],
     ) -> Result<Vec<u8>> {
-        let target = format!("-gencode=arch={0},code={0}", arch.virtual_name());
+        let target = ptx_target(arch);
         let step = Step::new("pack", subject, Tool::Nvcc, &["unit.fatbin"])
             .args(["-fatbin", &target, "unit.ptx", "-o", "unit.fatbin"])
             .args(relocatable.then_some("-rdc=true"))

@@ -27,9 +27,11 @@ impl Link<'_> {
         self.run(&[format!("-arch={}", self.arch), "-v".to_owned()])
     }
 
-    /// The linked PTX. Every piece must be LTO-IR.
-    pub fn ptx(&self) -> Result<Vec<u8>> {
-        let (mut ptx, _) = self.run(&[format!("-arch={}", self.arch.virtual_name()), "-emit-ptx".to_owned()])?;
+    /// The linked PTX. Every piece must be LTO-IR. With `partial`, it keeps what other code may refer to.
+    pub fn ptx(&self, partial: bool) -> Result<Vec<u8>> {
+        let mut mode = vec![format!("-arch={}", self.arch.virtual_name()), "-emit-ptx".to_owned()];
+        mode.extend(partial.then(|| "--force-partial-lto".to_owned()));
+        let (mut ptx, _) = self.run(&mode)?;
         ptx.retain(|&byte| byte != 0);
         Ok(ptx)
     }

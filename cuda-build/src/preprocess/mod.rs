@@ -16,7 +16,7 @@ use crate::cache::{Digest, Key};
 use crate::cargo;
 use crate::error::{Cause, Error, Result, bail};
 use crate::session::{Session, Step};
-use crate::toolkit::Tool;
+use crate::toolkit::{Tool, ptx_target};
 use cuda_image::Arch;
 use std::sync::OnceLock;
 use std::time::SystemTime;
@@ -118,7 +118,7 @@ impl<'a> Text<'a> {
 
     fn run(session: &Session, unit: &'a Unit<'a>, arch: Arch, as_host: bool) -> Result<Self> {
         let step = Step::new("preprocess", unit.subject(Some(arch)), Tool::Nvcc, &[])
-            .args(["-E", "unit.cu", &format!("-arch={}", arch.virtual_name())])
+            .args(["-E", "unit.cu", &ptx_target(arch)])
             .args(&unit.source_args)
             .args(&unit.input.flags.nvcc);
         let (_, output) = session.execute(&step, |folder| unit.stage(folder, as_host))?;

@@ -125,6 +125,11 @@ impl Toolkit {
     }
 }
 
+/// The nvcc argument for one PTX target. With `-arch`, `nvcc -E` would not define the macros of an `a` or `f` target.
+pub fn ptx_target(arch: Arch) -> String {
+    format!("-gencode=arch={0},code={0}", arch.virtual_name())
+}
+
 /// A command that works in `folder` and keeps its temporary files there, where their paths need no quoting.
 fn command_in(program: &Path, folder: &Path) -> Command {
     let mut command = Command::new(program);

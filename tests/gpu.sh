@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# `build DIR` puts the GPU tests and the examples in DIR. `run DIR` runs them, on a host that needs no cargo.
+set -euo pipefail
+action=$1 folder=$2
+examples=(saxpy reduce hopper linking plugin launcher)
+
+if [[ $action == build ]]; then
+    mkdir -p "$folder"
+    tests=$(cargo test --workspace --test gpu --no-run 2>&1 | tee /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p')
+    strip -o "$folder/gpu" "$tests"
+    cargo build --workspace
+    for example in "${examples[@]}"; do strip -o "$folder/$example" "target/debug/$example"; done
+    exit
+fi
+
+status=0
+"$folder/gpu" --ignored || status=1
+for example in "${examples[@]}"; do "$folder/$example" || status=1; done
+# The tests provoke driver errors on purpose, so only memory errors count.
+compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 "$folder/gpu" --ignored --quiet || status=1
+exit $status
