@@ -1,0 +1,101 @@
+//! What using the crates costs in Cargo's time. Usage: `bench-cargo ROUNDS`. It needs cargo, and no GPU.
+
+use cuda_benches::{Samples, again, alternate, report, run, timed};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+fn main() {
+    match &env::args().skip(1).collect::<Vec<_>>()[..] {
+        // In a process of its own, so that the peak is this command's.
+        [flag, folder] if flag == "--check" => {
+            let usage = timed(|| drop(run(&mut cargo(Path::new(folder), "check"))));
+            println!("{} {}", usage.wall, usage.peak_mib);
+        }
+        [rounds] => compare(rounds.parse().expect("a number of rounds")),
+        _ => eprintln!("usage: bench-cargo ROUNDS"),
+    }
+}
+
+fn cargo(folder: &Path, action: &str) -> Command {
+    let mut command = Command::new("cargo");
+    command.current_dir(folder).arg(action).env_remove("CARGO_TARGET_DIR").env("CUDA_BUILD_ARCHS", "90");
+    command
+}
+
+fn package(folder: PathBuf, dependencies: &str, files: &[(&str, &str)]) -> PathBuf {
+    fs::create_dir_all(folder.join("src")).unwrap();
+    let manifest = format!("[package]\nname = \"user\"\nedition = \"2024\"\n[workspace]\n{dependencies}");
+    for (name, text) in [("Cargo.toml", manifest.as_str()), ("src/lib.rs", "")].iter().chain(files) {
+        fs::write(folder.join(name), text).unwrap();
+    }
+    run(&mut cargo(&folder, "fetch"));
+    folder
+}
+
+fn cold(folder: &Path, action: &str) -> f64 {
+    run(&mut cargo(folder, "clean"));
+    timed(|| drop(run(&mut cargo(folder, action)))).wall
+}
+
+/// A crate with `copies` of each of candle's bundles, under different names.
+fn handles(folder: PathBuf, copies: usize) -> PathBuf {
+    let (mut script, mut library) = (String::new(), String::new());
+    for (name, copy) in candle_bundles::all().iter().flat_map(|bundle| (0..copies).map(|copy| (bundle.name(), copy))) {
+        let file = format!("{}/{name}.cu", candle_bundles::SOURCES);
+        script += &format!("base.clone().file({file:?}).compile(\"{name}{copy}\");\n");
+        library += &format!("cuda_rt::include_fatbin!(pub mod {name}{copy});\n");
+    }
+    let base = r#"let mut base = cuda_build::Build::new(); base.archs("90").flag("--expt-relaxed-constexpr").flag("-std=c++17").flag("-O3");"#;
+    let dependencies = format!(
+        "[dependencies]\ncuda-rt = {{ package = \"cuda-bundle-rt\", path = '{ROOT}/cuda-rt' }}\n\
+         [build-dependencies]\ncuda-build = {{ path = '{ROOT}/cuda-build' }}"
+    );
+    let folder = package(
+        folder,
+        &dependencies,
+        &[("build.rs", &format!("fn main() {{ {base} {script} }}")), ("src/lib.rs", &library)],
+    );
+    (0..2).for_each(|_| drop(run(&mut cargo(&folder, "check"))));
+    folder
+}
+
+/// Seconds and MiB for `cargo check` after touching the crate.
+fn recheck(folder: &Path) -> (f64, f64) {
+    fs::write(folder.join("src/lib.rs"), fs::read(folder.join("src/lib.rs")).unwrap()).unwrap();
+    let output = run(&mut again(&["--check", folder.to_str().unwrap()]));
+    let (wall, peak) = output.trim().split_once(' ').unwrap();
+    (wall.parse().unwrap(), peak.parse().unwrap())
+}
+
+fn compare(rounds: usize) {
+    let scratch = tempfile::tempdir().unwrap();
+    let at = |name: &str| scratch.path().join(name);
+
+    let tools = [format!("cuda-build = {{ path = '{ROOT}/cuda-build' }}"), "cudaforge = \"0.1.6\"".to_owned()];
+    let tools = tools
+        .map(|tool| package(at(&tool[..9]), &format!("[build-dependencies]\n{tool}"), &[("build.rs", "fn main() {}")]));
+    let [ours, cudaforge] = alternate(rounds, |side| cold(&tools[side], "build"));
+    report("cold compile of cuda-build", "s", &ours, ("cudaforge", &cudaforge));
+
+    let features = r#"["std", "driver", "fallback-dynamic-loading", "cuda-12000"]"#;
+    let cudarc = package(
+        at("cudarc"),
+        &format!("[dependencies]\ncudarc = {{ version = \"0.19\", default-features = false, features = {features} }}"),
+        &[],
+    );
+    let (crates, mut memory) =
+        ([handles(at("once"), 1), handles(at("tenfold"), 10)], [Samples::default(), Samples::default()]);
+    let [once, tenfold, cudarc] = alternate(rounds, |side| match crates.get(side).map(|folder| recheck(folder)) {
+        Some((wall, peak)) => {
+            memory[side].0.push(peak);
+            wall
+        }
+        None => cold(&cudarc, "check"),
+    });
+    report("check of 755 handles", "s", &once, ("a cold check of cudarc", &cudarc));
+    report("check of 7,550 handles", "s", &tenfold, ("755", &once));
+    report("check of 7,550 handles", "MiB", &memory[1], ("755", &memory[0]));
+}

@@ -1,0 +1,164 @@
+//! Load, launch and lookup times on a Hopper GPU. Usage: `bench-run [load] [launch]`.
+
+use candle_bundles::*;
+use cuda_benches::{again, alternate, report, run};
+use cuda_rt::cuda_image::__private::{container, entry_bytes};
+use cuda_rt::cuda_image::{Entry, EntryKind};
+use cuda_rt::cudarc::driver::{self, CudaContext, CudaStream, PushKernelArg, sys};
+use cuda_rt::{Bundle, ConstPtr, LaunchConfig, MutPtr, Result, cudarc};
+use std::ffi::{CString, c_void};
+use std::hint::black_box;
+use std::sync::Arc;
+use std::time::Instant;
+
+/// Launches between two waits for the GPU. Few enough that the driver's queue never fills.
+const BATCH: usize = 200;
+
+fn main() -> Result<()> {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    for arg in &args {
+        match arg.as_str() {
+            "load" => {
+                let sides = ["--ours", "--entries", "--ptx"];
+                // This fills the driver's JIT cache.
+                run(&mut again(&["--ptx"]));
+                let [ours, entries, ptx] =
+                    alternate(15, |side| run(&mut again(&[sides[side]])).trim().parse().unwrap());
+                report("load", "ms", &ours, ("the same entries", &entries));
+                report("load", "ms", &ours, ("PTX with a warm cache", &ptx));
+            }
+            "launch" => launch(&cuda_rt::context(0)?)?,
+            side => println!("{}", load(&cuda_rt::context(0)?, side)?),
+        }
+    }
+    Ok(())
+}
+
+fn entry(bundle: &Bundle, kind: EntryKind) -> Entry<'static> {
+    *bundle
+        .fatbin()
+        .unwrap()
+        .entries()
+        .iter()
+        .find(|entry| entry.kind() == kind && entry.arch().number() == 90)
+        .unwrap()
+}
+
+/// The milliseconds that a new process takes to load every bundle and one kernel of each.
+fn load(ctx: &Arc<CudaContext>, side: &str) -> Result<f64> {
+    macro_rules! with_kernels {
+        ($($bundle:ident::$kernel:ident)*) => {
+            if side == "--ours" {
+                let start = Instant::now();
+                $(black_box($bundle::$kernel::get(ctx)?);)*
+                return Ok(start.elapsed().as_secs_f64() * 1e3);
+            } else {
+                [$(($bundle::BUNDLE, CString::new(stringify!($kernel)).unwrap())),*]
+            }
+        };
+    }
+    let kernels = with_kernels! {
+        affine::affine_f32 binary::badd_f32 cast::cast_f32_f16 conv::conv1d_f32 fill::fill_f32 indexing::gather_u32_f32
+        quantized::quantize_q8_1 reduce::softmax_f32 sort::asort_asc_f32 ternary::where_u8_f32 unary::uexp_f32
+    };
+    let images = kernels.each_ref().map(|(bundle, _)| match side {
+        "--entries" => container(entry_bytes(&entry(bundle, EntryKind::Sass)).as_slice()),
+        _ => [&entry(bundle, EntryKind::Ptx).data().unwrap()[..], &[0]].concat(),
+    });
+    let start = Instant::now();
+    for (image, (_, kernel)) in images.iter().zip(&kernels) {
+        let (mut module, mut function) = (std::ptr::null_mut(), std::ptr::null_mut());
+        // SAFETY: the image is whole, and the context is current.
+        unsafe {
+            sys::cuModuleLoadData(&mut module, image.as_ptr().cast()).result()?;
+            sys::cuModuleGetFunction(&mut function, module, kernel.as_ptr()).result()?;
+        }
+    }
+    Ok(start.elapsed().as_secs_f64() * 1e3)
+}
+
+/// The host's nanoseconds for one call: the median over batches.
+fn per_call(stream: &CudaStream, mut call: impl FnMut()) -> f64 {
+    let mut batch = || {
+        let start = Instant::now();
+        (0..BATCH).for_each(|_| call());
+        let elapsed = start.elapsed();
+        stream.synchronize().unwrap();
+        elapsed
+    };
+    let mut batches: [_; 25] = std::array::from_fn(|_| batch());
+    batches.select_nth_unstable(12).1.as_nanos() as f64 / BATCH as f64
+}
+
+fn launch(ctx: &Arc<CudaContext>) -> Result<()> {
+    type Add = (usize, usize, ConstPtr<usize>, ConstPtr<f32>, ConstPtr<f32>, MutPtr<f32>);
+    let add = binary::badd_f32::get(ctx)?;
+    let cubin = cudarc::nvrtc::Ptx::from_binary(entry(binary::BUNDLE, EntryKind::Sass).data().unwrap().into());
+    let cudarcs = ctx.load_module(cubin)?.load_function("badd_f32")?;
+    let (n, dims, null, config) = (
+        32usize,
+        0usize,
+        0u64,
+        driver::LaunchConfig { grid_dim: (1, 1, 1), block_dim: (32, 1, 1), shared_mem_bytes: 0 },
+    );
+
+    for created in [false, true] {
+        let (stream, what) = if created {
+            (ctx.new_stream()?, "a created stream")
+        } else {
+            (ctx.default_stream(), "the default stream")
+        };
+        let (a, b, mut out) =
+            (stream.alloc_zeros::<f32>(n)?, stream.alloc_zeros::<f32>(n)?, stream.alloc_zeros::<f32>(n)?);
+        let values = [
+            32,
+            0,
+            0,
+            ConstPtr::<f32>::to(&a).address(),
+            ConstPtr::<f32>::to(&b).address(),
+            MutPtr::<f32>::to(&mut out).address(),
+        ];
+        let (function, raw_stream, none) = (add.as_raw(), stream.cu_stream(), std::ptr::null_mut());
+        // SAFETY: each buffer has `n` elements, and the raw arguments are the kernel's.
+        let [ours, raw, builder, elements, get, by_name] = alternate(30, |side| unsafe {
+            match side {
+                0 => per_call(&stream, || {
+                    add.launch(&stream, config, n, dims, ConstPtr::null(), &a, &b, &mut out).unwrap()
+                }),
+                1 => per_call(&stream, || {
+                    let mut params = values.each_ref().map(|value| std::ptr::from_ref(value) as *mut c_void);
+                    sys::cuLaunchKernel(function, 1, 1, 1, 32, 1, 1, 0, raw_stream, params.as_mut_ptr(), none)
+                        .result()
+                        .unwrap();
+                }),
+                2 => per_call(&stream, || {
+                    stream
+                        .launch_builder(&cudarcs)
+                        .arg(&n)
+                        .arg(&dims)
+                        .arg(&null)
+                        .arg(&a)
+                        .arg(&b)
+                        .arg(&mut out)
+                        .launch(config)
+                        .unwrap();
+                }),
+                3 => per_call(&stream, || {
+                    add.launch(&stream, LaunchConfig::elements(n), n, dims, ConstPtr::null(), &a, &b, &mut out).unwrap()
+                }),
+                4 => per_call(&stream, || drop(black_box(binary::badd_f32::get(black_box(ctx)).unwrap()))),
+                _ => per_call(&stream, || {
+                    drop(black_box(binary::BUNDLE.kernel::<Add>(ctx, black_box("badd_f32")).unwrap()))
+                }),
+            }
+        });
+        report(&format!("launch on {what}"), "ns", &ours, ("cudarc's builder", &builder));
+        if !created {
+            report(&format!("launch on {what}"), "ns", &ours, ("cuLaunchKernel", &raw));
+            report("launch from an element count", "ns", &elements, ("cuLaunchKernel", &raw));
+            report("get", "ns", &get, ("a launch", &ours));
+            report("Bundle::kernel", "ns", &by_name, ("a launch", &ours));
+        }
+    }
+    Ok(())
+}
