@@ -15,6 +15,8 @@ mod bundle;
 mod cache;
 mod cargo;
 mod cargo_toml;
+#[cfg(feature = "cli")]
+mod cli;
 mod compile;
 mod env;
 mod error;
@@ -39,6 +41,11 @@ pub use source::{InputKind, Source};
 #[doc(hidden)]
 pub mod __private {
     use std::path::{Path, PathBuf};
+
+    #[cfg(feature = "cli")]
+    pub use crate::cli::main as cli;
+    #[cfg(fuzzing)]
+    pub use crate::{interface::fuzz as fuzz_lowered_c, preprocess::fuzz as fuzz_line_markers};
 
     /// The nvcc that a build would use.
     pub fn nvcc(install_under: &Path) -> Result<PathBuf, crate::Error> {

@@ -167,6 +167,12 @@ fn changed_files(plan: &Plan, origin: &Origin) -> Result<Vec<String>> {
 /// Hands a freshly built bundle to `cargo fatbin prepare`, if that is running.
 pub fn stage(plan: &Plan, request: &Request, product: &Product, texts: &[Text<'_>], files: &Files) -> Result<()> {
     let Some((_, results)) = task() else { return Ok(()) };
+    if request.text.to_lowercase().contains("native") {
+        bail!(
+            "the bundle `{}` cannot be prepared for `native`, which differs between machines; list the archs",
+            plan.name
+        );
+    }
     let mut names = BTreeSet::from_iter(plan.inputs.iter().map(|input| input.name.clone()));
     let mut probed = BTreeSet::new();
     for text in texts {

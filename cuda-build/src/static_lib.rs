@@ -90,7 +90,7 @@ fn compile(
         .args(Packer::new(session, plan.options.compression)?.nvcc_args())
         .args(&unit.source_args)
         .args(code_args(unit.input, &plan.options, &session.toolkit)?);
-    step.launch = true;
+    step.launch = Some("unit.cu");
     let key = session.key(&step, &Vec::from_iter(texts.iter().map(|text| text.digest)));
     // The threads compile architectures side by side, and do not change the result.
     step.threads = (archs.len() > 1).then_some(("--threads=", 1));

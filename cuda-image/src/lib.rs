@@ -57,7 +57,7 @@ pub const MAX_TYPE_DEPTH: usize = 128;
 /// Shared with the sibling crates, which pin this crate's exact version. Not public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::fatbin::{container, entry_bytes};
+    pub use crate::fatbin::{container, container_header, entry_bytes};
     pub use crate::signature::demangle::{Demangled, demangle, demangle_words, parse_type, split_outside_brackets};
     pub use crate::signature::{kernel_info, lookup::find_kernel, untyped_kernel};
     pub use crate::suggest::did_you_mean;

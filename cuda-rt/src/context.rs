@@ -95,6 +95,14 @@ impl Gpu {
         })
     }
 
+    /// Whether the context is this thread's current one.
+    #[inline]
+    pub fn is_current(&self, ctx: &CudaContext) -> bool {
+        let mut current = std::ptr::null_mut();
+        // SAFETY: the call only writes the handle.
+        unsafe { (self.driver.cuCtxGetCurrent)(&mut current) }.0 == 0 && current == ctx.cu_ctx()
+    }
+
     /// "GPU 0 (NVIDIA H100, compute capability 9.0, driver for CUDA 13.0)".
     pub fn describe(&self, ctx: &CudaContext) -> String {
         let mut name = [0; 256];

@@ -16,8 +16,8 @@ use std::sync::OnceLock;
 const FILES: &[&str] = if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
 
 /// What cudarc calls, and would panic without, to create and drop a context.
-const CONTEXT_SYMBOLS: [&str; 5] =
-    ["cuDeviceGet", "cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease_v2", "cuCtxGetCurrent", "cuCtxSetCurrent"];
+const CONTEXT_SYMBOLS: [&str; 4] =
+    ["cuDeviceGet", "cuDevicePrimaryCtxRetain", "cuDevicePrimaryCtxRelease_v2", "cuCtxSetCurrent"];
 
 /// A `CUresult`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,6 +84,7 @@ entry_points! {
     cuDeviceGetCount(&mut u32);
     cuDeviceGetName(&mut [u8; 256], c_int, CUdevice);
     cuDeviceGetAttribute(&mut u32, CUdevice_attribute, CUdevice);
+    cuCtxGetCurrent(&mut CUcontext);
     cuCtxGetId(CUcontext, &mut u64);
     cuModuleLoadDataEx(&mut CUmodule, *const c_void, u32, *mut u32, Values);
     cuModuleUnload(CUmodule);

@@ -3,7 +3,7 @@
 use crate::context::Gpu;
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::load::{self, Candidate, Payload, RawOptions};
-use crate::{Bundle, FallbackStrategy, JitOptions, LoadOptions, Module};
+use crate::{Bundle, JitOptions, LoadOptions, Module};
 use cuda_image::__private::{demangle_words, list};
 use cuda_image::{EntryKind, FileKind, KernelInfo, find_fatbins};
 use cudarc::driver::CudaContext;
@@ -139,7 +139,7 @@ impl Linker {
         if matches!(kind, FileKind::Object | FileKind::Library) {
             let found = find_fatbins(bytes).map_err(Error::unreadable(&name))?;
             found.iter().find(|found| found.in_relocatable_section).ok_or_else(finished)?;
-            self.add(&name, &Payload::new(kind, bytes), options.jit)?;
+            self.add(&name, &Payload::new(kind, &[bytes]), options.jit)?;
             return Ok(self);
         }
         let candidates = load::candidates(bytes, &name)?;
@@ -278,9 +278,8 @@ impl Linked {
 
     /// Loads the cubin. Pass the module to a handle's `get`, or look kernels up in it.
     pub fn load(&self) -> Result<Module> {
-        // The strategy has had its say: this cubin is the result even of forced PTX.
-        let options = LoadOptions::new().strategy(FallbackStrategy::BinaryOnly);
-        Ok(Module::owning(&self.ctx, load::foreign(&self.ctx, "the linked code", &self.cubin, &self.known, options)?))
+        let loaded = load::foreign(&self.ctx, "the linked code", &self.cubin, &self.known, LoadOptions::default())?;
+        Ok(Module::owning(&self.ctx, loaded))
     }
 }
 

@@ -33,10 +33,10 @@ extern "C" __global__ void fill_shared(unsigned words, unsigned *out) {
     for (unsigned i = threadIdx.x; i < words + 256; i += blockDim.x) atomicAdd(out, i < 256 ? fixed[i] : dynamic[i - 256]);
 }
 
-extern "C" __global__ void local_table(unsigned i, unsigned *out) {
-    volatile unsigned table[64];
-    for (unsigned k = 0; k < 64; k++) table[k] = k * k;
-    *out = table[i];
+extern "C" __global__ void local_table(unsigned *data) {
+    unsigned table[64] = {};
+    for (unsigned k = 0; k < data[0]; k++) table[data[k]]++;
+    *data = table[data[1]];
 }
 
 extern "C" __global__ void grid_rotate(unsigned *data) {

@@ -12,7 +12,7 @@ use std::{env, fs};
 use tempfile::TempDir;
 
 const FLAGS: [&str; 3] = ["--expt-relaxed-constexpr", "-std=c++17", "-O3"];
-const ARCHS: &str = "80;86;89;90;120";
+const ARCHS: &str = "80;86;89;90;120+PTX";
 
 /// One kernel of each file.
 const KERNELS: [(&str, &str); 11] = [
@@ -88,7 +88,7 @@ impl Checkout {
     }
 
     fn stock(&self) -> Usage {
-        let targets = ARCHS.split(';').map(|arch| format!("-gencode=arch=compute_{arch},code=sm_{arch}"));
+        let targets = ARCHS.trim_end_matches("+PTX").split(';').map(|arch| format!("-gencode=arch=compute_{arch},code=sm_{arch}"));
         let targets: Vec<_> = targets.chain(["-gencode=arch=compute_120,code=compute_120".to_owned()]).collect();
         in_parallel(|file| {
             let mut nvcc = Command::new("nvcc");

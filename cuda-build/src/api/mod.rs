@@ -121,7 +121,9 @@ impl Union {
                 |kernel: &interface::Kernel| Vec::from_iter(kernel.params.iter().map(|param| param.ty().fixed_width()));
             if types(&merged.declared) != types(kernel) {
                 let what = format!("the kernel `{}`", demangle(&kernel.symbol).name);
-                return Err(differs(&what, (merged.first, &merged.declared.signature), (arch, &kernel.signature)));
+                let show =
+                    |kernel: &interface::Kernel| format!("{}, which takes ({})", kernel.signature, list(types(kernel)));
+                return Err(differs(&what, (merged.first, &show(&merged.declared)), (arch, &show(kernel))));
             }
             merged.unbuilt.extend(report.images.is_empty().then_some(arch));
         }

@@ -56,6 +56,18 @@ impl ArchBuild {
         }
     }
 
+    /// A cubin or LTO-IR, with the PTX that could be shipped for it.
+    fn of_part(
+        arch: Arch,
+        label: &str,
+        (kind, bytes): (EntryKind, Vec<u8>),
+        ptx: Option<Vec<u8>>,
+        args: &[String],
+    ) -> Self {
+        let piece = Piece { label: label.to_owned(), bytes, is_lto: kind == EntryKind::LtoIr };
+        Self { parts: vec![Part { piece, ptx, args: args.to_vec() }], ..Self::new(arch) }
+    }
+
     /// Takes the warnings and spills from a tool's log.
     fn note(&mut self, unit: Option<usize>, log: &str) {
         self.warnings.extend(Warning::in_log(unit, log));
@@ -80,7 +92,7 @@ impl<'a> Context<'a> {
     pub fn subject(&self, arch: Arch) -> Subject<'a> {
         let label = if let [input] = &self.plan.inputs[..] { &input.label } else { &self.plan.name };
         let weight = self.plan.inputs.iter().map(|input| input.bytes.len() as u64).sum();
-        Subject { label, arch: Some(arch), weight, names: &[] }
+        Subject { label, arch: Some(arch), weight, siblings: self.targets.archs().len(), names: &[] }
     }
 
     fn mode(&self) -> Mode {
@@ -106,7 +118,11 @@ impl<'a> Context<'a> {
     /// The text that is compiled in place of `text`: the first with the same result.
     fn representative(&self, text: &'a Text<'a>) -> &'a Text<'a> {
         let same = |other: &&Text<'_>| std::ptr::eq(other.unit, text.unit) && shares_front_end(other, text);
-        self.texts.iter().find(same).filter(|_| self.mode() != Mode::Lto).unwrap_or(text)
+        self.texts
+            .iter()
+            .find(same)
+            .filter(|_| self.mode() != Mode::Lto && self.session.launcher.is_none())
+            .unwrap_or(text)
     }
 
     /// The declarations of an architecture that is not built.
@@ -128,8 +144,7 @@ impl<'a> Context<'a> {
     pub fn build(&self, arch: Arch) -> Result<ArchBuild> {
         let inputs = self.plan.inputs.iter().zip(self.objects).filter(|(input, _)| input.is_built_for(arch));
         let builds = self.session.parallel(inputs, |(input, objects)| self.compile(input, objects, arch))?;
-        let mut build = builds.into_iter().fold(ArchBuild::new(arch), ArchBuild::absorb);
-        self.optimise_partly(&mut build, arch)?;
+        let mut build = self.optimise_partly(builds.into_iter().fold(ArchBuild::new(arch), ArchBuild::absorb), arch)?;
         let (mut pieces, mut ptx, mut without_ptx) = (Vec::new(), Vec::new(), Vec::new());
         for Part { piece, ptx: own, args } in std::mem::take(&mut build.parts) {
             match own {
@@ -189,69 +204,82 @@ impl<'a> Context<'a> {
     /// Where only some parts are LTO-IR, turns those into one ordinary part.
     ///
     /// nvlink 13.0 would silently drop their code, and this also gives PTX for the driver to link on newer GPUs.
-    fn optimise_partly(&self, build: &mut ArchBuild, arch: Arch) -> Result<()> {
+    fn optimise_partly(&self, mut build: ArchBuild, arch: Arch) -> Result<ArchBuild> {
         if build.parts.iter().all(|part| part.piece.is_lto) || !build.parts.iter().any(|part| part.piece.is_lto) {
-            return Ok(());
+            return Ok(build);
         }
         let parts: Vec<_> = build.parts.extract_if(.., |part| part.piece.is_lto).collect();
         let (args, subject) = (parts[0].args.clone(), self.subject(arch));
         let pieces: Vec<_> = parts.into_iter().map(|part| part.piece).collect();
         let ptx = Link { session: self.session, subject, arch, pieces: &pieces, args: &[] }.ptx(true)?;
-        let assembled = assemble(self.session, subject, (&ptx, arch), true, &args)?;
-        build.note(None, &assembled.log);
         let label = Vec::from_iter(pieces.iter().map(|piece| piece.label.as_str())).join(" or ");
-        build.parts.push(Part { piece: Piece { label, bytes: assembled.cubin, is_lto: false }, ptx: Some(ptx), args });
-        Ok(())
+        Ok(build.absorb(self.assemble(Subject { label: &label, ..subject }, ptx, arch, &args)?))
     }
 
     /// One input's parts.
     fn compile(&self, input: &Input, objects: &[Object<'_>], arch: Arch) -> Result<ArchBuild> {
-        let mut build = ArchBuild::new(arch);
         let subject = Subject { label: &input.label, weight: input.bytes.len() as u64, ..self.subject(arch) };
-        let args = code_args(input, &self.plan.options, &self.session.toolkit)?;
-        let add = |build: &mut ArchBuild, label: &str, code: (EntryKind, Vec<u8>), ptx: Option<Vec<u8>>| {
-            let (kind, mut bytes) = code;
-            if kind == EntryKind::Ptx {
-                let relocatable = self.mode() != Mode::WholeProgram;
-                let assembled =
-                    assemble(self.session, Subject { label, ..subject }, (&bytes, arch), relocatable, &args)?;
-                build.note(None, &assembled.log);
-                bytes = assembled.cubin;
-            }
-            let piece = Piece { label: label.to_owned(), bytes, is_lto: kind == EntryKind::LtoIr };
-            build.parts.push(Part { piece, ptx, args: args.clone() });
-            Ok::<_, crate::Error>(())
-        };
-
+        let (args, toolkit) =
+            (code_args(input, &self.plan.options, &self.session.toolkit)?, self.session.toolkit.version);
         if let Some(text) = self.texts.iter().find(|text| std::ptr::eq(text.unit.input, input) && text.arch == arch) {
-            let text = self.representative(text);
-            let front_end = FrontEnd::new(self.session, text, self.mode(), &self.plan.options)?;
-            let translation = front_end.compile()?;
-            build.note(self.units.iter().position(|unit| std::ptr::eq(unit, text.unit)), translation.log());
-            let code = retarget(translation.code(), text.arch, arch).into_owned();
-            match self.mode() {
-                Mode::Lto => add(&mut build, &input.label, (EntryKind::LtoIr, code), None)?,
-                _ => add(&mut build, &input.label, (EntryKind::Ptx, code.clone()), Some(code))?,
-            }
-            build.report.interfaces.push(self.interface(&front_end, || front_end.declarations())?);
-        } else if input.kind == InputKind::NvvmIr {
-            let ptx;
-            (ptx, build.libdevice) = nvvm::compile(self.session, input, subject, arch)?;
-            add(&mut build, &input.label, (EntryKind::Ptx, ptx.clone()), Some(ptx))?;
+            return self.compile_text(self.representative(text), subject, arch, &args);
         }
-        let toolkit = self.session.toolkit.version;
+        if input.kind == InputKind::NvvmIr {
+            let (ptx, libdevice) = nvvm::compile(self.session, input, subject, arch)?;
+            return Ok(ArchBuild { libdevice, ..self.assemble(subject, ptx, arch, &args)? });
+        }
         let kinds =
             &[EntryKind::Sass, EntryKind::Ptx, EntryKind::LtoIr][..if self.mode() == Mode::Lto { 3 } else { 2 }];
-        for object in objects {
+        let part = |object: &Object<'_>| {
             let best = object.best(kinds, arch, toolkit).ok_or_else(|| object.no_code_for(arch, toolkit))?;
-            let ptx = object.best(&[EntryKind::Ptx], arch, toolkit).map(|form| form.bytes()).transpose()?;
-            if let Some(ptx) =
-                ptx.as_ref().filter(|_| best.image.kind != EntryKind::Ptx && self.targets.ptx.contains(&arch))
-            {
-                assemble(self.session, Subject { label: &object.label, ..subject }, (ptx, arch), true, &args)?;
+            let (subject, kind) = (Subject { label: &object.label, ..subject }, best.image.kind);
+            let is_needed = kind == EntryKind::Ptx || self.targets.ptx.contains(&arch);
+            let ptx = object
+                .best(&[EntryKind::Ptx], arch, toolkit)
+                .filter(|_| is_needed)
+                .map(|form| form.bytes())
+                .transpose()?;
+            // Beside a cubin, this only checks the PTX that is shipped.
+            match ptx.clone().map(|ptx| self.assemble(subject, ptx, arch, &args)).transpose()? {
+                Some(assembled) if kind == EntryKind::Ptx => Ok(assembled),
+                _ => Ok(ArchBuild::of_part(arch, subject.label, (kind, best.bytes()?), ptx, &args)),
             }
-            add(&mut build, &object.label, (best.image.kind, best.bytes()?), ptx)?;
-        }
+        };
+        Ok(self.session.parallel(objects, part)?.into_iter().fold(ArchBuild::new(arch), ArchBuild::absorb))
+    }
+
+    fn compile_text(&self, text: &Text<'_>, subject: Subject<'_>, arch: Arch, args: &[String]) -> Result<ArchBuild> {
+        let front_end = FrontEnd::new(self.session, text, self.mode(), &self.plan.options)?;
+        let translation = front_end.compile()?;
+        let code = || retarget(translation.code(), text.arch, arch).into_owned();
+        let part = |compiled, ptx| Ok(ArchBuild::of_part(arch, subject.label, compiled, ptx, args));
+        let finish = || match translation.cubin() {
+            _ if self.mode() == Mode::Lto => part((EntryKind::LtoIr, code()), None),
+            Some(cubin) => part((EntryKind::Sass, cubin.to_vec()), Some(code())),
+            None => self.assemble(subject, code(), arch, args),
+        };
+        let (mut build, interface) =
+            self.session.both(finish, || self.interface(&front_end, || front_end.declarations()))?;
+        build.note(self.units.iter().position(|unit| std::ptr::eq(unit, text.unit)), translation.log());
+        build.report.interfaces.push(interface);
+        Ok(build)
+    }
+
+    /// The part for this PTX.
+    fn assemble(&self, subject: Subject<'_>, ptx: Vec<u8>, arch: Arch, args: &[String]) -> Result<ArchBuild> {
+        let relocatable = self.mode() != Mode::WholeProgram;
+        // Packing PTX takes a while, so it starts now. `build` finds the result.
+        let pack = || {
+            self.targets
+                .ptx
+                .contains(&arch)
+                .then(|| self.packer.ptx(subject, (&ptx, arch), relocatable, args))
+                .transpose()
+        };
+        let (assembled, _) =
+            self.session.both(|| assemble(self.session, subject, (&ptx, arch), relocatable, args), pack)?;
+        let mut build = ArchBuild::of_part(arch, subject.label, (EntryKind::Sass, assembled.cubin), Some(ptx), args);
+        build.note(None, &assembled.log);
         Ok(build)
     }
 }

@@ -13,6 +13,8 @@ use std::sync::Arc;
 const OUTPUTS: [&str; 3] = ["unit.out", "unit.gpu", "unit.stub.c"];
 const KEEP_DECLARATIONS: &str =
     "-Xcicc=--gen_device_file_name,unit.gpu,--gen_c_file_name,unit.c,--stub_file_name,unit.stub.c";
+/// The same files and the cubin, as `nvcc -cubin --keep` leaves them.
+const KEPT: [&str; 4] = ["unit.ptx", "unit.cudafe1.gpu", "unit.cudafe1.stub.c", "unit.out"];
 /// `nvcc -ptx` runs ptxas as a check, for up to a second. All our PTX is assembled anyway, so this makes it a no-op.
 const SKIP_CHECK: &str = "-Xptxas=--version";
 
@@ -42,6 +44,11 @@ impl Translation {
     /// The host's launch stubs, which have a mangled name even for `extern "C"` kernels.
     pub fn stubs(&self) -> &[u8] {
         &self.0.files[2]
+    }
+
+    /// The cubin, if the same step has made it.
+    pub fn cubin(&self) -> Option<&[u8]> {
+        self.0.files.get(3).map(Vec::as_slice)
     }
 
     pub fn log(&self) -> &str {
@@ -98,6 +105,23 @@ impl<'a> FrontEnd<'a> {
         self.session.produce(step, |folder| folder.write("unit.cup", text))
     }
 
+    /// The front end and ptxas in one call, the form that sccache understands. It takes only CUDA C++, so the text is
+    /// preprocessed again, which changes nothing.
+    fn launched_step(&self) -> Step<'a> {
+        let arch = self.text.arch;
+        let mut step = self.step("compile", &KEPT);
+        step.args.splice(..0, ["-x".to_owned(), "cu".to_owned()]);
+        step.launch = Some("unit.cup");
+        let again = if self.session.toolkit.host.msvc { "-D__CUDA_RUNTIME_H__" } else { "-Xcompiler=-fpreprocessed" };
+        step.args([
+            again,
+            "-cubin",
+            "--keep",
+            &format!("-gencode=arch={},code={arch}", arch.virtual_name()),
+            "-Xptxas=-v",
+        ])
+    }
+
     /// Generates code.
     pub fn compile(&self) -> Result<Translation> {
         let mut step = match self.mode {
@@ -106,6 +130,7 @@ impl<'a> FrontEnd<'a> {
                 let gencode = format!("-gencode=arch={target},code={}", target.replace("compute", "lto"));
                 self.step("compile", &OUTPUTS[..1]).args(["-fatbin", &gencode])
             }
+            _ if self.session.launcher.is_some() => self.launched_step(),
             _ => self.step("compile", &OUTPUTS).args([KEEP_DECLARATIONS, "-ptx", &self.arch_arg(), SKIP_CHECK]),
         };
         if self.split {

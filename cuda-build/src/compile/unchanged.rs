@@ -17,7 +17,8 @@ pub struct History<'a> {
 
 impl<'a> History<'a> {
     pub fn new(front_end: &'a FrontEnd<'a>, step: &Step<'_>) -> Self {
-        let applies = front_end.mode != Mode::Lto && !front_end.text.unit.input.flags.records_lines();
+        let applies =
+            front_end.mode != Mode::Lto && step.launch.is_none() && !front_end.text.unit.input.flags.records_lines();
         let slot = Key::of_this_revision("last text").digest(front_end.session.key(step, &[])).finish();
         Self { front_end, slot: applies.then_some(slot) }
     }

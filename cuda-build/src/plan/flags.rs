@@ -53,6 +53,11 @@ fn is_one_of(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|candidate| candidate == word)
 }
 
+/// Whether the option is `-lNAME` or `-LFOLDER`.
+fn is_library(option: &str) -> bool {
+    option.starts_with("-L") || (option.starts_with("-l") && !is_one_of("-lineinfo -lto -ldir -ltoir", option))
+}
+
 impl Flags {
     pub fn define(&mut self, name: &str, value: Option<&str>) -> Result<()> {
         let (identifier, params) = name.split_at(name.find('(').unwrap_or(name.len()));
@@ -78,6 +83,11 @@ impl Flags {
             };
             if let Some((_, remedy)) = REFUSED.iter().find(|(options, _)| is_one_of(options, option)) {
                 bail!("the nvcc flag `{arg}` cannot be used; {remedy}");
+            }
+            if matches!(option, "--library" | "--library-path") || is_library(option) {
+                bail!(
+                    "the nvcc flag `{arg}` cannot be used, as nvlink ignores a library that is missing; add it with `file`"
+                );
             }
             let missing = || Error::new(format!("the nvcc flag `{arg}` has no value; add one after it"));
             let mut value = || attached.or_else(|| args.next()).ok_or_else(missing);

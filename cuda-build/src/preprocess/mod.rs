@@ -177,3 +177,9 @@ impl<'a> Text<'a> {
         Error::new(format!("{} or one of its headers changed during the build; build again", self.unit.input.label))
     }
 }
+
+/// Reads preprocessed text and a source, for the fuzzer.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    drop((included_files(bytes), markers::probed_names(bytes)));
+}

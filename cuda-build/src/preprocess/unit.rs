@@ -88,7 +88,13 @@ impl<'a> Unit<'a> {
     }
 
     pub fn subject(&self, arch: Option<Arch>) -> Subject<'_> {
-        Subject { label: &self.input.label, arch, weight: self.input.bytes.len() as u64, names: &self.names }
+        Subject {
+            label: &self.input.label,
+            arch,
+            weight: self.input.bytes.len() as u64,
+            siblings: 1,
+            names: &self.names,
+        }
     }
 
     /// The argument that keeps the working folder out of private symbols' names.

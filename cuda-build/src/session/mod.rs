@@ -2,6 +2,7 @@
 
 mod diagnostics;
 mod jobs;
+mod launcher;
 mod report;
 mod scratch;
 mod step;
@@ -12,14 +13,14 @@ pub use scratch::{Scratch, Workspace};
 pub use step::{Outputs, Step, Subject};
 
 use crate::cache::{Cache, Digest};
-use crate::env;
+
 use crate::error::{Cause, Error, Result};
 use crate::plan::Flags;
 use crate::preprocess::Files;
 use crate::toolkit::Toolkit;
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
@@ -29,8 +30,7 @@ pub struct Session {
     pub cache: Cache,
     pub files: Files,
     pub scratch: Scratch,
-    /// A compiler cache that compile steps go through.
-    pub launcher: Option<PathBuf>,
+    pub launcher: Option<launcher::Launcher>,
     /// The lists of files that Cargo has been told of.
     pub watched: Memo<Digest, Result<()>>,
     report: report::Report,
@@ -42,12 +42,8 @@ impl Session {
     /// `flags` may choose the host compiler.
     pub fn open(nvcc: &Path, flags: &Flags, out_dir: &Path) -> Result<Self> {
         let (cache, scratch) = (Cache::open(out_dir)?, Scratch::new(out_dir)?);
-        let launcher = env::var("CUDA_BUILD_LAUNCHER").filter(|value| !env::is_off(value)).map(|value| {
-            let error = format!("CUDA_BUILD_LAUNCHER is `{value}`, which is not a program; install it, or unset it");
-            which::which(&value).map_err(|_| Error::new(error))
-        });
         Ok(Self {
-            launcher: launcher.transpose()?,
+            launcher: launcher::Launcher::find()?,
             toolkit: Toolkit::open(nvcc, flags, &cache, &scratch)?,
             cache,
             files: Files::default(),
@@ -82,6 +78,17 @@ impl Session {
             Some(error) => Err(error.clone()),
             None => results.into_iter().collect(),
         }
+    }
+
+    /// Like [`parallel`](Self::parallel), for two different things.
+    pub fn both<A: Send, B: Send>(
+        &self,
+        a: impl Fn() -> Result<A> + Sync,
+        b: impl Fn() -> Result<B> + Sync,
+    ) -> Result<(A, B)> {
+        let either = |is_first: bool| Ok((is_first.then(&a).transpose()?, (!is_first).then(&b).transpose()?));
+        let (a, b): (Vec<_>, Vec<_>) = self.parallel([true, false], either)?.into_iter().unzip();
+        Ok(a.into_iter().flatten().zip(b.into_iter().flatten()).next().expect("each ran once"))
     }
 }
 

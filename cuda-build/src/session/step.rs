@@ -20,6 +20,8 @@ pub struct Subject<'a> {
     pub arch: Option<Arch>,
     /// Heavier subjects go first, so that the longest chain of steps does not start last.
     pub weight: u64,
+    /// How many subjects like it reach each step at about the same time, and so share the threads.
+    pub siblings: usize,
     /// What the plain names in a tool's output stand for.
     pub names: &'a [(String, String)],
 }
@@ -42,8 +44,8 @@ pub struct Step<'a> {
     pub outputs: &'a [&'a str],
     /// The start of an argument that takes a number of threads, and the fewest to give it.
     pub threads: Option<(&'static str, usize)>,
-    /// Whether it goes through `CUDA_BUILD_LAUNCHER`.
-    pub launch: bool,
+    /// The source, if the step goes through `CUDA_BUILD_LAUNCHER`.
+    pub launch: Option<&'static str>,
 }
 
 /// What a step produced.
@@ -55,7 +57,7 @@ pub struct Outputs {
 
 impl<'a> Step<'a> {
     pub fn new(action: &'static str, subject: Subject<'a>, tool: Tool, outputs: &'a [&'a str]) -> Self {
-        Self { action, subject, tool, args: Vec::new(), outputs, threads: None, launch: false }
+        Self { action, subject, tool, args: Vec::new(), outputs, threads: None, launch: None }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item: Into<String>>) -> Self {
@@ -147,11 +149,14 @@ impl Session {
         step: &Step<'_>,
         prepare: impl FnOnce(&Workspace) -> Result<()>,
     ) -> Result<(Workspace, Output)> {
-        let threads = step.threads.map_or(1..=1, |(_, least)| least..=MAX_THREADS.min(jobs::size()).max(least));
+        let share = MAX_THREADS.min(jobs::size() / step.subject.siblings.max(1));
+        let threads = step.threads.map_or(1..=1, |(_, least)| least..=share.max(least));
         self.job(step.action, step.subject, threads, |threads| {
             let folder = self.scratch.folder()?;
             prepare(&folder)?;
-            let launcher = self.launcher.as_deref().filter(|_| step.launch);
+            let launcher = self.launcher.as_ref().zip(step.launch);
+            launcher.iter().try_for_each(|(launcher, source)| launcher.pin(&folder, source))?;
+            let launcher = launcher.map(|(launcher, _)| launcher.program.as_path());
             let mut command = self.toolkit.command(step.tool, folder.path(), launcher);
             command.args(&step.args).args(step.threads.map(|(option, _)| format!("{option}{threads}")));
             let output = command.output().map_err(Error::io("run", command.get_program().as_ref()))?;

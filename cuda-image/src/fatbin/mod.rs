@@ -68,9 +68,12 @@ pub fn entry_bytes<'a>(entry: &Entry<'a>) -> Option<&'a [u8]> {
     entry.member.is_none().then_some(entry.stored)
 }
 
+/// The header of a fatbin whose stored entries have this many bytes.
+pub fn container_header(size: usize) -> Vec<u8> {
+    [&MAGIC[..], &1u16.to_le_bytes(), &HEADER_BYTES.to_le_bytes(), &(size as u64).to_le_bytes()].concat()
+}
+
 /// A fatbin of these stored entries.
 pub fn container(entries: &[&[u8]]) -> Vec<u8> {
-    let size: usize = entries.iter().map(|entry| entry.len()).sum();
-    let header: [&[u8]; 4] = [&MAGIC, &1u16.to_le_bytes(), &HEADER_BYTES.to_le_bytes(), &(size as u64).to_le_bytes()];
-    [&header[..], entries].concat().concat()
+    [&[&container_header(entries.iter().map(|entry| entry.len()).sum())[..]], entries].concat().concat()
 }

@@ -5,12 +5,16 @@ use crate::error::Result;
 use crate::load::Loaded;
 use crate::unpoisoned;
 use cudarc::driver::CudaContext;
-use std::sync::{Arc, Mutex, RwLock, Weak};
+use std::sync::{Arc, Mutex, OnceLock, RwLock, Weak};
+
+/// A `Weak` keeps its address from being used again, so the address identifies one of cudarc's wrappers.
+type Known = (Weak<CudaContext>, Arc<Loaded>);
 
 #[derive(Default)]
 pub struct Residence {
-    /// The fast path. A `Weak` keeps its address from being used again, so the address identifies the wrapper.
-    wrappers: RwLock<Vec<(Weak<CudaContext>, Arc<Loaded>)>>,
+    /// The first wrapper of each GPU, which most programs keep for good. Finding it takes no lock.
+    first: [OnceLock<Known>; 8],
+    wrappers: RwLock<Vec<Known>>,
     /// Several of cudarc's wrappers can stand for one context, which can also outlive them all.
     contexts: Mutex<Vec<Arc<Place>>>,
 }
@@ -26,7 +30,10 @@ struct Place {
 impl Residence {
     #[inline]
     pub fn get_or_load(&self, ctx: &Arc<CudaContext>, load: impl Fn() -> Result<Loaded>) -> Result<Arc<Loaded>> {
-        let is_this = |(wrapper, _): &&(Weak<_>, _)| wrapper.as_ptr() == Arc::as_ptr(ctx);
+        let is_this = |(wrapper, _): &&Known| wrapper.as_ptr() == Arc::as_ptr(ctx);
+        if let Some((_, loaded)) = self.first.get(ctx.ordinal()).and_then(OnceLock::get).filter(is_this) {
+            return Ok(loaded.clone());
+        }
         if let Some((_, loaded)) = unpoisoned(self.wrappers.read()).iter().find(is_this) {
             return Ok(loaded.clone());
         }
@@ -42,6 +49,9 @@ impl Residence {
             Some(loaded) => loaded.clone(),
             None => slot.insert(Arc::new(load()?)).clone(),
         };
+        if let Some(first) = self.first.get(ctx.ordinal()) {
+            first.get_or_init(|| (Arc::downgrade(ctx), loaded.clone()));
+        }
         let mut wrappers = unpoisoned(self.wrappers.write());
         wrappers.retain(|(wrapper, _)| wrapper.strong_count() > 0 && wrapper.as_ptr() != Arc::as_ptr(ctx));
         wrappers.push((Arc::downgrade(ctx), loaded.clone()));

@@ -40,6 +40,9 @@ impl<'a> Slot<'a> {
 pub(super) trait Buffer {
     fn context(&self) -> &CudaContext;
 
+    /// Unified memory uses its event even where cudarc tracks no streams.
+    fn is_unified(&self) -> bool;
+
     /// Makes the stream wait for earlier work on the buffer. Dropping the guard makes later work wait for the stream.
     fn wait<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
 }
@@ -80,11 +83,16 @@ by_value! {
 }
 
 macro_rules! buffers {
-    ($($buffer:ty, $wait:ident => $($pointer:ident)*;)*) => {$(
+    ($($buffer:ty, $wait:ident, unified: $unified:literal => $($pointer:ident)*;)*) => {$(
         impl<E> Buffer for $buffer {
             #[inline]
             fn context(&self) -> &CudaContext {
                 DeviceSlice::stream(&**self).context()
+            }
+
+            #[inline]
+            fn is_unified(&self) -> bool {
+                $unified
             }
 
             #[inline]
@@ -116,14 +124,14 @@ macro_rules! buffers {
 }
 
 buffers! {
-    &CudaSlice<E>, device_ptr => ConstPtr;
-    &CudaView<'_, E>, device_ptr => ConstPtr;
-    &CudaViewMut<'_, E>, device_ptr => ConstPtr;
-    &UnifiedSlice<E>, device_ptr => ConstPtr;
-    &UnifiedView<'_, E>, device_ptr => ConstPtr;
-    &UnifiedViewMut<'_, E>, device_ptr => ConstPtr;
-    &mut CudaSlice<E>, device_ptr_mut => ConstPtr MutPtr;
-    &mut CudaViewMut<'_, E>, device_ptr_mut => ConstPtr MutPtr;
-    &mut UnifiedSlice<E>, device_ptr_mut => ConstPtr MutPtr;
-    &mut UnifiedViewMut<'_, E>, device_ptr_mut => ConstPtr MutPtr;
+    &CudaSlice<E>, device_ptr, unified: false => ConstPtr;
+    &CudaView<'_, E>, device_ptr, unified: false => ConstPtr;
+    &CudaViewMut<'_, E>, device_ptr, unified: false => ConstPtr;
+    &UnifiedSlice<E>, device_ptr, unified: true => ConstPtr;
+    &UnifiedView<'_, E>, device_ptr, unified: true => ConstPtr;
+    &UnifiedViewMut<'_, E>, device_ptr, unified: true => ConstPtr;
+    &mut CudaSlice<E>, device_ptr_mut, unified: false => ConstPtr MutPtr;
+    &mut CudaViewMut<'_, E>, device_ptr_mut, unified: false => ConstPtr MutPtr;
+    &mut UnifiedSlice<E>, device_ptr_mut, unified: true => ConstPtr MutPtr;
+    &mut UnifiedViewMut<'_, E>, device_ptr_mut, unified: true => ConstPtr MutPtr;
 }

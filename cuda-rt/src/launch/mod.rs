@@ -49,16 +49,22 @@ impl Function {
     ) -> Result<()> {
         let ctx = stream.context();
         check_same(self.context(), ctx, || format!("the stream for `{}`", self.name()))?;
+        // Asking cudarc for its stored errors takes atomic swaps, which cost 3% of a launch. Only events store any.
+        let mut uses_events = ctx.is_managing_stream_synchronization();
         for (index, slot) in slots.iter().enumerate() {
-            if let Source::Buffer(buffer) = &slot.0
-                && !std::ptr::eq(buffer.context(), &**ctx)
-            {
+            let Source::Buffer(buffer) = &slot.0 else { continue };
+            let is_stranger = !std::ptr::eq(buffer.context(), &**ctx);
+            uses_events |= is_stranger || buffer.is_unified();
+            if is_stranger {
                 self.check_stranger(ctx, buffer.context(), index)?;
             }
         }
         let Some(plan) = self.plan(config)? else { return Ok(()) };
+        let stored_error = || if uses_events { ctx.check_err() } else { Ok(()) };
 
-        ctx.bind_to_thread()?;
+        if !self.gpu().is_current(ctx) {
+            ctx.bind_to_thread()?;
+        }
         for ((slot, held), pointer) in slots.iter_mut().zip(&mut *held).zip(&mut *pointers) {
             *pointer = match std::mem::replace(&mut slot.0, Source::Value(std::ptr::null())) {
                 Source::Value(value) => value.cast_mut(),
@@ -70,7 +76,7 @@ impl Function {
             };
         }
         // cudarc only stores the failure of a wait, or of a record below.
-        ctx.check_err()?;
+        stored_error()?;
         // SAFETY: the context is current, the pointers lead to live values, and the caller vouches for the rest.
         let code = unsafe { plan.launch(self, stream.cu_stream(), pointers.as_mut_ptr()) };
         if code.0 != 0 {
@@ -79,7 +85,7 @@ impl Function {
             return Err(self.explain(code, &plan));
         }
         held.iter_mut().for_each(|(_, guard)| *guard = None);
-        Ok(ctx.check_err()?)
+        Ok(stored_error()?)
     }
 
     /// Checks a buffer whose `CudaContext` value is not the stream's.

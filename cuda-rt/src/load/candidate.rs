@@ -3,7 +3,7 @@
 use super::LoadOptions;
 use crate::context::Gpu;
 use crate::error::{Error, Result, bail};
-use cuda_image::__private::{container, entry_bytes, untyped_kernel};
+use cuda_image::__private::{container_header, entry_bytes, untyped_kernel};
 use cuda_image::{Compression, Cubin, Device, Entry, EntryKind, FileKind, Image, KernelInfo, Ptx, Refusal, Version};
 use cuda_image::{find_fatbins, select};
 use cudarc::driver::CudaContext;
@@ -32,15 +32,15 @@ pub struct Payload {
 }
 
 impl Payload {
-    pub fn new(kind: FileKind, bytes: &[u8]) -> Self {
-        let mut words = vec![0u64; bytes.len() / 8 + 1];
-        // SAFETY: the words have more bytes than are copied, and any bytes are valid for them.
-        unsafe { words.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
-        Self { kind, len: bytes.len() + usize::from(kind == FileKind::Ptx), words }
-    }
-
-    pub fn cubin(bytes: &[u8]) -> Self {
-        Self::new(FileKind::Cubin, bytes)
+    /// The pieces, one after the other.
+    pub fn new(kind: FileKind, pieces: &[&[u8]]) -> Self {
+        let (mut words, mut len) = (vec![0u64; pieces.iter().map(|piece| piece.len()).sum::<usize>() / 8 + 1], 0);
+        for piece in pieces {
+            // SAFETY: the words have more bytes than all the pieces, and any bytes are valid for them.
+            unsafe { words.as_mut_ptr().cast::<u8>().add(len).copy_from_nonoverlapping(piece.as_ptr(), piece.len()) };
+            len += piece.len();
+        }
+        Self { kind, len: len + usize::from(kind == FileKind::Ptx), words }
     }
 
     pub fn as_ptr(&self) -> *const c_void {
@@ -104,10 +104,10 @@ impl<'a> Candidate<'a> {
             && (entry.flags().compression() != Compression::Zstandard || gpu.device.driver >= ZSTANDARD_SINCE)
             && let Some(stored) = entry_bytes(entry)
         {
-            return Ok(Payload::new(FileKind::Fatbin, &container(&[stored])));
+            return Ok(Payload::new(FileKind::Fatbin, &[&container_header(stored.len()), stored]));
         }
         let kind = if self.image.kind == EntryKind::Sass { FileKind::Cubin } else { FileKind::Ptx };
-        Ok(Payload::new(kind, &self.data(label)?))
+        Ok(Payload::new(kind, &[&self.data(label)?]))
     }
 }
 
@@ -121,7 +121,12 @@ pub fn rank<'c, 'a>(
 ) -> Result<Vec<Vec<&'c Candidate<'a>>>> {
     let capability = options.jit.target.map_or(gpu.device.capability, |target| target.capability());
     let images: Vec<_> = candidates.iter().map(|candidate| candidate.image).collect();
-    let selection = select(&images, Device::new(capability, gpu.device.driver), options.strategy);
+    // A cubin by itself leaves nothing to choose, and the driver too loads it when PTX is forced.
+    let strategy = match candidates {
+        [Candidate { image: Image { kind: EntryKind::Sass, .. }, content: Content::Bare(_) }] => Default::default(),
+        _ => options.strategy,
+    };
+    let selection = select(&images, Device::new(capability, gpu.device.driver), strategy);
     let same = |a: Image, b: Image| (a.kind, a.arch) == (b.kind, b.arch);
     let groups = selection.ranked.chunk_by(|&a, &b| same(images[a], images[b]));
     // A program with a part that cannot be used is of no use.

@@ -12,8 +12,8 @@ pub use options::{CacheMode, JitOptions, LoadOptions, OptLevel, RawOptions};
 
 use crate::Linker;
 use crate::context::Gpu;
-use crate::error::{Error, Result};
-use cuda_image::{EntryKind, KernelInfo};
+use crate::error::Result;
+use cuda_image::{EntryKind, FileKind, KernelInfo};
 use cudarc::driver::CudaContext;
 use std::sync::Arc;
 
@@ -76,11 +76,11 @@ fn first_that_loads(
             result => return result,
         }
     }
-    Err::<_, Error>(first.expect("a ranking is never empty"))
+    Err(first.expect("a ranking is never empty"))
 }
 
 fn link(ctx: &Arc<CudaContext>, label: &str, parts: &[&Candidate<'_>], options: LoadOptions) -> Result<Payload> {
     let mut linker = Linker::with_options(ctx, options)?;
     linker.add_parts(label, parts, JitOptions::default())?;
-    Ok(Payload::cubin(linker.complete()?.cubin()))
+    Ok(Payload::new(FileKind::Cubin, &[linker.complete()?.cubin()]))
 }

@@ -8,7 +8,7 @@ cuda_rt::include_fatbin!(mod host);
 fn plugin(floor: f32) -> String {
     format!(
         ".version 8.0\n.target sm_80\n.address_size 64
-        .visible .func (.param .f32 result) activation(.param .f32 x) {{
+        .visible .func (.param .b32 result) activation(.param .b32 x) {{
             .reg .f32 value;
             ld.param.f32 value, [x];
             max.f32 value, value, 0f{:08X};

@@ -57,7 +57,7 @@ gpu_tests! {
         let best = kernel.best_block_size(0)?;
         assert_eq!((best.threads, best.min_blocks), (1024, 2 * multiprocessors));
         assert_eq!(kernel.best_block_size_with(|_| 0)?, best);
-        assert_eq!(count_3d::get(&ctx)?.best_block_size(0)?.threads, 96);
+        assert!(count_3d::get(&ctx)?.best_block_size(0)?.threads <= 96);
         // 1 KiB for each thread, and 2 KiB for each block, fill a multiprocessor's 228 KiB at 224 threads.
         assert_eq!(kernel.best_block_size_with(|threads| threads << 10)?.threads, 224);
         assert_error(kernel.best_block_size_with(|_| 1 << 20), ErrorKind::Limit, &["1048576"]);

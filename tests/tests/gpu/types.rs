@@ -109,6 +109,8 @@ gpu_tests! {
 
     fn one_struct_serves_two_bundles(ctx, stream) {
         let mut points = stream.alloc_zeros::<Point>(2)?;
+        names::origin::get(&ctx)?.write(&stream, &Point::default())?;
+        names::weights::get(&ctx)?.write(&stream, &[0.0; 4])?;
         launch!(names::weigh::get(&ctx)?, &stream, threads(2), &mut points)?;
         launch!(shift::get(&ctx)?, &stream, threads(2), &mut points, names::Point { x: 1.0, y: 1.0 })?;
         assert_eq!(stream.clone_dtoh(&points)?, [Point { x: 1.0, y: 4.0 }, Point { x: 1.0, y: 5.0 }]);

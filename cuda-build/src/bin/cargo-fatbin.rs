@@ -1,0 +1,5 @@
+//! `cargo fatbin`.
+
+fn main() -> std::process::ExitCode {
+    cuda_build::__private::cli()
+}

@@ -1,0 +1,51 @@
+//! A compiler cache such as sccache, which the compile steps go through.
+
+use super::Workspace;
+use crate::error::{Error, Result};
+use crate::{cache, env};
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{fs, io};
+
+/// nvcc opens its source as it starts, so a copy this old is no longer in use.
+const KEPT_FOR: Duration = Duration::from_secs(60 * 60);
+
+pub struct Launcher {
+    pub program: PathBuf,
+    sources: Option<PathBuf>,
+}
+
+impl Launcher {
+    /// The one that `CUDA_BUILD_LAUNCHER` names.
+    pub fn find() -> Result<Option<Self>> {
+        let Some(name) = env::var("CUDA_BUILD_LAUNCHER").filter(|value| !env::is_off(value)) else { return Ok(None) };
+        let error = format!("CUDA_BUILD_LAUNCHER is `{name}`, which is not a program; install it, or unset it");
+        let program = which::which(&name).map_err(|_| Error::new(error))?;
+        // nvcc puts the real path of its source in a shell command.
+        let root = cache::root().filter(|root| !root.to_string_lossy().contains(['`', '$', '"']));
+        let sources = root.map(|root| root.join("launched"));
+        for entry in sources.iter().flat_map(fs::read_dir).flatten().flatten() {
+            if entry
+                .metadata()
+                .and_then(|data| data.modified())
+                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR))
+            {
+                let _ = fs::remove_file(entry.path());
+            }
+        }
+        Ok(Some(Self { program, sources }))
+    }
+
+    /// Makes the source a link to a file that is named by its content.
+    ///
+    /// sccache's keys cover the source's real path, which in a scratch folder would never repeat.
+    pub fn pin(&self, folder: &Workspace, source: &str) -> Result<()> {
+        let (Some(sources), bytes) = (&self.sources, folder.read(source)?) else { return Ok(()) };
+        let pinned = sources.join(blake3::hash(&bytes).to_hex().as_str());
+        let moved: io::Result<()> = fs::create_dir_all(sources)
+            .and_then(|()| cache::write_atomically(&pinned, &bytes))
+            .and_then(|()| fs::remove_file(folder.path().join(source)));
+        // Otherwise the step only misses.
+        moved.map_or(Ok(()), |()| folder.link(source, &pinned))
+    }
+}

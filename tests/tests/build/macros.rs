@@ -1,0 +1,137 @@
+//! Each mistake is a compile error at its token, and has a twin that compiles.
+
+use crate::cargo::on_this_checkout;
+use crate::project::Project;
+use cuda_tests::assert_has;
+use serde_json::Value;
+
+const KERNELS: &str = "
+    struct alignas(16) S { long long a, b; };
+    struct Pair { int first; float second; };
+    extern \"C\" __global__ void saxpy(size_t n, float a, const float *x, float *y) {}
+    __global__ void aligned(S s) {}
+    __global__ void pairs(Pair *p) {}
+    __global__ void rows(const float *const *rows, int (*table)[4]) {}
+    __global__ void overloaded(int) {}
+    __global__ void overloaded(float) {}";
+
+const PRELUDE: &str = "#![deny(warnings)]
+#![allow(dead_code, unused_imports)]
+use cuda_rt::{cuda_kernel, include_fatbin, cudarc::driver::{CudaSlice, CudaStream, LaunchConfig}, ConstPtr};
+include_fatbin!(mod k);
+type Real = f32;
+#[repr(C)] struct Loose([i64; 2]);
+#[repr(C, align(16))] struct Tight([i64; 2]);
+#[repr(C)] struct Right { first: i32, second: f32 }
+#[repr(C)] struct Swapped { second: f32, first: i32 }
+#[repr(C)] struct Retyped { first: i32, second: u32 }
+#[repr(C)] struct Renamed { first: i32, other: f32 }
+struct Env<'a> { s: &'a CudaStream, c: LaunchConfig, k: k::saxpy, x: CudaSlice<f32>, y: CudaSlice<f32>, ints: CudaSlice<i32> }
+fn main() {}
+";
+
+const SIGNATURE: &str = "void saxpy(size_t n, float a, const float *x, float *y)";
+
+/// `«wrong|right»` marks the token. `K(...)` is short for the attribute, and `L(...)` for a function that launches.
+const CASES: &[(&str, &[&str])] = &[
+    (
+        "K() fn «saxpi|saxpy»(n: usize, a: f32, x: &[f32], y: &mut [f32]);",
+        &["no kernel `saxpi`", "did you mean `saxpy`"],
+    ),
+    ("K(name = «\"overloaded\"|\"overloaded(int)\"») fn f(a: i32);", &["`overloaded(float)`, `overloaded(int)`"]),
+    (
+        "K() fn saxpy«(n: usize)|(n: u64, a: Real, x: *const f32, y: *mut f32)»;",
+        &["has 4 parameters, not 1", SIGNATURE],
+    ),
+    (
+        "K() fn saxpy(n: usize, a: f32, x: &[f32], y: &mut [f32], «extra: i32|»);",
+        &["has 4 parameters, not 5", SIGNATURE],
+    ),
+    ("K() fn saxpy(n: usize, a: «f64|f32», x: &[f32], y: &mut [f32]);", &["`a` is `f32`", "not `f64`", SIGNATURE]),
+    ("K() fn saxpy(n: «i64|u64», a: f32, x: &[f32], y: &mut [f32]);", &["`n` is `usize`", "not `i64`", SIGNATURE]),
+    (
+        "K() fn saxpy(n: usize, a: f32, x: &[«i32|Real»], y: &mut [f32]);",
+        &["`x` is `*const f32`", "not `i32`", SIGNATURE],
+    ),
+    ("K() fn saxpy(n: usize, a: f32, x: &[f32], y: «&[f32]|&mut f32»);", &["may write to it", SIGNATURE]),
+    ("K() fn saxpy(n: usize, a: f32, x: «&mut [f32]|ConstPtr<f32>», y: &mut [f32]);", &["only reads it", SIGNATURE]),
+    ("K() fn saxpy(n: usize, a: f32, x: «u64|&[f32]», y: &mut [f32]);", &["must be a pointer", SIGNATURE]),
+    ("K() fn saxpy(n: «&usize|usize», a: f32, x: &[f32], y: &mut [f32]);", &["must not be a pointer", SIGNATURE]),
+    ("K() fn aligned(s: «Loose|Tight»);", &["16 bytes and be aligned to 16", "void aligned(S s)"]),
+    ("K() fn aligned(s: «u128|k::S»);", &["must be a struct"]),
+    ("K() fn pairs(p: &mut [«Tight|Swapped»]);", &["8 bytes and be aligned to 4"]),
+    ("K(check_fields) fn pairs(p: &mut [«Swapped|Right»]);", &["its field `first` must be at byte 0"]),
+    ("K(check_fields) fn pairs(p: &mut [«Retyped|k::Pair»]);", &["its field `second` must be `f32`, not `u32`"]),
+    ("K(check_fields) fn pairs(p: &mut [«Renamed|Right»]);", &["no field `second`"]),
+    ("K() fn rows(rows: &[«*mut f32|*const f32»], table: &mut [[i32; 4]]);", &["only reads it"]),
+    ("K() fn rows(rows: &[ConstPtr<f32>], table: &mut [[i32; «5|2 + 2»]]);", &["must have 4 elements"]),
+    ("K(«nmae|name» = \"aligned\") fn f(s: Tight);", &["unknown option"]),
+    ("K() fn aligned(s: Tight) «-> i32|»;", &["returns nothing"]),
+    ("K() fn aligned«<T>|»(s: Tight);", &["not generic"]),
+    ("K() fn aligned(s: Tight) «{}|;»", &["without a body"]),
+    ("#[cuda_kernel(bundle = «\"kk\"|\"k\"»)] fn aligned(s: Tight);", &["no bundle `kk`", "did you mean `k`"]),
+    ("include_fatbin!(mod «kk|kk = \"k\"»);", &["no bundle `kk`"]),
+    ("include_fatbin!(«k|mod m = \"k\"»);", &["expected `mod name`"]),
+    ("include_fatbin!(mod m = \"k\" { use super::«Right|Right as Pair»; });", &["has no type `Right`"]),
+    ("include_fatbin!(mod m = \"k\" { use super::«Swapped as Pair|k::Pair»; });", &["`first` must be at byte 0"]),
+    ("L(1, «1.5f64|1.5», &e.x, &mut e.y)", &["expected `f32`, found `f64`"]),
+    ("L(1, 1.5, «&e.ints|&e.x.slice(1..)», &mut e.y)", &["`ConstPtr<f32>` does not take `&CudaSlice<i32>`"]),
+    ("L(1, 1.5, &e.x, «&e.y|&mut e.y»)", &["`MutPtr<f32>` does not take `&CudaSlice<f32>`"]),
+    ("L(1, 1.5, «0u64|ConstPtr::null()», &mut e.y)", &["does not take `u64`"]),
+    (
+        "fn f(mut e: Env) { let _ = unsafe { e.k.«launch(e.s, e.c, 1, 1.5, &mut e.y)|launch(e.s, e.c, 1, 1.5, &e.x, &mut e.y)» }; }",
+        &["takes 6 arguments but 5"],
+    ),
+    (
+        "fn f(mut e: Env) { let _ = «e.k.launch(e.s, e.c, 1, 1.5, &e.x, &mut e.y)|unsafe { e.k.launch(e.s, e.c, 1, 1.5, &e.x, &mut e.y) }»; }",
+        &["unsafe"],
+    ),
+];
+
+fn spelled_out(case: &str) -> String {
+    match (case.strip_prefix("K(").and_then(|rest| rest.split_once(") fn")), case.strip_prefix("L(")) {
+        (Some((options, rest)), _) => format!("#[cuda_kernel(bundle = \"k\", {options})] fn{rest}"),
+        (_, Some(args)) => format!("fn f(mut e: Env) {{ let _ = unsafe {{ e.k.launch(e.s, e.c, {args} }}; }}"),
+        _ => case.to_owned(),
+    }
+}
+
+#[test]
+fn mistakes_and_their_twins() {
+    let manifest = format!("{}[package.metadata.cuda.k]\nfile = 'k.cu'\narchs = '80'", on_this_checkout());
+    let (project, mut tokens) = (Project::package("mistakes", &manifest, &[("k.cu", KERNELS)]), Vec::new());
+    for (index, (case, _)) in CASES.iter().enumerate() {
+        let case = format!("{PRELUDE}{}", spelled_out(case));
+        let [before, wrong, right, after] = case.split(['«', '|', '»']).collect::<Vec<_>>()[..] else {
+            panic!("{case}")
+        };
+        project.write(format!("src/bin/wrong{index}.rs"), [before, wrong, after].concat());
+        project.write(format!("src/bin/right{index}.rs"), [before, right, after].concat());
+        tokens.push(before.len() as u64..=(before.len() + wrong.len()) as u64);
+    }
+    let output = project.expect("check --bins --keep-going --message-format=json", false);
+    let reports: Vec<Value> = output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+    for (index, (case, parts)) in CASES.iter().enumerate() {
+        let about = |name: String| reports.iter().filter(move |report| report["target"]["name"] == name);
+        let twin: Vec<_> = about(format!("right{index}")).collect();
+        assert!(
+            matches!(twin[..], [report] if report["reason"] == "compiler-artifact"),
+            "{case}: {}",
+            twin[0]["message"]["rendered"].as_str().unwrap()
+        );
+
+        let errors: Vec<_> =
+            about(format!("wrong{index}")).map(|report| &report["message"]).filter(|m| m["level"] == "error").collect();
+        let text: String = errors.iter().map(|error| error["rendered"].as_str().unwrap()).collect();
+        assert_has(&text, parts);
+        for span in
+            errors.iter().flat_map(|error| error["spans"].as_array().unwrap()).filter(|span| span["is_primary"] == true)
+        {
+            // An assertion's own span is in the standard library.
+            let span = std::iter::successors(Some(span), |span| span["expansion"].get("span"))
+                .find(|span| span["file_name"].as_str().unwrap().starts_with("src/"));
+            let is_inside = |key: &str| span.is_some_and(|span| tokens[index].contains(&span[key].as_u64().unwrap()));
+            assert!(is_inside("byte_start") && is_inside("byte_end"), "{case} is reported elsewhere:\n{text}");
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! The real tools, and stand-ins for them.
+
+use cuda_image::Version;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+pub const NVCC: &str = env!("TEST_NVCC");
+
+pub static RELEASE: LazyLock<Version> = LazyLock::new(|| {
+    let banner = run(Command::new(NVCC).arg("--version"));
+    banner.split_once("release ").unwrap().1.split(',').next().unwrap().parse().unwrap()
+});
+
+/// Runs a command that must succeed, and returns its output.
+#[track_caller]
+pub fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let text = String::from_utf8_lossy(&output.stdout).into_owned();
+    assert!(output.status.success(), "{command:?} failed:\n{text}{}", String::from_utf8_lossy(&output.stderr));
+    text
+}
+
+/// The folder that pip has installed these packages in, once for all runs.
+pub fn pip(packages: &[&str]) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(packages[0].replace('=', ""));
+    let lock = std::fs::File::create(folder.with_extension("lock")).unwrap();
+    lock.lock().unwrap();
+    if !folder.exists() {
+        let partial = folder.with_extension("partial");
+        run(Command::new("python3")
+            .args(["-m", "pip", "install", "-q", "--no-deps", "--upgrade", "--target"])
+            .arg(&partial)
+            .args(packages));
+        std::fs::rename(partial, &folder).unwrap();
+    }
+    folder
+}
+
+/// cuobjdump, with the nvdisasm that it calls.
+pub fn cuobjdump() -> Command {
+    let folder = pip(&["nvidia-cuda-cuobjdump==13.5.*", "nvidia-cuda-nvdisasm==13.5.*"]).join("nvidia/cu13/bin");
+    let mut command = Command::new(folder.join("cuobjdump"));
+    command.env("NVDISASM_PATH", folder);
+    command
+}
+
+/// The instructions of each kernel in each cubin, sorted.
+pub fn instructions(file: &Path) -> Vec<String> {
+    let listing = run(cuobjdump().arg("-sass").arg(file));
+    let mut kernels = Vec::new();
+    for (arch, cubin) in listing.split("code for ").skip(1).filter_map(|cubin| cubin.split_once('\n')) {
+        for (name, body) in cubin.split("Function : ").skip(1).filter_map(|function| function.split_once('\n')) {
+            let code: Vec<_> = body.lines().map(str::trim).filter(|line| line.starts_with("/*")).collect();
+            kernels.push(format!("{arch} {name}\n{}", code.join("\n")));
+        }
+    }
+    assert!(!kernels.is_empty(), "{} has no machine code", file.display());
+    kernels.sort();
+    kernels
+}
+
+/// The images that cuobjdump finds in a file, like `sm_80.cubin`.
+pub fn images(file: &Path) -> Vec<String> {
+    let listing = run(cuobjdump().args(["-all", "-lelf", "-lptx"]).arg(file));
+    let mut images: Vec<_> = listing.lines().filter_map(|line| Some(line[line.rfind("sm_")?..].to_owned())).collect();
+    images.sort();
+    images
+}
