@@ -39,10 +39,10 @@ impl<'a> Ptx<'a> {
         Ok(ptx)
     }
 
-    /// The text as ptxas and the driver accept it: no byte order mark or NUL, and other non-ASCII bytes, which are
+    /// The text as ptxas and the driver accept it: no byte order mark, CR or NUL, and other non-ASCII bytes, which are
     /// valid only in comments and file names, replaced by `?`.
     pub fn to_ascii(&self) -> Vec<u8> {
-        self.text.iter().map(|&byte| if byte.is_ascii() { byte } else { b'?' }).collect()
+        self.text.iter().filter(|&&byte| byte != b'\r').map(|&byte| if byte.is_ascii() { byte } else { b'?' }).collect()
     }
 
     /// The ISA version.

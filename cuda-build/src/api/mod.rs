@@ -147,7 +147,11 @@ impl Union {
         }
         let cubin = Cubin::parse(bytes)?;
         self.manifest.toolkit = self.manifest.toolkit.into_iter().chain(cubin.toolkit()).min();
-        for variable in cubin.variables().iter().filter(|variable| is_users_variable(variable.symbol)) {
+        // The device runtime brings kernels and variables of its own.
+        let is_users = |symbol: &str| !(symbol.starts_with("__nv_static_") && symbol.contains("cuda_device_runtime"));
+        for variable in
+            cubin.variables().iter().filter(|found| is_users(found.symbol) && is_users_variable(found.symbol))
+        {
             let (name, symbol) = (demangle(variable.symbol).name, variable.symbol.to_owned());
             let unknown = Variable { path: Vec::new(), name, symbol, ty: Type::Void, constant: false };
             let (_, known) = self.variables.entry(variable.symbol.to_owned()).or_insert((report.arch, unknown));
@@ -155,11 +159,11 @@ impl Union {
                 known.ty = Type::Array(Box::new(Type::Scalar(Scalar::U8)), variable.size);
             }
         }
-        // The device runtime brings kernels of its own.
-        let is_users = |kernel: &&CompiledKernel<'_>| {
-            !(kernel.symbol.starts_with("__nv_static_") && kernel.symbol.contains("cuda_device_runtime"))
-        };
-        cubin.kernels().iter().filter(is_users).try_for_each(|kernel| self.check_kernel(report, kernel))
+        cubin
+            .kernels()
+            .iter()
+            .filter(|kernel| is_users(kernel.symbol))
+            .try_for_each(|kernel| self.check_kernel(report, kernel))
     }
 
     fn check_kernel(&mut self, report: &ArchReport, compiled: &CompiledKernel<'_>) -> Result<()> {

@@ -160,8 +160,7 @@ impl<'a> Context<'a> {
         let cubins = if self.mode() == Mode::WholeProgram || self.plan.options.relocatable {
             pieces.into_iter().map(|piece| piece.bytes).collect()
         } else {
-            let link =
-                Link { session: self.session, subject, arch, pieces: &pieces, args: &self.plan.inputs[0].flags.linker };
+            let link = self.link(arch, &pieces);
             let (cubin, log) = link.cubin()?;
             build.note(None, &log);
             if wants_ptx && pieces.iter().all(|piece| piece.is_lto) {
@@ -201,6 +200,18 @@ impl<'a> Context<'a> {
         Ok(build)
     }
 
+    fn link<'p>(&'p self, arch: Arch, pieces: &'p [Piece]) -> Link<'p> {
+        let flags = &self.plan.inputs[0].flags;
+        Link {
+            session: self.session,
+            subject: self.subject(arch),
+            arch,
+            pieces,
+            args: &flags.linker,
+            nvcc_args: &flags.nvcc,
+        }
+    }
+
     /// Where only some parts are LTO-IR, turns those into one ordinary part.
     ///
     /// nvlink 13.0 would silently drop their code, and this also gives PTX for the driver to link on newer GPUs.
@@ -211,7 +222,7 @@ impl<'a> Context<'a> {
         let parts: Vec<_> = build.parts.extract_if(.., |part| part.piece.is_lto).collect();
         let (args, subject) = (parts[0].args.clone(), self.subject(arch));
         let pieces: Vec<_> = parts.into_iter().map(|part| part.piece).collect();
-        let ptx = Link { session: self.session, subject, arch, pieces: &pieces, args: &[] }.ptx(true)?;
+        let ptx = self.link(arch, &pieces).ptx(true)?;
         let label = Vec::from_iter(pieces.iter().map(|piece| piece.label.as_str())).join(" or ");
         Ok(build.absorb(self.assemble(Subject { label: &label, ..subject }, ptx, arch, &args)?))
     }

@@ -5,7 +5,7 @@
 //! failure on the way means that the file is compiled.
 
 use super::{FrontEnd, Mode};
-use crate::cache::{Digest, Key};
+use crate::cache::{Digest, Key, unique_name};
 use crate::error::{Cause, Result};
 use crate::session::{Outputs, Step};
 
@@ -46,28 +46,35 @@ impl<'a> History<'a> {
         if !without_positions(now.lowered()).eq(without_positions(&outputs.files[1])) {
             return Ok(None);
         }
-        let step =
-            self.front_end.step("compare", &["unit.out"]).args(["-optix-ir", &self.front_end.arch_arg(), "-Xcicc=-O0"]);
-        let ir = |text: &[u8]| Ok(session.run(&step, &[("unit.cup", text)]).ok());
-        let [Some(before), Some(after)] = &session.parallel([&last_text[..], text.bytes(session)?], ir)?[..] else {
-            return Ok(None);
-        };
+        let mut step = self.front_end.step("compare", &["unit.out"]);
+        // The IR records the working folder.
+        step.folder = Some(unique_name());
+        let step = step.args(["-optix-ir", &self.front_end.arch_arg(), "-Xcicc=-O0"]);
+        let ir = |text: &[u8]| self.front_end.run_on(&step, &on_one_line(text)).ok();
+        let Some((before, after)) = ir(&last_text).zip(ir(text.bytes(session)?)) else { return Ok(None) };
         outputs.files.splice(1.., [now.lowered().to_vec(), now.stubs().to_vec()]);
         outputs.log = now.log().to_owned();
         Ok((before.files == after.files).then_some(outputs))
     }
 }
 
+fn code_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    lines.filter(|line| !line.starts_with(b"# ") && !line.starts_with(b"#line") && !line.is_empty())
+}
+
+/// The text with every line numbered 1, since the IR records positions. Code that uses them shows in the lowered C.
+fn on_one_line(text: &[u8]) -> Vec<u8> {
+    Vec::from_iter(code_lines(text)).join(&b"\n# 1 \"unit\"\n"[..])
+}
+
 /// The lines without line markers, and without the positions and counters in generated names.
 fn without_positions(lowered: &[u8]) -> impl Iterator<Item = Vec<u8>> {
-    let lines = lowered.split(|&byte| byte == b'\n');
-    lines.filter(|line| !line.starts_with(b"# ") && !line.starts_with(b"#line") && !line.trim_ascii().is_empty()).map(
-        |line| {
-            let words = line.split_inclusive(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
-            words
-                .flat_map(|word| word.iter().filter(|byte| !(word.starts_with(b"__") && byte.is_ascii_digit())))
-                .copied()
-                .collect()
-        },
-    )
+    code_lines(lowered).map(|line| {
+        let words = line.split_inclusive(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
+        words
+            .flat_map(|word| word.iter().filter(|byte| !(word.starts_with(b"__") && byte.is_ascii_digit())))
+            .copied()
+            .collect()
+    })
 }

@@ -15,7 +15,8 @@ use lowered::Lowered;
 use std::collections::{BTreeSet, HashMap};
 
 /// Where NVIDIA's headers keep variables of their own.
-const LIBRARY_PREFIXES: [&str; 8] = ["__", "std::", "cuda::", "nv::", "cub::", "thrust::", "cooperative_groups::", "{"];
+const LIBRARY_PREFIXES: [&str; 9] =
+    ["__", "std::", "cuda::", "cudart", "nv::", "cub::", "thrust::", "cooperative_groups::", "{"];
 
 #[derive(Default)]
 pub struct Interface {

@@ -1,5 +1,6 @@
 //! The device link.
 
+use crate::compile::assemble;
 use crate::error::{Cause, Error, Result};
 use crate::session::{Session, Step, Subject};
 use crate::toolkit::Tool;
@@ -18,13 +19,37 @@ pub struct Link<'a> {
     pub subject: Subject<'a>,
     pub arch: Arch,
     pub pieces: &'a [Piece],
+    /// For nvlink.
     pub args: &'a [String],
+    /// The user's other flags.
+    pub nvcc_args: &'a [String],
 }
 
 impl Link<'_> {
     /// The linked cubin and nvlink's messages.
     pub fn cubin(&self) -> Result<(Vec<u8>, String)> {
-        self.run(&[format!("-arch={}", self.arch), "-v".to_owned()])
+        let mut mode = vec![format!("-arch={}", self.arch), "-v".to_owned()];
+        if !self.pieces.iter().any(|piece| piece.is_lto) {
+            return self.run(&mode);
+        }
+        // Here nvlink runs ptxas.
+        let is_for_ptxas =
+            |arg: &&String| ["-Xptxas=", "--ptxas-options="].iter().any(|option| arg.starts_with(option));
+        let options = self.nvcc_args.iter().filter(is_for_ptxas).filter_map(|arg| arg.split_once('='));
+        mode.extend(options.map(|(_, value)| value).chain(["-v"]).map(|value| format!("-Xptxas={value}")));
+        self.run(&mode).map_err(|error| self.without_lto(&error).unwrap_or(error))
+    }
+
+    /// The error of an ordinary link of the same pieces, which unlike that of LTO says where a symbol is.
+    fn without_lto(&self, error: &Error) -> Option<Error> {
+        let plain = |piece: &Piece| {
+            let ptx = Link { pieces: std::slice::from_ref(piece), ..*self }.ptx(true).ok()?;
+            let bytes = assemble(self.session, self.subject, (&ptx, self.arch), true, self.nvcc_args).ok()?.cubin;
+            Some(Piece { label: piece.label.clone(), bytes, is_lto: false })
+        };
+        let is_worth_it = error.cause() == Cause::Rejected;
+        let pieces: Vec<_> = is_worth_it.then(|| self.pieces.iter().map(plain).collect::<Option<_>>())??;
+        Link { pieces: &pieces, ..*self }.cubin().err()
     }
 
     /// The linked PTX. Every piece must be LTO-IR. With `partial`, it keeps what other code may refer to.

@@ -25,13 +25,17 @@ impl Scratch {
             }
         });
         // nvcc puts its working folder in a shell command, within double quotes.
-        let is_safe = !out_dir.to_string_lossy().contains(['`', '$', '"']);
-        let parent = if is_safe { out_dir.to_owned() } else { std::env::temp_dir() };
+        let is_safe = |folder: &PathBuf| !folder.to_string_lossy().contains(['`', '$', '"']);
+        let parent = [out_dir.to_owned(), std::env::temp_dir()].into_iter().find(is_safe).unwrap_or("/tmp".into());
         Workspace::create(parent.join(format!("{PREFIX}{}", unique_name()))).map(Self)
     }
 
     pub fn folder(&self) -> Result<Workspace> {
-        Workspace::create(self.0.path().join(unique_name()))
+        self.named(&unique_name())
+    }
+
+    pub fn named(&self, name: &str) -> Result<Workspace> {
+        Workspace::create(self.0.path().join(name))
     }
 }
 

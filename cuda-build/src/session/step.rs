@@ -46,6 +46,8 @@ pub struct Step<'a> {
     pub threads: Option<(&'static str, usize)>,
     /// The source, if the step goes through `CUDA_BUILD_LAUNCHER`.
     pub launch: Option<&'static str>,
+    /// The name of its folder, where two runs must have the same one.
+    pub folder: Option<String>,
 }
 
 /// What a step produced.
@@ -57,7 +59,7 @@ pub struct Outputs {
 
 impl<'a> Step<'a> {
     pub fn new(action: &'static str, subject: Subject<'a>, tool: Tool, outputs: &'a [&'a str]) -> Self {
-        Self { action, subject, tool, args: Vec::new(), outputs, threads: None, launch: None }
+        Self { action, subject, tool, args: Vec::new(), outputs, threads: None, launch: None, folder: None }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item: Into<String>>) -> Self {
@@ -152,7 +154,7 @@ impl Session {
         let share = MAX_THREADS.min(jobs::size() / step.subject.siblings.max(1));
         let threads = step.threads.map_or(1..=1, |(_, least)| least..=share.max(least));
         self.job(step.action, step.subject, threads, |threads| {
-            let folder = self.scratch.folder()?;
+            let folder = step.folder.as_ref().map_or_else(|| self.scratch.folder(), |name| self.scratch.named(name))?;
             prepare(&folder)?;
             let launcher = self.launcher.as_ref().zip(step.launch);
             launcher.iter().try_for_each(|(launcher, source)| launcher.pin(&folder, source))?;

@@ -87,7 +87,7 @@ impl HostCompiler {
         build.cpp(true).target(target).host(&env::host()).opt_level(0).debug(false);
         let tool = build.cargo_metadata(false).cargo_warnings(false).try_get_compiler().ok()?;
         let text = |text: &std::ffi::OsStr| text.to_string_lossy().into_owned();
-        let env = tool.to_command().get_envs().filter_map(|(name, value)| Some((text(name), text(value?)))).collect();
+        let env = tool.get_envs().map(|(name, value)| (text(name), text(value))).collect();
         Some(Self { env, ..Self::named(tool.path(), "the cc crate", tool.is_like_msvc())? })
     }
 

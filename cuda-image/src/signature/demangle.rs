@@ -45,7 +45,10 @@ pub fn demangle(symbol: &str) -> Demangled {
         let options = DemangleOptions::new().no_return_type().recursion_limit(depth);
         let mut text = Capped(String::new());
         parsed.structured_demangle(&mut text, &options).ok()?;
-        Some(text.0.replace("(anonymous namespace)::", "").replace(" >", ">"))
+        // nvcc puts what has internal linkage in a namespace that is named after the file.
+        let public =
+            text.0.strip_prefix("_INTERNAL_").and_then(|rest| rest.split_once("::")).map_or(&text.0[..], |p| p.1);
+        Some(public.replace("(anonymous namespace)::", "").replace(" >", ">"))
     });
     let Some(text) = text else { return Demangled { name: symbol.to_owned(), params: None } };
     let mut depth = 0;

@@ -157,6 +157,11 @@ fn code_is_generated_only_if_an_edit_changes_it() {
         project.write("k.h", header("", parts));
         assert_eq!(project.build_correctly().ran("compile").len(), 1, "{edit}");
     }
+    // Code that depends on its position changes when it moves.
+    for start in ["", "\n\n"] {
+        project.write("k.h", format!("{start}__device__ int f(int line = __builtin_LINE()) {{ return line; }}\n__global__ void k(int *p) {{ *p = f(); }}"));
+        assert_eq!(project.build_correctly().ran("compile").len(), 1);
+    }
 }
 
 #[test]

@@ -70,7 +70,7 @@ fn truncated_altered_and_swapped_entries() {
     let damages: [fn(&mut Vec<u8>, Vec<u8>); 4] = [
         |bytes, _| bytes.truncate(bytes.len() / 2),
         |bytes, _| bytes.clear(),
-        |bytes, _| *bytes.iter_mut().nth_back(20).unwrap() ^= 1,
+        |bytes, _| bytes.iter_mut().nth_back(20).into_iter().for_each(|byte| *byte ^= 1),
         |bytes, other| *bytes = other,
     ];
     for damage in damages {

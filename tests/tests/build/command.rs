@@ -128,7 +128,7 @@ fn extract_writes_what_cuobjdump_does_and_stays_in_its_folder() {
     );
     assert_eq!(run(project.command("find").args(["..", "-name", "*escaped*"])), "");
 
-    let file = corpus("cu13.0-zstd.fatbin");
+    let file = corpus("cu13.0-default.fatbin");
     run(fatbin(&["extract", "--out"]).arg(project.path("ours")).arg(&file));
     run(cuobjdump().args(["-xelf", "all", "-xptx", "all"]).arg(&file).current_dir(project.path("theirs")));
     let contents = |folder: &str| {
@@ -137,7 +137,7 @@ fn extract_writes_what_cuobjdump_does_and_stays_in_its_folder() {
         )
     };
     let (ours, theirs) = (contents("ours"), contents("theirs"));
-    assert!(ours.len() > 2 && ours.len() + 1 == theirs.len());
+    assert!(ours.len() == 2 && theirs.len() == 3);
     // cuobjdump keeps padding.
     assert!(ours.iter().all(|own| {
         theirs.iter().any(|other| other.strip_prefix(&own[..]).is_some_and(|rest| rest.iter().all(|b| *b == 0)))

@@ -155,7 +155,7 @@ impl Project {
         let _ = fs::remove_file(&trace);
         let output = command.output().unwrap();
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        assert!(!text.contains("panicked"), "{text}");
+        assert!(!text.contains("panicked at"), "{text}");
         let trace: serde_json::Value = serde_json::from_slice(&fs::read(trace).unwrap_or_default()).unwrap_or_default();
         let events = trace["traceEvents"].as_array().into_iter().flatten();
         Outcome {

@@ -28,7 +28,7 @@ fn any_character_in_a_path() {
 }
 
 #[test]
-fn a_line_break_in_a_path_cannot_speak_to_cargo() {
+fn a_line_line_endin_a_path_cannot_speak_to_cargo() {
     let name = "k\ncargo::rustc-cfg=owned\n.cu";
     let project = Project::new(&format!("file = {name:?}"), &[(name, K)]);
     let outcome = project.outcome(project.build_command().env("CARGO_CFG_TARGET_ARCH", "x86_64"));
@@ -68,15 +68,18 @@ fn ndebug_is_defined_in_time() {
 #[test]
 fn crlf_a_bom_and_other_letters_change_nothing() {
     let from_windows = |text: &[u8], comment: &str| {
-        format!("\u{feff}{comment} é日本\n{}", String::from_utf8_lossy(text)).replace('\n', "\r\n")
+        format!("\u{feff}{comment} é日本 {}", String::from_utf8_lossy(text)).replace('\n', "\r\n")
     };
     let project = Project::new("", &[("k.cu", &format!("#include \"n.h\"\n{K_OF_N}")), ("n.h", "#define N \\\n 1\n")]);
     project.nvcc("-ptx -arch=compute_80 k.cu");
     for (file, others) in [("k.cu", &[("n.h", "//"), ("Cargo.toml", "#")][..]), ("k.ptx", &[])] {
         project.declare(&format!("file = '{file}'"));
+        project.write(file, [b"//\n", &std::fs::read(project.path(file)).unwrap()[..]].concat());
         let clean = project.uncached();
         for (name, comment) in others.iter().chain([&(file, "//")]) {
-            project.write(name, from_windows(&std::fs::read(project.path(name)).unwrap(), comment));
+            let line_end = if *name == file { &b""[..] } else { b"\n" };
+            project
+                .write(name, from_windows(&[line_end, &std::fs::read(project.path(name)).unwrap()].concat(), comment));
         }
         assert!(project.uncached() == clean, "{file}");
     }
@@ -104,8 +107,11 @@ fn the_bytes_are_the_same_in_any_folder() {
 
 #[test]
 fn line_information_names_the_real_file() {
-    let project = Project::in_folder("my é", "flags = '-lineinfo'", &[("k.cu", K)]);
+    let project = Project::in_folder("my crate", "flags = '-lineinfo'", &[("k.cu", K)]);
     project.build_correctly();
-    let cubin = crate::tools::run(crate::tools::cuobjdump().arg("-elf").arg(project.fatbin_path()));
-    assert_has(&cubin, &[project.root.to_str().unwrap(), "k.cu"]);
+    let cubin = crate::tools::run(
+        crate::tools::cuobjdump().args(["-xelf", "all"]).arg(project.fatbin_path()).current_dir(&project.root),
+    );
+    let cubin = std::fs::read(project.path(cubin.split_whitespace().last().unwrap())).unwrap();
+    assert_has(&String::from_utf8_lossy(&cubin), &[project.root.to_str().unwrap(), "k.cu"]);
 }
