@@ -22,6 +22,7 @@ fn main() {
     build("80;90a", "../examples/hopper/kernels/tiles.cu").compile("tiles");
 
     let math = "../examples/saxpy/kernels/math.cu";
+    build("80", math).compile("math");
     build("80;90", math).compile("options");
     build("80", math).compile("older");
     build("80-real;86-real", math).compile("unfit");

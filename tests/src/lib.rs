@@ -2,6 +2,9 @@
 
 #![deny(warnings, missing_docs)]
 
+#[cfg(doctest)]
+mod manual;
+
 cuda_rt::include_fatbin!(pub mod types);
 cuda_rt::include_fatbin!(
     pub mod names {

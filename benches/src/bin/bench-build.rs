@@ -88,7 +88,10 @@ impl Checkout {
     }
 
     fn stock(&self) -> Usage {
-        let targets = ARCHS.trim_end_matches("+PTX").split(';').map(|arch| format!("-gencode=arch=compute_{arch},code=sm_{arch}"));
+        let targets = ARCHS
+            .trim_end_matches("+PTX")
+            .split(';')
+            .map(|arch| format!("-gencode=arch=compute_{arch},code=sm_{arch}"));
         let targets: Vec<_> = targets.chain(["-gencode=arch=compute_120,code=compute_120".to_owned()]).collect();
         in_parallel(|file| {
             let mut nvcc = Command::new("nvcc");

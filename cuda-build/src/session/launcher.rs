@@ -30,19 +30,20 @@ impl Launcher {
                 .and_then(|data| data.modified())
                 .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR))
             {
-                let _ = fs::remove_file(entry.path());
+                let _ = fs::remove_dir_all(entry.path());
             }
         }
         Ok(Some(Self { program, sources }))
     }
 
-    /// Makes the source a link to a file that is named by its content.
+    /// Makes the source a link to a copy whose folder is named by its content.
     ///
     /// sccache's keys cover the source's real path, which in a scratch folder would never repeat.
     pub fn pin(&self, folder: &Workspace, source: &str) -> Result<()> {
         let (Some(sources), bytes) = (&self.sources, folder.read(source)?) else { return Ok(()) };
-        let pinned = sources.join(blake3::hash(&bytes).to_hex().as_str());
-        let moved: io::Result<()> = fs::create_dir_all(sources)
+        let home = sources.join(blake3::hash(&bytes).to_hex().as_str());
+        let pinned = home.join(source);
+        let moved: io::Result<()> = fs::create_dir_all(home)
             .and_then(|()| cache::write_atomically(&pinned, &bytes))
             .and_then(|()| fs::remove_file(folder.path().join(source)));
         // Otherwise the step only misses.

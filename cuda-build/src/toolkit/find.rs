@@ -54,7 +54,9 @@ pub fn find_nvcc(install_under: Option<&Path>) -> Result<Result<Nvcc, String>> {
             return found(path, name);
         }
     }
-    if let Some(path) = STANDARD.iter().find_map(|folder| newest(Path::new(""), &format!("{folder}/bin/{nvcc}"))) {
+    // Our tests must be able to play a machine without CUDA.
+    let standard = if env::unwatched("__CUDA_BUILD_TEST_NO_STANDARD_FOLDERS").is_some() { &[][..] } else { &STANDARD };
+    if let Some(path) = standard.iter().find_map(|folder| newest(Path::new(""), &format!("{folder}/bin/{nvcc}"))) {
         return found(path, "a standard folder");
     }
     if let (Some(release), Some(fallback)) = (env::var(install::VARIABLE).filter(|v| !env::is_off(v)), install_under) {

@@ -119,6 +119,9 @@ impl Bundle {
     /// The types are checked once. Later calls with the same name neither allocate nor call the driver.
     #[inline]
     pub fn kernel<S: Signature>(&self, target: impl LoadTarget, name: &str) -> Result<Kernel<S>> {
+        if matches!(self.storage, Storage::Absent) {
+            self.fatbin()?;
+        }
         let index = self.state().catalog.find::<S>(name)?;
         self.function(target.__module(self)?, index, None).map(Kernel::new)
     }

@@ -167,7 +167,8 @@ fn code_is_generated_only_if_an_edit_changes_it() {
 #[test]
 #[ignore = "needs sccache on PATH"]
 fn sccache_serves_a_second_build() {
-    let keys = "archs = '80;86'\n[package.metadata.cuda.host]\nfile = 'k.cu'\narchs = '80'\nstatic = true";
+    let keys =
+        "file = 'k.cu'\narchs = '80;86'\n[package.metadata.cuda.host]\nfile = 'k.cu'\narchs = '80'\nstatic = true";
     let projects = [(); 2].map(|()| {
         Project::new(
             keys,

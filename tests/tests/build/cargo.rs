@@ -37,7 +37,7 @@ impl Project {
     /// The same package on a machine without CUDA, but with Rust.
     pub fn with_only_rust(&self) -> Self {
         let rust = Path::new(env!("CARGO")).parent().unwrap();
-        self.without_toolkit().with("PATH", format!("{}:/usr/bin:/bin", rust.display()))
+        self.without_toolkit().with("PATH", format!("{}:{}", rust.display(), *crate::tools::PROGRAMS))
     }
 
     pub fn cargo(&self, args: &str) -> Command {

@@ -1,6 +1,6 @@
 //! A scratch crate, whose build script is run without Cargo.
 
-use crate::tools::{NVCC, run};
+use crate::tools::{NVCC, PROGRAMS, run};
 use cuda_image::__private::manifest::Manifest;
 use cuda_tests::assert_has;
 use std::collections::{BTreeMap, BTreeSet};
@@ -67,12 +67,7 @@ impl Project {
 
     /// The same crate on a machine that has a C++ compiler but no CUDA.
     pub fn without_toolkit(&self) -> Self {
-        let standard = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr/bin/nvcc"];
-        assert!(
-            !standard.iter().any(|path| Path::new(path).exists()),
-            "this test needs a machine without CUDA in {standard:?}"
-        );
-        self.without("NVCC").with("PATH", "/usr/bin:/bin")
+        self.without("NVCC").with("PATH", &*PROGRAMS).with("__CUDA_BUILD_TEST_NO_STANDARD_FOLDERS", "1")
     }
 
     /// The same crate and cache, with an empty output folder.

@@ -2,7 +2,7 @@
 
 use crate::K;
 use crate::project::Project;
-use crate::tools::{NVCC, run};
+use crate::tools::{NVCC, PROGRAMS, run};
 use cuda_tests::assert_has;
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ fn doctor(project: &Project) -> Value {
 }
 
 fn with_path(project: &Project, folder: &str) -> Project {
-    project.with("PATH", format!("{}:/usr/bin:/bin", project.beside(folder).display()))
+    project.with("PATH", format!("{}:{}", project.beside(folder).display(), *PROGRAMS))
 }
 
 #[test]

@@ -12,6 +12,13 @@ pub static RELEASE: LazyLock<Version> = LazyLock::new(|| {
     banner.split_once("release ").unwrap().1.split(',').next().unwrap().parse().unwrap()
 });
 
+/// A folder with the system's programs, except nvcc.
+pub static PROGRAMS: LazyLock<String> = LazyLock::new(|| {
+    let folder = concat!(env!("CARGO_TARGET_TMPDIR"), "/programs");
+    run(Command::new("sh").args(["-c", "mkdir -p \"$0\" && ln -sf /usr/bin/* \"$0\" && rm -f \"$0/nvcc\"", folder]));
+    folder.to_owned()
+});
+
 /// Runs a command that must succeed, and returns its output.
 #[track_caller]
 pub fn run(command: &mut Command) -> String {

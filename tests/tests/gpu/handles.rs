@@ -50,7 +50,8 @@ gpu_tests! {
     }
 
     fn occupancy(ctx, _) {
-        let multiprocessors = ctx.attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
+        let multiprocessors =
+            ctx.attribute(sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)? as usize;
         let kernel = fill_shared::get(&ctx)?;
         assert_eq!(kernel.active_blocks_per_multiprocessor(256, 0)?, 8);
         assert_eq!(kernel.active_blocks_per_multiprocessor(256, 100 << 10)?, 2);

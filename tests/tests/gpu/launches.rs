@@ -39,7 +39,15 @@ gpu_tests! {
     fn every_kind_of_stream_and_buffer(ctx, _) {
         for stream in [ctx.default_stream(), ctx.per_thread_stream(), ctx.new_stream()?] {
             let (input, mut out) = (stream.clone_htod(&[1.0f32; 5000])?, stream.alloc_zeros::<f32>(5000)?);
-            launch!(add::get(&ctx)?, &stream, cudarc::driver::LaunchConfig::for_num_elems(5000), 5000, &input, 2.0, &mut out)?;
+            launch!(
+                add::get(&ctx)?,
+                &stream,
+                cudarc::driver::LaunchConfig::for_num_elems(5000),
+                5000,
+                &input,
+                2.0,
+                &mut out
+            )?;
             assert_eq!(stream.clone_dtoh(&out)?, [3.0; 5000]);
 
             // SAFETY: every element is written before it is read.
@@ -52,7 +60,8 @@ gpu_tests! {
     fn work_is_ordered_across_streams(ctx, _) {
         let (one, other) = (ctx.new_stream()?, ctx.new_stream()?);
         let (slow_add, add) = (slow_add::get(&ctx)?, add::get(&ctx)?);
-        let (mut a, mut b, mut c) = (one.clone_htod(&[1.0f32])?, one.alloc_zeros::<f32>(1)?, one.alloc_zeros::<f32>(1)?);
+        let (mut a, mut b, mut c) =
+            (one.clone_htod(&[1.0f32])?, one.alloc_zeros::<f32>(1)?, one.alloc_zeros::<f32>(1)?);
         // A read after a slow write, and then a write after a slow read.
         launch!(slow_add, &one, threads(1), &a, 1.0, &mut b)?;
         launch!(add, &other, threads(1), 1, &b, 1.0, &mut c)?;
@@ -97,7 +106,8 @@ gpu_tests! {
     fn a_programmatic_launch_starts_early(ctx, stream) {
         let (lead, follow) = (lead::get(&ctx)?, follow::get(&ctx)?);
         for programmatic in [false, true] {
-            let (mut started, mut overlapped, mut out) = (stream.alloc_zeros::<u32>(1)?, stream.alloc_zeros::<u32>(1)?, stream.alloc_zeros::<u32>(1)?);
+            let (mut started, mut overlapped, mut out) =
+                (stream.alloc_zeros::<u32>(1)?, stream.alloc_zeros::<u32>(1)?, stream.alloc_zeros::<u32>(1)?);
             launch!(lead, &stream, threads(1), &mut started, &mut overlapped)?;
             launch!(follow, &stream, threads(1).programmatic(programmatic), &mut started, &overlapped, &mut out)?;
             // compute-sanitizer runs kernels one after another.
@@ -131,7 +141,10 @@ gpu_tests! {
     fn a_host_launcher(_, stream) {
         let mut data = stream.clone_htod(&[1, 2])?;
         // SAFETY: the buffer has 2 elements.
-        assert_eq!(unsafe { cuda_tests::launch_triple(MutPtr::<i32>::to(&mut data).address(), 2, stream.cu_stream()) }, 0);
+        assert_eq!(
+            unsafe { cuda_tests::launch_triple(MutPtr::<i32>::to(&mut data).address(), 2, stream.cu_stream()) },
+            0
+        );
         assert_eq!(stream.clone_dtoh(&data)?, [3, 6]);
     }
 }

@@ -28,8 +28,16 @@ gpu_tests! {
         ] {
             assert_error(launch!(rotate, &stream, config, null), ErrorKind::Limit, parts);
         }
-        assert_error(launch!(pair_rotate::get(&ctx)?, &stream, LaunchConfig::new(4, 1).cluster(4), null), ErrorKind::Limit, &["[4, 1, 1]", "[2, 1, 1]"]);
-        assert_error(launch!(count_3d::get(&ctx)?, &stream, threads(97), uint3::default(), null, null), ErrorKind::Limit, &["97", "96"]);
+        assert_error(
+            launch!(pair_rotate::get(&ctx)?, &stream, LaunchConfig::new(4, 1).cluster(4), null),
+            ErrorKind::Limit,
+            &["[4, 1, 1]", "[2, 1, 1]"],
+        );
+        assert_error(
+            launch!(count_3d::get(&ctx)?, &stream, threads(97), uint3::default(), null, null),
+            ErrorKind::Limit,
+            &["97", "96"],
+        );
         stream.synchronize()?;
     }
 
@@ -49,11 +57,19 @@ gpu_tests! {
             let stream = ctx.new_stream()?;
             let mut out = stream.alloc_zeros::<u32>(1)?;
             for _ in 0..50 {
-                launch!(fill_shared::get(&ctx)?, &stream, threads(256).shared_bytes(bytes), bytes as u32 / 4, &mut out)?;
+                launch!(
+                    fill_shared::get(&ctx)?,
+                    &stream,
+                    threads(256).shared_bytes(bytes),
+                    bytes as u32 / 4,
+                    &mut out
+                )?;
             }
             Ok(stream.clone_dtoh(&out)?[0])
         };
-        let sums = std::thread::scope(|scope| [4, 65536, 100_000].map(|bytes| scope.spawn(move || run(bytes))).map(|thread| thread.join().unwrap()));
+        let sums = std::thread::scope(|scope| {
+            [4, 65536, 100_000].map(|bytes| scope.spawn(move || run(bytes))).map(|thread| thread.join().unwrap())
+        });
         assert_eq!(sums.map(Result::unwrap), [1, 16384, 25000].map(|words| 50 * (words + 256)));
     }
 
@@ -62,14 +78,24 @@ gpu_tests! {
         let foreign_stream = other.default_stream();
         let (add, foreign) = (add::get(&ctx)?, foreign_stream.clone_htod(&[1.0f32])?);
         let (own, mut out) = (stream.clone_htod(&[1.0f32])?, stream.alloc_zeros::<f32>(1)?);
-        assert_error(launch!(add, &foreign_stream, threads(1), 1, &own, 1.0, &mut out), ErrorKind::WrongContext, &["the stream for `add`"]);
-        assert_error(launch!(add, &stream, threads(1), 1, &foreign, 1.0, &mut out), ErrorKind::WrongContext, &["the buffer for `in` of `add`"]);
+        assert_error(
+            launch!(add, &foreign_stream, threads(1), 1, &own, 1.0, &mut out),
+            ErrorKind::WrongContext,
+            &["the stream for `add`"],
+        );
+        assert_error(
+            launch!(add, &stream, threads(1), 1, &foreign, 1.0, &mut out),
+            ErrorKind::WrongContext,
+            &["the buffer for `in` of `add`"],
+        );
         assert_error(one::get(&ctx)?.read(&foreign_stream), ErrorKind::WrongContext, &["`one`"]);
         assert_eq!(stream.clone_dtoh(&out)?, [0.0]);
 
         // Each context has its own module, and a new thread has no context until the launch binds one.
         assert_ne!(add::get(&other)?.as_raw(), add.as_raw());
-        std::thread::scope(|scope| scope.spawn(|| launch!(add, &stream, threads(1), 1, &own, 1.0, &mut out)).join().unwrap())?;
+        std::thread::scope(|scope| {
+            scope.spawn(|| launch!(add, &stream, threads(1), 1, &own, 1.0, &mut out)).join().unwrap()
+        })?;
         assert_eq!(stream.clone_dtoh(&out)?, [2.0]);
 
         // A second wrapper of the same context works until only one of the two orders its streams.
@@ -77,7 +103,11 @@ gpu_tests! {
         assert_eq!(add::get(&twin)?.as_raw(), add.as_raw());
         launch!(add, &twin.default_stream(), threads(1), 1, &own, 2.0, &mut out)?;
         let created = twin.new_stream()?;
-        assert_error(launch!(add, &created, threads(1), 1, &own, 9.0, &mut out), ErrorKind::WrongContext, &["`CudaContext::new`"]);
+        assert_error(
+            launch!(add, &created, threads(1), 1, &own, 9.0, &mut out),
+            ErrorKind::WrongContext,
+            &["`CudaContext::new`"],
+        );
         assert_eq!(stream.clone_dtoh(&out)?, [3.0]);
     }
 }

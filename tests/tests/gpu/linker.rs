@@ -34,7 +34,8 @@ gpu_tests! {
     fn each_kind_from_bytes_a_reader_and_a_file(ctx, stream) {
         let folder = tempfile::tempdir().unwrap();
         for ((name, kind, bytes), expected) in PARTS.into_iter().zip(1..) {
-            let (path, mut linkers) = (folder.path().join(name), [Linker::new(&ctx)?, Linker::new(&ctx)?, Linker::new(&ctx)?]);
+            let (path, mut linkers) =
+                (folder.path().join(name), [Linker::new(&ctx)?, Linker::new(&ctx)?, Linker::new(&ctx)?]);
             std::fs::write(&path, bytes).unwrap();
             linkers[0].add_bytes(bytes, InputOptions::new().kind(kind))?;
             linkers[1].add_reader(bytes, InputOptions::new().name(name))?;
@@ -69,7 +70,14 @@ gpu_tests! {
         let plain = link(none, none)?;
         assert!(!plain.wall_time().is_zero());
         cuda_tests::assert_has(link(none.verbose(true), none)?.info_log(), &["plain_ptx", "registers"]);
-        for changed in [none.opt_level(OptLevel::O0), none.cache_mode(CacheMode::L2Only), none.debug_info(true), none.line_info(true), none.max_registers(24), none.threads_per_block(1024)] {
+        for changed in [
+            none.opt_level(OptLevel::O0),
+            none.cache_mode(CacheMode::L2Only),
+            none.debug_info(true),
+            none.line_info(true),
+            none.max_registers(24),
+            none.threads_per_block(1024),
+        ] {
             for linked in [link(changed, none)?, link(none, changed)?] {
                 assert_ne!(linked.cubin(), plain.cubin(), "{changed:?}");
                 assert_eq!(value(&stream, &linked.load()?, "ptx")?, 1);
@@ -84,7 +92,10 @@ gpu_tests! {
     fn the_strategy_applies_to_fatbins(ctx, _) {
         // Only PTX goes through the compiler, which alone can add line numbers.
         let has_lines = |strategy| -> cuda_rt::Result<bool> {
-            let mut linker = Linker::with_options(&ctx, LoadOptions::new().strategy(strategy).jit(JitOptions::new().line_info(true)))?;
+            let mut linker = Linker::with_options(
+                &ctx,
+                LoadOptions::new().strategy(strategy).jit(JitOptions::new().line_info(true)),
+            )?;
             linker.add_bytes(part!("fatbin"), InputOptions::new())?;
             Ok(linker.complete()?.cubin().windows(9).any(|window| window == b"line_sass"))
         };
@@ -99,12 +110,24 @@ gpu_tests! {
         assert_error(Linker::new(&ctx)?.complete(), ErrorKind::InvalidInput, &["nothing to link"]);
 
         let broken = String::from_utf8_lossy(part!("ptx")).replace("ret;", "nonsense.u32;");
-        assert_error(Linker::new(&ctx)?.add_bytes(broken.as_bytes(), InputOptions::new().name("mine")), ErrorKind::Jit, &["mine", "nonsense"]);
+        assert_error(
+            Linker::new(&ctx)?.add_bytes(broken.as_bytes(), InputOptions::new().name("mine")),
+            ErrorKind::Jit,
+            &["mine", "nonsense"],
+        );
 
         let mut linker = Linker::new(&ctx)?;
         assert_error(linker.add_bundle(launch::BUNDLE), ErrorKind::InvalidInput, &["`relocatable(true)`"]);
-        assert_error(linker.add_bytes(&part!("cubin")[..999], InputOptions::new()), ErrorKind::InvalidInput, &["cannot read input 1"]);
-        assert_error(linker.add_bytes(part!("ptx"), InputOptions::new().kind(FileKind::Cubin)), ErrorKind::InvalidInput, &["is a PTX file"]);
+        assert_error(
+            linker.add_bytes(&part!("cubin")[..999], InputOptions::new()),
+            ErrorKind::InvalidInput,
+            &["cannot read input 1"],
+        );
+        assert_error(
+            linker.add_bytes(part!("ptx"), InputOptions::new().kind(FileKind::Cubin)),
+            ErrorKind::InvalidInput,
+            &["is a PTX file"],
+        );
         assert_error(linker.add_file("missing.ptx", InputOptions::new()), ErrorKind::InvalidInput, &["missing.ptx"]);
         linker.add_bytes(part!("cubin"), InputOptions::new())?;
         assert_eq!(value(&stream, &linker.complete()?.load()?, "cubin")?, 2);

@@ -34,7 +34,8 @@ fn entry(kind: EntryKind) -> Vec<u8> {
 gpu_tests! {
     fn a_bundle_is_one_module_however_it_is_named(ctx, _) {
         let get = || options::saxpy::get(&ctx).unwrap().module().as_raw() as usize;
-        let modules = std::thread::scope(|scope| [(); 16].map(|()| scope.spawn(get)).map(|thread| thread.join().unwrap()));
+        let modules =
+            std::thread::scope(|scope| [(); 16].map(|()| scope.spawn(get)).map(|thread| thread.join().unwrap()));
         assert_eq!(modules, [cuda_rt::include_fatbin!("options").load(0)?.as_raw() as usize; 16]);
         assert_eq!(declared::get(&ctx)?.module().as_raw() as usize, modules[0]);
         assert_ne!(older::BUNDLE.load(&ctx)?.as_raw() as usize, modules[0]);
@@ -64,7 +65,11 @@ gpu_tests! {
         options::BUNDLE.load_with(&ctx, ptx)?;
         assert_eq!(saxpy(&ctx.default_stream(), &ctx)?, "compute_90 PTX");
         options::BUNDLE.load_with(&ctx, ptx)?;
-        assert_error(options::BUNDLE.load_with(&ctx, LoadOptions::new()), ErrorKind::Conflict, &["`options`", "PtxOnly"]);
+        assert_error(
+            options::BUNDLE.load_with(&ctx, LoadOptions::new()),
+            ErrorKind::Conflict,
+            &["`options`", "PtxOnly"],
+        );
 
         let binary = LoadOptions::new().strategy(FallbackStrategy::BinaryOnly);
         assert_error(older::BUNDLE.load_with(&ctx, binary), ErrorKind::NoImage, &["compute_80 PTX (ISA", "BinaryOnly"]);
@@ -80,14 +85,22 @@ gpu_tests! {
         } else {
             for variable in ["CUDA_FORCE_PTX_JIT", "CUDA_DISABLE_PTX_JIT"] {
                 let mut again = std::process::Command::new(std::env::current_exe().unwrap());
-                let output = again.args(["--ignored", "the_drivers_variables_win"]).env(variable, "1").output().unwrap();
+                let output =
+                    again.args(["--ignored", "the_drivers_variables_win"]).env(variable, "1").output().unwrap();
                 cuda_tests::assert_has(&String::from_utf8_lossy(&output.stdout), &["1 passed"]);
             }
         }
     }
 
     fn no_image_fits(ctx, _) {
-        let parts = [&ctx.name()?, "compute capability 9.0", "driver for CUDA", "sm_80 cubin: a cubin runs only", "sm_86 cubin", "90 in CUDA_BUILD_ARCHS"];
+        let parts = [
+            &ctx.name()?,
+            "compute capability 9.0",
+            "driver for CUDA",
+            "sm_80 cubin: a cubin runs only",
+            "sm_86 cubin",
+            "90 in CUDA_BUILD_ARCHS",
+        ];
         assert_error(unfit::saxpy::get(&ctx), ErrorKind::NoImage, &parts);
     }
 
@@ -102,7 +115,12 @@ gpu_tests! {
     fn any_image_from_bytes_or_a_path(ctx, stream) {
         let (cubin, ptx, folder) = (entry(EntryKind::Sass), entry(EntryKind::Ptx), tempfile::tempdir().unwrap());
         let from_windows = format!("\u{feff}// é\n{}", String::from_utf8_lossy(&ptx)).replace('\n', "\r\n");
-        for (bytes, image) in [(EXTERNAL, "sm_90 cubin"), (&cubin, "sm_90 cubin"), (&ptx, "compute_90 PTX"), (from_windows.as_bytes(), "compute_90 PTX")] {
+        for (bytes, image) in [
+            (EXTERNAL, "sm_90 cubin"),
+            (&cubin, "sm_90 cubin"),
+            (&ptx, "compute_90 PTX"),
+            (from_windows.as_bytes(), "compute_90 PTX"),
+        ] {
             let (path, misaligned) = (folder.path().join("image"), [&[0], bytes].concat());
             std::fs::write(&path, bytes).unwrap();
             assert_eq!(saxpy(&stream, &Module::from_path(&ctx, &path, LoadOptions::new())?)?, image);
@@ -111,7 +129,11 @@ gpu_tests! {
             assert_error(truncated, ErrorKind::InvalidInput, &["cannot read the given bytes"]);
         }
         let module = Module::from_bytes(&ctx, &cubin, LoadOptions::new())?;
-        assert_error(module.kernel::<(u32, f32, MutPtr<f32>, MutPtr<f32>)>("saxpy"), ErrorKind::Signature, &["Untyped<8>"]);
+        assert_error(
+            module.kernel::<(u32, f32, MutPtr<f32>, MutPtr<f32>)>("saxpy"),
+            ErrorKind::Signature,
+            &["Untyped<8>"],
+        );
         assert_error(launch::add::get(&module), ErrorKind::NotFound, &["no kernel `add`"]);
     }
 
@@ -135,6 +157,10 @@ gpu_tests! {
         assert_eq!(stream.clone_dtoh(&y)?, [7.0]);
         assert_error(external::saxpy::get(&ctx), ErrorKind::NoImage, &["not embedded", "open"]);
         std::fs::write(&path, finished::BUNDLE.fatbin()?.as_bytes()).unwrap();
-        assert_error(external::BUNDLE.open(&ctx, &path, LoadOptions::new()), ErrorKind::InvalidInput, &["shipped.fatbin is not the file"]);
+        assert_error(
+            external::BUNDLE.open(&ctx, &path, LoadOptions::new()),
+            ErrorKind::InvalidInput,
+            &["shipped.fatbin is not the file"],
+        );
     }
 }

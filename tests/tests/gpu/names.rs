@@ -37,9 +37,17 @@ gpu_tests! {
     }
 
     fn names_made_at_run_time(ctx, stream) {
-        assert_eq!((add(&stream, "f32", 1f32, 2.0)?, add(&stream, "f64", 1f64, 0.5)?, add(&stream, "u32", 1u32, 6)?), (3.0, 1.5, 7));
+        assert_eq!(
+            (add(&stream, "f32", 1f32, 2.0)?, add(&stream, "f64", 1f64, 0.5)?, add(&stream, "u32", 1u32, 6)?),
+            (3.0, 1.5, 7)
+        );
         let mut data = stream.clone_htod(&[1f32])?;
-        for name in ["ops::scale<float, 2>", "ops::scale<float,2>", "_ZN3ops5scaleIfLi2EEEvPT_", "void ops::scale<float, 2>(float *)"] {
+        for name in [
+            "ops::scale<float, 2>",
+            "ops::scale<float,2>",
+            "_ZN3ops5scaleIfLi2EEEvPT_",
+            "void ops::scale<float, 2>(float *)",
+        ] {
             launch!(BUNDLE.kernel::<(MutPtr<f32>,)>(&ctx, name)?, &stream, threads(1), (&mut data,))?;
         }
         assert_eq!(stream.clone_dtoh(&data)?, [16.0]);
@@ -50,7 +58,11 @@ gpu_tests! {
     }
 
     fn a_kernel_of_other_architectures(ctx, stream) {
-        assert_error(before_hopper::get(&ctx), ErrorKind::NotFound, &["`before_hopper`", "sm_90 cubin", "exists for sm_80"]);
+        assert_error(
+            before_hopper::get(&ctx),
+            ErrorKind::NotFound,
+            &["`before_hopper`", "sm_90 cubin", "exists for sm_80"],
+        );
         assert_error(limited::saxpy::get(&ctx), ErrorKind::NotFound, &["`saxpy`", "exists for sm_80"]);
         assert_eq!(add(&stream, "u32", 1u32, 1)?, 2);
         let mut out = stream.alloc_zeros::<f32>(1)?;

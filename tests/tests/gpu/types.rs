@@ -33,7 +33,24 @@ fn shift_own(points: &mut [Own], by: Own);
 gpu_tests! {
     fn every_scalar(ctx, stream) {
         let mut out = stream.alloc_zeros::<f64>(12)?;
-        launch!(scalars::get(&ctx)?, &stream, threads(1), &mut out, true, -2, 250, -4, 60000, -6, 7, -8 << 40, 9, 0.5, 0.25, 12 << 64)?;
+        launch!(
+            scalars::get(&ctx)?,
+            &stream,
+            threads(1),
+            &mut out,
+            true,
+            -2,
+            250,
+            -4,
+            60000,
+            -6,
+            7,
+            -8 << 40,
+            9,
+            0.5,
+            0.25,
+            12 << 64
+        )?;
         let expected = [1.0, -2.0, 250.0, -4.0, 60000.0, -6.0, 7.0, (-8i64 << 40) as f64, 9.0, 0.5, 0.25, 12.0];
         assert_eq!(stream.clone_dtoh(&out)?, expected);
     }
@@ -42,7 +59,17 @@ gpu_tests! {
         let (kernel, mut out) = (small_floats::get(&ctx)?, stream.alloc_zeros::<f32>(5)?);
         let halves = stream.clone_htod(&[0, 0x4500].map(F16::from_bits))?;
         let (h, b) = (F16::from_bits(0x3c00), Bf16::from_bits(0x4000));
-        launch!(kernel, &stream, threads(1), &mut out, h, b, F8E4M3::from_bits(0x44), F8E5M2::from_bits(0x44), &halves)?;
+        launch!(
+            kernel,
+            &stream,
+            threads(1),
+            &mut out,
+            h,
+            b,
+            F8E4M3::from_bits(0x44),
+            F8E5M2::from_bits(0x44),
+            &halves
+        )?;
         assert_eq!(stream.clone_dtoh(&out)?, [1.0, 2.0, 3.0, 4.0, 5.0]);
 
         let halves = stream.clone_htod(&[0.0, -5.0].map(half::f16::from_f32))?;
@@ -68,22 +95,40 @@ gpu_tests! {
         let (mut number, mut pair) = (stream.alloc_zeros::<i32>(1)?, stream.alloc_zeros::<double2>(1)?);
         launch!(enums::get(&ctx)?, &stream, threads(1), &mut number, Mode::Multiply, Sign::Minus)?;
         assert_eq!(stream.clone_dtoh(&number)?, [-7]);
-        let (a, b, c) = (float3 { x: 0.0, y: 0.0, z: 0.5 }, int2 { x: 0, y: 2 }, uchar4 { w: 200, ..Default::default() });
+        let (a, b, c) =
+            (float3 { x: 0.0, y: 0.0, z: 0.5 }, int2 { x: 0, y: 2 }, uchar4 { w: 200, ..Default::default() });
         launch!(vectors::get(&ctx)?, &stream, threads(1), a, b, c, &mut pair)?;
         assert_eq!(stream.clone_dtoh(&pair)?, [double2 { x: 2.5, y: 200.0 }]);
     }
 
     fn unions_and_bit_fields_are_bytes(ctx, stream) {
         let mut out = stream.alloc_zeros::<i32>(5)?;
-        let (bits, fields) = (Bits { bytes: 3f32.to_le_bytes() }, Fields { bytes_at_0: 0x125u32.to_le_bytes(), plain: 6 });
-        launch!(opaque::get(&ctx)?, &stream, threads(1), bits, fields, Packed { c: 0, i: 77 }, ConstPtr::null(), &mut out)?;
+        let (bits, fields) =
+            (Bits { bytes: 3f32.to_le_bytes() }, Fields { bytes_at_0: 0x125u32.to_le_bytes(), plain: 6 });
+        launch!(
+            opaque::get(&ctx)?,
+            &stream,
+            threads(1),
+            bits,
+            fields,
+            Packed { c: 0, i: 77 },
+            ConstPtr::null(),
+            &mut out
+        )?;
         assert_eq!(stream.clone_dtoh(&out)?, [3, 5, 0x12, 6, 77]);
     }
 
     fn pointers_to_pointers_and_to_arrays(ctx, stream) {
         let (row, mut out) = (stream.clone_htod(&[0.0f32, 0.0, 0.5])?, stream.alloc_zeros::<f32>(1)?);
         let rows = stream.clone_htod(&[ConstPtr::<f32>::null(), ConstPtr::to(&row)])?;
-        launch!(indirect::get(&ctx)?, &stream, threads(1), &rows, &stream.clone_htod(&[[0; 4], [0, 0, 0, 4]])?, &mut out)?;
+        launch!(
+            indirect::get(&ctx)?,
+            &stream,
+            threads(1),
+            &rows,
+            &stream.clone_htod(&[[0; 4], [0, 0, 0, 4]])?,
+            &mut out
+        )?;
         assert_eq!(stream.clone_dtoh(&out)?, [4.5]);
 
         let input = stream.clone_htod(&[OnlyPointedTo { c: 1, n: 2 }])?;
@@ -102,7 +147,8 @@ gpu_tests! {
     }
 
     fn integers_of_one_width_are_interchangeable(ctx, stream) {
-        let (a, b, mut out) = (stream.clone_htod(&[1u64 << 40])?, stream.clone_htod(&[2usize])?, stream.alloc_zeros::<u64>(1)?);
+        let (a, b, mut out) =
+            (stream.clone_htod(&[1u64 << 40])?, stream.clone_htod(&[2usize])?, stream.alloc_zeros::<u64>(1)?);
         launch!(sum_sizes::get(&ctx)?, &stream, threads(1), &a, &b, &mut out)?;
         assert_eq!(stream.clone_dtoh(&out)?, [(1 << 40) + 2]);
     }
@@ -131,9 +177,23 @@ gpu_tests! {
         // SAFETY: the arrays describe two dimensions, and zero is "none" for each of the last four options.
         let code = unsafe {
             use std::mem::zeroed;
-            let (ty, address) = (CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_FLOAT32, ConstPtr::<f32>::to(&input).address());
+            let (ty, address) =
+                (CUtensorMapDataType::CU_TENSOR_MAP_DATA_TYPE_FLOAT32, ConstPtr::<f32>::to(&input).address());
             let (size, stride, tile, step) = (&[32, 16], &[128], &[16, 16], &[1, 1]);
-            cuTensorMapEncodeTiled((&raw mut map).cast(), ty, 2, address as _, size.as_ptr(), stride.as_ptr(), tile.as_ptr(), step.as_ptr(), zeroed(), zeroed(), zeroed(), zeroed())
+            cuTensorMapEncodeTiled(
+                (&raw mut map).cast(),
+                ty,
+                2,
+                address as _,
+                size.as_ptr(),
+                stride.as_ptr(),
+                tile.as_ptr(),
+                step.as_ptr(),
+                zeroed(),
+                zeroed(),
+                zeroed(),
+                zeroed(),
+            )
         };
         code.result()?;
         launch!(tiles::swap_hopper::get(&ctx)?, &stream, LaunchConfig::new(2, [16, 16]), map, &mut out, 32)?;
