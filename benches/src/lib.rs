@@ -8,12 +8,13 @@ use std::time::Instant;
 pub struct Samples(pub Vec<f64>);
 
 impl Samples {
-    /// The least, the median and the greatest.
+    /// The median between the least and the greatest or, of many samples, between the quartiles.
     fn spread(&self) -> [f64; 3] {
         let mut sorted = self.0.clone();
         sorted.sort_by(f64::total_cmp);
         let last = sorted.len() - 1;
-        [sorted[0], (sorted[last / 2] + sorted[last.div_ceil(2)]) / 2.0, sorted[last]]
+        let outliers = if last >= 100 { last / 4 } else { 0 };
+[sorted[outliers], (sorted[last / 2] + sorted[last.div_ceil(2)]) / 2.0, sorted[last - outliers]]
     }
 
     /// The median, and in brackets the range.

@@ -95,7 +95,7 @@ entry_points! {
     cuFuncSetCacheConfig(CUfunction, u32);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut u32, CUfunction, u32, usize);
     cuOccupancyMaxPotentialBlockSize(&mut u32, &mut u32, CUfunction, *const c_void, usize, u32);
-    cuOccupancyAvailableDynamicSMemPerBlock(&mut usize, CUfunction, u32, u32);
+
     cuOccupancyMaxActiveClusters(&mut u32, CUfunction, &RawLaunch);
     cuOccupancyMaxPotentialClusterSize(&mut u32, CUfunction, &RawLaunch);
     cuLaunchKernel(CUfunction, u32, u32, u32, u32, u32, u32, u32, CUstream, Values, Values);

@@ -45,31 +45,29 @@ pub const fn field_layout<T, F>(_project: fn(&T) -> *const F) -> (usize, usize) 
 /// A kernel's handle. Each parameter has the type of its argument and then its own.
 ///
 /// Expanding this in the compiler is several times faster than handing it the same tokens from a procedural macro.
+/// Each item and attribute here costs `cargo check` time for every kernel.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __kernel {
-    ($(#[$attribute:meta])* $vis:vis $handle:ident($($name:ident: $arg:ty => $param:ty,)*) $bundle:expr, $index:literal $symbol:literal) => {
+    (
+        $(#[$attribute:meta])* $vis:vis $handle:ident($($name:ident: $arg:ty => $param:ty,)*)
+        $bundle:expr, $index:literal $symbol:literal $(#[$lints:meta])?
+    ) => {
         $(#[$attribute])*
-        #[allow(non_camel_case_types)]
+        $(#[$lints])?
         $vis struct $handle {
             function: $crate::Function,
         }
 
-        #[allow(dead_code, non_snake_case, clippy::too_many_arguments)]
+        $(#[$lints])?
         impl $handle {
             /// The kernel in a context, on the GPU with an ordinal, or in a module. The first call loads the bundle.
-            #[inline]
             pub fn get(target: impl $crate::LoadTarget) -> $crate::Result<Self> {
                 $crate::__private::function($bundle, target, $index, $symbol).map(|function| Self { function })
             }
 
-            /// Queues the kernel on `stream`.
-            ///
-            /// # Safety
-            ///
-            /// With these arguments and this configuration, the kernel must stay within its buffers and be free of
-            /// data races.
-            #[inline]
+            #[doc = "Queues the kernel on `stream`.\n\n# Safety\n\nWith these arguments and this configuration, the \
+                     kernel must stay within its buffers and be free of data races."]
             pub unsafe fn launch(
                 &self,
                 stream: &$crate::__private::CudaStream,

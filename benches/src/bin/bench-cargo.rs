@@ -37,7 +37,8 @@ fn package(folder: PathBuf, dependencies: &str, files: &[(&str, &str)]) -> PathB
 
 fn cold(folder: &Path, action: &str) -> f64 {
     run(&mut cargo(folder, "clean"));
-    timed(|| drop(run(&mut cargo(folder, action)))).wall
+    // Cargo compiles only path dependencies incrementally, and users get ours from git or a registry.
+    timed(|| drop(run(cargo(folder, action).env("CARGO_INCREMENTAL", "0")))).wall
 }
 
 /// A crate with `copies` of each of candle's bundles, under different names.

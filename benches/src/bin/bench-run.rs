@@ -86,8 +86,8 @@ fn per_call(stream: &CudaStream, mut call: impl FnMut()) -> f64 {
         stream.synchronize().unwrap();
         elapsed
     };
-    let mut batches: [_; 25] = std::array::from_fn(|_| batch());
-    batches.select_nth_unstable(12).1.as_nanos() as f64 / BATCH as f64
+    let mut batches: [_; 3] = std::array::from_fn(|_| batch());
+    batches.select_nth_unstable(1).1.as_nanos() as f64 / BATCH as f64
 }
 
 fn launch(ctx: &Arc<CudaContext>) -> Result<()> {
@@ -120,7 +120,7 @@ fn launch(ctx: &Arc<CudaContext>) -> Result<()> {
         ];
         let (function, raw_stream, none) = (add.as_raw(), stream.cu_stream(), std::ptr::null_mut());
         // SAFETY: each buffer has `n` elements, and the raw arguments are the kernel's.
-        let [ours, raw, builder, elements, get, by_name] = alternate(30, |side| unsafe {
+        let [ours, raw, builder, elements, get, by_name] = alternate(600, |side| unsafe {
             match side {
                 0 => per_call(&stream, || {
                     add.launch(&stream, config, n, dims, ConstPtr::null(), &a, &b, &mut out).unwrap()

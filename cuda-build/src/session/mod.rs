@@ -63,21 +63,31 @@ impl Session {
         items: impl IntoIterator<Item = T>,
         work: impl Fn(T) -> Result<R> + Sync,
     ) -> Result<Vec<R>> {
-        let run = |item| work(item).inspect_err(|_| self.failed.store(true, Ordering::Relaxed));
-        let results: Vec<Result<R>> = thread::scope(|scope| {
-            let threads: Vec<_> =
-                items.into_iter().map(|item| thread::Builder::new().spawn_scoped(scope, || run(item))).collect();
-            let join = |thread: std::io::Result<thread::ScopedJoinHandle<'_, _>>| match thread {
-                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                Err(error) => Err(Error::new(format!("cannot start a thread: {error}; raise the limit on processes"))),
-            };
-            threads.into_iter().map(join).collect()
+        let slots: Vec<_> = items.into_iter().map(|item| Mutex::new((Some(item), None))).collect();
+        self.each_index(slots.len(), &|index| {
+            let (item, result) = &mut *lock(&slots[index]);
+            *result = item.take().map(&work).transpose()?;
+            Ok(())
+        })?;
+        Ok(slots.iter().filter_map(|slot| lock(slot).1.take()).collect())
+    }
+
+    /// Not generic, because each copy of the code that starts threads is slow to compile.
+    fn each_index(&self, count: usize, work: &(dyn Fn(usize) -> Result<()> + Sync)) -> Result<()> {
+        let run = |index| work(index).inspect_err(|_| self.failed.store(true, Ordering::Relaxed));
+        let mut errors = Vec::new();
+        thread::scope(|scope| {
+            let spawn = |index| thread::Builder::new().spawn_scoped(scope, move || run(index));
+            for thread in Vec::from_iter((0..count).map(spawn)) {
+                errors.extend(match thread {
+                    Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).err(),
+                    Err(error) => {
+                        Some(Error::new(format!("cannot start a thread: {error}; raise the limit on processes")))
+                    }
+                });
+            }
         });
-        let errors = || results.iter().filter_map(|result| result.as_ref().err());
-        match errors().find(|error| error.cause() != Cause::Cancelled) {
-            Some(error) => Err(error.clone()),
-            None => results.into_iter().collect(),
-        }
+        errors.into_iter().min_by_key(|error| error.cause() == Cause::Cancelled).map_or(Ok(()), Err)
     }
 
     /// Like [`parallel`](Self::parallel), for two different things.

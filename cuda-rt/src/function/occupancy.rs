@@ -59,7 +59,7 @@ impl Function {
 
     /// The dynamic shared memory that each block can have, if a multiprocessor is to run `blocks` of this size.
     pub fn available_dynamic_shared_bytes(&self, blocks: usize, threads: usize) -> Result<usize> {
-        let (most, mut bytes) = (self.active_blocks_per_multiprocessor(threads, 0)?, 0);
+        let most = self.active_blocks_per_multiprocessor(threads, 0)?;
         if !(1..=most).contains(&blocks) {
             bail!(
                 Limit,
@@ -67,12 +67,14 @@ impl Function {
                 self.name()
             );
         }
-        // The driver's answer is capped by the kernel's limit, which a launch would raise.
-        self.allow_shared(self.max_dynamic_shared())?;
-        let ask = self.bind()?.driver.cuOccupancyAvailableDynamicSMemPerBlock;
-        // SAFETY: the function is loaded, and its context current.
-        unsafe { ask(&mut bytes, self.as_raw(), blocks as u32, threads as u32) }.check(ASK)?;
-        Ok(bytes)
+        // The driver's own answer leaves out what it reserves for each block, and so fits one block fewer.
+        let (mut fits, mut too_much) = (0, self.max_dynamic_shared() + 1);
+        while too_much - fits > 1 {
+            let bytes = fits.midpoint(too_much);
+            *if self.active_blocks_per_multiprocessor(threads, bytes)? >= blocks { &mut fits } else { &mut too_much } =
+                bytes;
+        }
+        Ok(fits)
     }
 
     /// How many clusters of such a launch the GPU runs at once.

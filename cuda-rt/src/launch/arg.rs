@@ -23,26 +23,24 @@ pub trait Arg<P> {
 }
 
 /// One argument, with its type erased so that all launches share their code.
-pub struct Slot<'a>(pub(super) Source<'a>);
-
-pub(super) enum Source<'a> {
-    Value(*const c_void),
-    Buffer(&'a mut dyn Buffer),
+pub struct Slot<'a> {
+    /// Where the parameter's bytes are, unless it is a buffer.
+    pub(super) value: *const c_void,
+    pub(super) buffer: Option<&'a mut dyn Buffer>,
+    /// The buffer's context. It lives as long as the buffer.
+    pub(super) context: *const CudaContext,
+    /// Unified memory uses its event even where cudarc tracks no streams.
+    pub(super) is_unified: bool,
 }
 
 impl<'a> Slot<'a> {
     #[inline]
     pub(crate) fn value<T>(value: &'a T) -> Self {
-        Self(Source::Value(std::ptr::from_ref(value).cast()))
+        Self { value: std::ptr::from_ref(value).cast(), buffer: None, context: std::ptr::null(), is_unified: false }
     }
 }
 
 pub(super) trait Buffer {
-    fn context(&self) -> &CudaContext;
-
-    /// Unified memory uses its event even where cudarc tracks no streams.
-    fn is_unified(&self) -> bool;
-
     /// Makes the stream wait for earlier work on the buffer. Dropping the guard makes later work wait for the stream.
     fn wait<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
 }
@@ -85,31 +83,21 @@ by_value! {
 macro_rules! buffers {
     ($($buffer:ty, $wait:ident, unified: $unified:literal => $($pointer:ident)*;)*) => {$(
         impl<E> Buffer for $buffer {
-            #[inline]
-            fn context(&self) -> &CudaContext {
-                DeviceSlice::stream(&**self).context()
-            }
-
-            #[inline]
-            fn is_unified(&self) -> bool {
-                $unified
-            }
-
-            #[inline]
             fn wait<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
                 (**self).$wait(stream)
             }
         }
 
-        buffers!(@arg [E] $buffer => Untyped<8>);
-        $(buffers!(@arg [T: ?Sized, E: Element<T>] $buffer => $pointer<T>);)*
+        buffers!(@arg [E] $buffer, $unified => Untyped<8>);
+        $(buffers!(@arg [T: ?Sized, E: Element<T>] $buffer, $unified => $pointer<T>);)*
     )*};
-    (@arg [$($generics:tt)*] $buffer:ty => $param:ty) => {
+    (@arg [$($generics:tt)*] $buffer:ty, $unified:literal => $param:ty) => {
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> Arg<$param> for $buffer {
             #[inline]
             fn __slot(&mut self) -> Slot<'_> {
-                Slot(Source::Buffer(self))
+                let context = std::sync::Arc::as_ptr(DeviceSlice::stream(&**self).context());
+                Slot { value: std::ptr::null(), buffer: Some(self), context, is_unified: $unified }
             }
         }
 
@@ -117,7 +105,7 @@ macro_rules! buffers {
         impl<$($generics)*> Arg<$param> for Option<$buffer> {
             #[inline]
             fn __slot(&mut self) -> Slot<'_> {
-                self.as_mut().map_or(Slot::value(&0u64), |buffer| Slot(Source::Buffer(buffer)))
+                self.as_mut().map_or(Slot::value(&0u64), <$buffer as Arg<$param>>::__slot)
             }
         }
     };

@@ -15,10 +15,13 @@ pub use kernel::{Args, Kernel};
 
 use crate::Function;
 use crate::context::check_same;
-use crate::error::{Result, bail};
-use arg::Source;
+use crate::driver::Code;
+use crate::error::{Error, Result, bail};
+
 use cudarc::driver::{CudaContext, CudaStream, SyncOnDrop};
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
 
 impl Function {
     /// Launches with cudarc's ordering across streams, and with no allocation.
@@ -33,13 +36,39 @@ impl Function {
         config: &LaunchConfig,
         mut slots: [Slot<'a>; N],
     ) -> Result<()> {
-        let mut held = [const { (0, None) }; N];
-        // SAFETY: passed on from the caller.
-        unsafe { self.launch_with(stream, config, &mut slots, &mut held, &mut [std::ptr::null_mut(); N]) }
+        // Most launches use no event. They take the short way, because the driver's code has just evicted ours from the
+        // processor's caches, so that every branch and call counts.
+        let ctx = stream.context();
+        let is_plain =
+            |slot: &Slot<'_>| slot.buffer.is_none() || (slot.context == Arc::as_ptr(ctx) && !slot.is_unified);
+        if !Arc::ptr_eq(ctx, self.context()) || ctx.is_managing_stream_synchronization() || !slots.iter().all(is_plain)
+        {
+            let mut held = [const { (0, None) }; N];
+            // SAFETY: passed on from the caller.
+            return unsafe {
+                self.launch_ordered(stream, config, &mut slots, &mut held, &mut [std::ptr::null_mut(); N])
+            };
+        }
+        let Some(plan) = self.plan(config)? else { return Ok(()) };
+        let (mut addresses, mut pointers) = ([0u64; N], [std::ptr::null_mut(); N]);
+        for ((slot, address), pointer) in slots.into_iter().zip(&mut addresses).zip(&mut pointers) {
+            *pointer = slot.buffer.map_or(slot.value.cast_mut(), |buffer| {
+                *address = ManuallyDrop::new(buffer.wait(stream)).0;
+                std::ptr::from_mut(address).cast()
+            });
+        }
+        // cudarc's way to bind takes an atomic swap.
+        if !self.gpu().is_current(ctx) {
+            ctx.bind_to_thread()?;
+        }
+        // SAFETY: the context is current, the pointers lead to live values, and the caller vouches for the rest.
+        let code = unsafe { plan.launch(self, stream.cu_stream(), pointers.as_mut_ptr()) };
+        if code.0 == 0 { Ok(()) } else { Err(self.explain(code, &plan)) }
     }
 
     /// `held` and `pointers` are room for each argument's device address and guard, and for where its value is.
-    unsafe fn launch_with<'a>(
+    #[inline(never)]
+    unsafe fn launch_ordered<'a>(
         &self,
         stream: &'a CudaStream,
         config: &LaunchConfig,
@@ -49,43 +78,33 @@ impl Function {
     ) -> Result<()> {
         let ctx = stream.context();
         check_same(self.context(), ctx, || format!("the stream for `{}`", self.name()))?;
-        // Asking cudarc for its stored errors takes atomic swaps, which cost 3% of a launch. Only events store any.
-        let mut uses_events = ctx.is_managing_stream_synchronization();
-        for (index, slot) in slots.iter().enumerate() {
-            let Source::Buffer(buffer) = &slot.0 else { continue };
-            let is_stranger = !std::ptr::eq(buffer.context(), &**ctx);
-            uses_events |= is_stranger || buffer.is_unified();
-            if is_stranger {
-                self.check_stranger(ctx, buffer.context(), index)?;
-            }
+        for (index, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.context != Arc::as_ptr(ctx)) {
+            // SAFETY: it is null, or the context of a buffer that the slot borrows.
+            unsafe { slot.context.as_ref() }.map_or(Ok(()), |other| self.check_stranger(ctx, other, index))?;
         }
         let Some(plan) = self.plan(config)? else { return Ok(()) };
-        let stored_error = || if uses_events { ctx.check_err() } else { Ok(()) };
 
-        if !self.gpu().is_current(ctx) {
-            ctx.bind_to_thread()?;
-        }
+        ctx.bind_to_thread()?;
         for ((slot, held), pointer) in slots.iter_mut().zip(&mut *held).zip(&mut *pointers) {
-            *pointer = match std::mem::replace(&mut slot.0, Source::Value(std::ptr::null())) {
-                Source::Value(value) => value.cast_mut(),
-                Source::Buffer(buffer) => {
-                    let (address, guard) = buffer.wait(stream);
-                    *held = (address, Some(guard));
-                    (&raw mut held.0).cast()
-                }
-            };
+            *pointer = slot.buffer.take().map_or(slot.value.cast_mut(), |buffer| {
+                let (address, guard) = buffer.wait(stream);
+                *held = (address, Some(guard));
+                (&raw mut held.0).cast()
+            });
         }
         // cudarc only stores the failure of a wait, or of a record below.
-        stored_error()?;
+        let waited = ctx.check_err().map_err(Error::from);
         // SAFETY: the context is current, the pointers lead to live values, and the caller vouches for the rest.
-        let code = unsafe { plan.launch(self, stream.cu_stream(), pointers.as_mut_ptr()) };
-        if code.0 != 0 {
-            // Nothing was queued, so a record would only hide the events of earlier work.
-            held.iter_mut().for_each(|(_, guard)| std::mem::forget(guard.take()));
-            return Err(self.explain(code, &plan));
+        let launched =
+            waited.and_then(|()| match unsafe { plan.launch(self, stream.cu_stream(), pointers.as_mut_ptr()) } {
+                Code(0) => Ok(()),
+                code => Err(self.explain(code, &plan)),
+            });
+        for guard in held.iter_mut().filter_map(|(_, guard)| guard.take()) {
+            // If nothing was queued, a record would only hide the events of earlier work.
+            if launched.is_ok() { drop(guard) } else { std::mem::forget(guard) }
         }
-        held.iter_mut().for_each(|(_, guard)| *guard = None);
-        Ok(stored_error()?)
+        launched.and_then(|()| Ok(ctx.check_err()?))
     }
 
     /// Checks a buffer whose `CudaContext` value is not the stream's.

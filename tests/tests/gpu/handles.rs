@@ -66,6 +66,7 @@ gpu_tests! {
         let available = kernel.available_dynamic_shared_bytes(2, 256)?;
         assert!((110 << 10..=114 << 10).contains(&available), "{available}");
         assert_eq!(kernel.active_blocks_per_multiprocessor(256, available)?, 2);
+        assert_eq!(kernel.active_blocks_per_multiprocessor(256, available + 1)?, 1);
         assert_error(kernel.available_dynamic_shared_bytes(9, 256), ErrorKind::Limit, &["1 to 8", "not 9"]);
 
         let pairs = pair_rotate::get(&ctx)?.active_clusters(LaunchConfig::new(1024, 1024))?;
