@@ -91,6 +91,11 @@ impl<'a> FrontEnd<'a> {
         ptx_target(self.text.arch)
     }
 
+    pub(super) fn lto_arg(&self) -> String {
+        let target = self.text.arch.virtual_name();
+        format!("-gencode=arch={target},code={}", target.replace("compute", "lto"))
+    }
+
     fn check_step(&self, action: &'static str) -> Step<'a> {
         self.step(action, &OUTPUTS).args([
             "-ptx",
@@ -125,11 +130,7 @@ impl<'a> FrontEnd<'a> {
     /// Generates code.
     pub fn compile(&self) -> Result<Translation> {
         let mut step = match self.mode {
-            Mode::Lto => {
-                let target = self.text.arch.virtual_name();
-                let gencode = format!("-gencode=arch={target},code={}", target.replace("compute", "lto"));
-                self.step("compile", &OUTPUTS[..1]).args(["-fatbin", &gencode])
-            }
+            Mode::Lto => self.step("compile", &OUTPUTS[..1]).args(["-fatbin", &self.lto_arg()]),
             _ if self.session.launcher.is_some() => self.launched_step(),
             _ => self.step("compile", &OUTPUTS).args([KEEP_DECLARATIONS, "-ptx", &self.arch_arg(), SKIP_CHECK]),
         };

@@ -46,12 +46,17 @@ impl<'a> History<'a> {
         if !without_positions(now.lowered()).eq(without_positions(&outputs.files[1])) {
             return Ok(None);
         }
-        let mut step = self.front_end.step("compare", &["unit.out"]);
-        // The IR records the working folder.
-        step.folder = Some(unique_name());
-        let step = step.args(["-optix-ir", &self.front_end.arch_arg(), "-Xcicc=-O0"]);
-        let ir = |text: &[u8]| self.front_end.run_on(&step, &on_one_line(text)).ok();
-        let Some((before, after)) = ir(&last_text).zip(ir(text.bytes(session)?)) else { return Ok(None) };
+        let texts = [&last_text[..], text.bytes(session)?].map(on_one_line);
+        let in_form = |form: Vec<String>| {
+            let mut step = self.front_end.step("compare", &["unit.out"]).args(form).args(["-Xcicc=-O0"]);
+            // The IR records the working folder.
+            step.folder = Some(unique_name());
+            Some((self.front_end.run_on(&step, &texts[0]).ok()?, self.front_end.run_on(&step, &texts[1]).ok()?))
+        };
+        // OptiX-IR leaves out unused functions, but refuses some of the C++ library from sm_100 on.
+        let optix = in_form(vec!["-optix-ir".to_owned(), self.front_end.arch_arg()]);
+        let lto = || in_form(vec!["-fatbin".to_owned(), "-rdc=true".to_owned(), self.front_end.lto_arg()]);
+        let Some((before, after)) = optix.or_else(lto) else { return Ok(None) };
         outputs.files.splice(1.., [now.lowered().to_vec(), now.stubs().to_vec()]);
         outputs.log = now.log().to_owned();
         Ok((before.files == after.files).then_some(outputs))
