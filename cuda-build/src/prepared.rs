@@ -31,9 +31,8 @@ pub fn load(plan: &Plan) -> Result<Result<Product, Option<String>>> {
     if matches!(task, Some((false, _))) {
         return Ok(Err(None));
     }
-    let found = read(plan)?.map_err(|why| {
-        why.map(|why| format!("the prepared bundle `{}` cannot be used: {why}; run `cargo fatbin prepare`", plan.name))
-    });
+    let found =
+        read(plan)?.map_err(|why| why.map(|why| format!("the prepared bundle `{}` cannot be used: {why}", plan.name)));
     match (task, found) {
         (Some(_), Err(Some(why))) => Err(Error::new(why)),
         (Some(_), Err(None)) => bail!("the bundle `{}` is not prepared; run `cargo fatbin prepare`", plan.name),
@@ -53,7 +52,8 @@ fn read(plan: &Plan) -> Result<Result<Product, Option<String>>> {
     let folder = env::crate_root().join(FOLDER);
     cargo::watch(&folder)?;
     let [manifest, fatbin] = ["manifest.json", "fatbin"].map(|extension| format!("{}.{extension}", plan.name));
-    let unreadable = |file: &str, error: &dyn std::fmt::Display| Ok(Err(Some(format!("{FOLDER}/{file}: {error}"))));
+    let outdated = |why: String| Ok(Err(Some(format!("{why}; run `cargo fatbin prepare`"))));
+    let unreadable = |file: &str, error: &dyn std::fmt::Display| outdated(format!("{FOLDER}/{file}: {error}"));
     let mut parsed = match fs::read(folder.join(&manifest)).map(|bytes| Manifest::parse(&bytes)) {
         Ok(Ok(parsed)) => parsed,
         Ok(Err(error)) => return unreadable(&manifest, &error),
@@ -68,10 +68,24 @@ fn read(plan: &Plan) -> Result<Result<Product, Option<String>>> {
         Err(error) => return unreadable(&fatbin, &error),
     };
     let origin = parsed.origin.take().unwrap_or_default();
+    let parsed_fatbin = Fatbin::parse(&bytes)?;
+    let mismatch = |now: &Request| {
+        let images = list(parsed_fatbin.entries().iter().map(|entry| entry.image()));
+        format!("{} asks for `{}`, but it was built for `{}` ({images})", now.origin, now.text, origin.archs)
+    };
+    let was = |now: &Request| origin.archs.parse().is_ok_and(|before| now.list == before);
+    let (declared, request) = (Request::declared(plan.archs.as_deref())?, Request::new(plan.archs.as_deref())?);
+
     let mut changes = changed_options(plan, &origin);
-    changes.extend(changed_archs(plan, &origin, &Fatbin::parse(&bytes)?)?);
+    changes.extend((!was(&declared)).then(|| mismatch(&declared)));
     changes.extend(changed_files(plan, &origin)?);
-    Ok(if changes.is_empty() { Ok(Product::new(bytes, parsed)) } else { Err(Some(changes.join(", and "))) })
+    if !changes.is_empty() {
+        return outdated(changes.join(", and "));
+    }
+    if !was(&request) && !is_covered(plan, &request, &parsed_fatbin) {
+        return Ok(Err(Some(format!("{}; unset {} to use it", mismatch(&request), request.origin))));
+    }
+    Ok(Ok(Product::new(bytes, parsed)))
 }
 
 fn changed_options(plan: &Plan, origin: &Origin) -> Vec<String> {
@@ -87,23 +101,16 @@ fn changed_options(plan: &Plan, origin: &Origin) -> Vec<String> {
     BTreeSet::from_iter(now.keys().chain(origin.options.keys())).into_iter().filter_map(change).collect()
 }
 
-/// The crate's own list must be as it was. A list from the environment must ask for nothing that the bundle lacks.
-fn changed_archs(plan: &Plan, origin: &Origin, fatbin: &Fatbin<'_>) -> Result<Option<String>> {
-    let (declared, request) = (Request::declared(plan.archs.as_deref())?, Request::new(plan.archs.as_deref())?);
-    let was = |now: &Request| origin.archs.parse().is_ok_and(|before| now.list == before);
+/// Whether a list from the environment asks for nothing that the bundle lacks.
+fn is_covered(plan: &Plan, request: &Request, fatbin: &Fatbin<'_>) -> bool {
     let has = |kind, arch| {
         let is_needed = plan.inputs.iter().any(|input| input.is_built_for(arch));
         !is_needed || fatbin.entries().iter().any(|entry| (entry.kind(), entry.arch()) == (kind, arch))
     };
     let named = request.list.named();
-    let is_covered = !request.list.has_presets()
+    !request.list.has_presets()
         && named.cubins.iter().all(|&arch| has(EntryKind::Sass, arch))
-        && named.ptx.iter().all(|&arch| has(EntryKind::Ptx, arch));
-    let culprit = if !was(&declared) { Some(&declared) } else { (!was(&request) && !is_covered).then_some(&request) };
-    let images = list(fatbin.entries().iter().map(|entry| entry.image()));
-    Ok(culprit.map(|now| {
-        format!("{} asks for `{}`, but it was built for `{}` ({images})", now.origin, now.text, origin.archs)
-    }))
+        && named.ptx.iter().all(|&arch| has(EntryKind::Ptx, arch))
 }
 
 /// The user's files of one plan, by names that are the same in every checkout.

@@ -185,10 +185,6 @@ impl Union {
                 let what = format!("the kernel `{}`", demangle(compiled.symbol).name);
                 return Err(differs(&what, (earlier, &declared.signature), (arch, &fallback.signature)));
             }
-            warning = Some(format!(
-                "a parameter of `{}` is not understood, so it is passed as untyped bytes",
-                declared.signature
-            ));
             let keep_or_untype = |(param, size): (&Param, u64)| match param.ty().size() == size {
                 true => param.clone(),
                 false => Param::new(param.name().to_owned(), Type::Untyped(size)),
@@ -199,6 +195,12 @@ impl Union {
             } else {
                 fallback.params
             };
+            let unknown = declared.params.iter().filter(|param| matches!(param.ty(), Type::Untyped(_)));
+            warning = Some(format!(
+                "`{}` takes {} as untyped bytes, because the type is not understood",
+                declared.signature,
+                list(unknown.map(|param| format!("`{}`", param.name())))
+            ));
         }
         merged.archs.insert(arch);
         if let Some(registers) = compiled.registers.filter(|_| merged.resources.iter().all(|known| known.arch != arch))

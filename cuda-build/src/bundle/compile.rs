@@ -139,14 +139,13 @@ fn join(plan: &Plan, builds: Vec<ArchBuild>) -> Result<(Product, Vec<Warning>)> 
     }
     let fatbins = packed.iter().map(|bytes| Fatbin::parse(bytes)).collect::<Result<Vec<_>, _>>()?;
     let entries: Vec<_> = fatbins.iter().flat_map(Fatbin::entries).collect();
+    let (mut manifest, mut notes) = api::describe(&reports)?;
+    let name = &plan.name;
     if entries.is_empty() {
-        let name = &plan.name;
-        warnings.push(Warning::plain(format!(
-            "the bundle `{name}` is empty: its sources are limited to archs that are not being built"
-        )));
+        notes.push(format!("the bundle `{name}` is empty: its sources are limited to archs that are not being built"));
+    } else if manifest.kernels.is_empty() && manifest.variables.is_empty() && !plan.options.relocatable {
+        notes.push(format!("the bundle `{name}` has no kernel; a template needs `instantiate` to become one"));
     }
-
-    let (mut manifest, notes) = api::describe(&reports)?;
     warnings.extend(notes.into_iter().map(Warning::plain));
     manifest.name = plan.name.clone();
     manifest.archs = Vec::from_iter(BTreeSet::from_iter(entries.iter().map(|entry| entry.arch())));

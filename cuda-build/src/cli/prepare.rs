@@ -83,7 +83,8 @@ pub fn run(options: &Options, report: &mut Report) -> Result<()> {
     }
     check.env(VARIABLE, format!("{mode}:{package}:{}", cargo::text(results.path())?));
     if !check.status().map_err(Error::io("run", Path::new("cargo")))?.success() {
-        bail!("`cargo check` of {package} failed as shown above; {} is unchanged", folder.display());
+        let outcome = if options.check { "its prepared bundles do not pass" } else { "nothing was written" };
+        bail!("`cargo check` of {package} failed as shown above, so {outcome}");
     }
 
     let wanted = bundle_files(results.path());

@@ -185,7 +185,9 @@ fn spelling(tokens: &[&str]) -> String {
             ("__nv_bool", _) => "bool".to_owned(),
             _ => demangle(token).name,
         };
-        if text.ends_with(|c: char| c.is_alphanumeric() || c == '_' || c == '>') && !matches!(*token, ")" | "[" | "]") {
+        if text.ends_with(|c: char| c.is_alphanumeric() || matches!(c, '_' | '>' | '}'))
+            && !matches!(*token, ")" | "[" | "]")
+        {
             text.push(' ');
         }
         text += &word;

@@ -48,6 +48,10 @@ fn translate(line: &str, names: &[(String, String)]) -> String {
     // A position in generated PTX means nothing to the user, and differs between architectures.
     let line = match line.strip_prefix("ptxas unit.ptx, line ").and_then(|rest| rest.split_once("; ")) {
         Some((_, message)) => format!("ptxas {message}"),
+        // The chain of includes ends in the wrapper, which is left out.
+        None if line.starts_with("In file included from ") || line.trim_start().starts_with("from ") => {
+            line.trim_end_matches(',').to_owned()
+        }
         None => line.to_owned(),
     };
     let word = |word: &str| match names.iter().find_map(|(plain, real)| Some((real, word.strip_prefix(plain)?))) {

@@ -48,7 +48,7 @@ pub fn demangle(symbol: &str) -> Demangled {
         // nvcc puts what has internal linkage in a namespace that is named after the file.
         let public =
             text.0.strip_prefix("_INTERNAL_").and_then(|rest| rest.split_once("::")).map_or(&text.0[..], |p| p.1);
-        Some(public.replace("(anonymous namespace)::", "").replace(" >", ">"))
+        Some(without_hidden_namespaces(public).replace(" >", ">"))
     });
     let Some(text) = text else { return Demangled { name: symbol.to_owned(), params: None } };
     let mut depth = 0;
@@ -66,6 +66,19 @@ pub fn demangle(symbol: &str) -> Demangled {
         }
         None => Demangled { name: text, params: None },
     }
+}
+
+/// Drops the namespaces that nobody writes: anonymous ones, and the inline ones in which libraries record their version.
+/// Thrust's and CUB's also list the architectures, so they would make a crate's API depend on the build.
+pub(super) fn without_hidden_namespaces(name: &str) -> String {
+    let is_version = |segment: &str| {
+        let prefixes = ["THRUST_", "CUB_", "_V_", "__cxx", "__version_bump_ver", "__v", "__"];
+        let mut tags = prefixes.iter().filter_map(|prefix| segment.strip_suffix("::")?.strip_prefix(prefix));
+        tags.any(|tag| {
+            tag.starts_with(|c: char| c.is_ascii_digit()) && tag.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        })
+    };
+    name.replace("(anonymous namespace)::", "").split_inclusive("::").filter(|segment| !is_version(segment)).collect()
 }
 
 /// A tool's message, with its symbols demangled.

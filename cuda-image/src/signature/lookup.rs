@@ -1,5 +1,6 @@
 //! Finding a kernel by what people call it.
 
+use super::demangle::without_hidden_namespaces;
 use super::{KernelInfo, demangle};
 use crate::__private::list;
 use crate::error::{Error, Result};
@@ -40,7 +41,7 @@ pub fn find_kernel<'a>(
 /// A C++ name in one spelling for all the ways in which people and demanglers write it.
 fn canonical_name(name: &str) -> String {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let name = name.replace("(anonymous namespace)::", "");
+    let name = without_hidden_namespaces(name);
     let mut rest = name.trim().trim_start_matches("void ").trim_start_matches("::");
     let (mut out, mut delayed_const) = (Vec::new(), false);
     while let Some(first) = rest.chars().next() {

@@ -82,6 +82,33 @@ fn templates_are_instantiated_from_the_build_script() {
 }
 
 #[test]
+fn library_versions_stay_out_of_names() {
+    let source = "#include <thrust/complex.h>\n#include <cuda/std/array>
+        template <class T> __global__ void k(T *p, cuda::std::array<float, 2> a) { p->real(a[0]); }
+        template __global__ void k(thrust::complex<float> *, cuda::std::array<float, 2>);";
+    let project = Project::new("", &[("k.cu", source)]);
+    project.build();
+    let manifest = project.manifest();
+    let paths = Vec::from_iter(manifest.types.iter().map(|ty| ty.path.join("::"))).join(" ");
+    assert_has(&paths, &["cuda::std::array_f32_2", "thrust::complex_f32"]);
+    assert_eq!(manifest.kernels[0].info.name(), "k<thrust::complex<float>>");
+    assert_eq!(manifest.kernels[0].info.params()[0].ty().to_string(), "*mut thrust::complex<float>");
+}
+
+#[test]
+fn what_gets_no_handle_or_no_type_is_pointed_out() {
+    let template = "template <class F> __global__ void k(int n, F apply) { apply(n); }\n";
+    let project = Project::new("", &[("k.cu", template)]);
+    assert_has(&project.build().warnings(), &["has no kernel", "`instantiate`"]);
+    project.declare("flags = '--extended-lambda'");
+    project.write(
+        "k.cu",
+        format!("{template}void host(int *p) {{ k<<<1, 1>>>(1, [=] __device__(int n) {{ *p = n; }}); }}"),
+    );
+    assert_has(&project.build().warnings(), &["takes `apply` as untyped bytes"]);
+}
+
+#[test]
 fn unusual_declarations() {
     let source = "#include <cstdint>
         #include <cuda/std/array>

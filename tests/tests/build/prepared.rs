@@ -37,7 +37,11 @@ fn it_equals_a_compiled_bundle_whatever_the_line_ends() {
 #[test]
 fn any_change_is_named_or_compiled() {
     let (user, author) = prepared();
-    user.with("CUDA_BUILD_ARCHS", "75").fails(&["CUDA_BUILD_ARCHS asks for `75`", "built for `80;90`"]);
+    user.with("CUDA_BUILD_ARCHS", "75").fails(&[
+        "CUDA_BUILD_ARCHS asks for `75`",
+        "built for `80;90`",
+        "unset CUDA_BUILD_ARCHS",
+    ]);
     user.with("NVCC_APPEND_FLAGS", "-G").fails(&["the options of k.cu", "\"-G\""]);
     for (file, text, part) in [
         ("b/n.h", "#define N 2\n", "b/n.h has changed"),

@@ -59,7 +59,8 @@ pub fn instructions(file: &Path) -> Vec<String> {
     for (arch, cubin) in listing.split("code for ").skip(1).filter_map(|cubin| cubin.split_once('\n')) {
         for (name, body) in cubin.split("Function : ").skip(1).filter_map(|function| function.split_once('\n')) {
             let code: Vec<_> = body.lines().map(str::trim).filter(|line| line.starts_with("/*")).collect();
-            kernels.push(format!("{arch} {name}\n{}", code.join("\n")));
+            // A function with internal linkage has the file's name in its symbol.
+            kernels.push(format!("{arch} {}\n{}", cuda_image::__private::demangle(name), code.join("\n")));
         }
     }
     assert!(!kernels.is_empty(), "{} has no machine code", file.display());
