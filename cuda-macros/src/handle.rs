@@ -5,7 +5,7 @@ use cuda_image::__private::list;
 use cuda_image::__private::manifest::{Kernel, Manifest, Resources, Variable};
 use cuda_image::Type;
 use proc_macro2::{Ident, Literal, TokenStream};
-use quote::quote;
+use quote::{format_ident, quote};
 use std::fmt::Write;
 
 /// One parameter of `launch`, as `cuda_rt::__kernel!` takes it. Only some types take more than themselves.
@@ -13,20 +13,30 @@ pub fn parameter(rt: &TokenStream, name: &Ident, ty: &TokenStream, is_flexible: 
     if is_flexible { quote!(#name: impl #rt::Arg<#ty> => #ty,) } else { quote!(#name: #ty => #ty,) }
 }
 
+/// The handles of the kernels at `indices`, which are in one module and have the same parameters.
+///
 /// `reserved` has the names that a parameter would not bind, because a constant or tuple struct has them.
-pub fn kernel(scope: Scope<'_>, manifest: &Manifest, index: usize, reserved: &[&str]) -> TokenStream {
-    let (rt, kernel, mut namer) = (scope.rt, &manifest.kernels[index], Namer::new(reserved));
-    let params = kernel.info.params().iter().map(|param| {
+pub fn kernels(scope: Scope<'_>, manifest: &Manifest, indices: &[usize], reserved: &[&str]) -> TokenStream {
+    let (rt, root, mut namer) = (scope.rt, scope.root(), Namer::new(reserved));
+    let params = manifest.kernels[indices[0]].info.params().iter().map(|param| {
         let is_flexible = match param.ty() {
             Type::Scalar(scalar) => is_ours(*scalar),
             other => !matches!(other, Type::Named { .. }),
         };
         parameter(rt, &namer.name(param.name()), &scope.ty(param.ty()), is_flexible)
     });
-    let (name, root) = (ident(kernel.path.last().map_or("", String::as_str)), scope.root());
-    let doc = format!("The kernel `{}`.\n\n{}", kernel.info.name(), describe(kernel, manifest));
-    let (index, symbol) = (Literal::usize_unsuffixed(index), kernel.info.symbol());
-    quote!(#rt::__kernel! { #[doc = #doc] pub #name(#(#params)*) #root BUNDLE, #index #symbol })
+    let parts = |&index: &usize| {
+        let kernel = &manifest.kernels[index];
+        let doc = format!("The kernel `{}`.\n\n{}", kernel.info.name(), describe(kernel, manifest));
+        let name = ident(kernel.path.last().map_or("", String::as_str));
+        (doc, name, Literal::usize_unsuffixed(index), kernel.info.symbol())
+    };
+    let (doc, name, index, symbol): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = indices.iter().map(parts).collect();
+    if indices.len() == 1 {
+        return quote!(#rt::__kernel! { #(#[doc = #doc] pub #name)* (#(#params)*) #root BUNDLE, #(#index #symbol)* });
+    }
+    let shared = format_ident!("__like_{}", name[0]);
+    quote!(#rt::__kernels! { #shared (#(#params)*) #root BUNDLE, #(#[doc = #doc] #name #index #symbol)* })
 }
 
 /// The C++ signature, where the kernel exists, and what it uses there.

@@ -5,7 +5,7 @@ use crate::check::Checker;
 use crate::names::{Scope, ident};
 use crate::{handle, record};
 use cuda_image::__private::did_you_mean;
-use cuda_image::__private::manifest::{Body, Manifest, TypeDef};
+use cuda_image::__private::manifest::{Body, Kernel, Manifest, TypeDef};
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use std::collections::{BTreeMap, HashMap};
@@ -139,10 +139,23 @@ fn items(rt: &TokenStream, manifest: &Manifest, imports: &[(Ident, TokenStream)]
     let enums = manifest.types.iter().filter(|definition| matches!(definition.body, Body::Enum { .. }));
     let mut reserved = vec!["stream", "config", "BUNDLE", "Some", "None", "Ok", "Err"];
     reserved.extend(enums.map(own_name));
-    for (index, kernel) in manifest.kernels.iter().enumerate() {
-        tree.add(&kernel.path, handle::kernel(scope(&kernel.path), manifest, index, &reserved));
+    for indices in alike(&manifest.kernels) {
+        let path = &manifest.kernels[indices[0]].path;
+        tree.add(path, handle::kernels(scope(path), manifest, &indices, &reserved));
     }
     Ok(tree.into_tokens())
+}
+
+/// The indices of the kernels, grouped by module and parameters.
+fn alike(kernels: &[Kernel]) -> Vec<Vec<usize>> {
+    let mut groups: HashMap<_, Vec<_>> = HashMap::new();
+    for (index, kernel) in kernels.iter().enumerate() {
+        let module = kernel.path.split_last().map(|(_, module)| module);
+        groups.entry((module, kernel.info.params())).or_default().push(index);
+    }
+    let mut groups = Vec::from_iter(groups.into_values());
+    groups.sort();
+    groups
 }
 
 fn own_name(definition: &TypeDef) -> &str {

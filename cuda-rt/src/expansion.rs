@@ -50,17 +50,17 @@ pub const fn field_layout<T, F>(_project: fn(&T) -> *const F) -> (usize, usize) 
 #[macro_export]
 macro_rules! __kernel {
     (
-        $(#[$attribute:meta])* $vis:vis $handle:ident($($name:ident: $arg:ty => $param:ty,)*)
-        $bundle:expr, $index:literal $symbol:literal $(#[$lints:meta])?
+        $(#[$attribute:meta])* $vis:vis $handle:ident $(<$which:ident>)? ($($name:ident: $arg:ty => $param:ty,)*)
+        $bundle:expr, $index:tt $symbol:tt $(#[$lints:meta])?
     ) => {
         $(#[$attribute])*
         $(#[$lints])?
-        $vis struct $handle {
+        $vis struct $handle $(<const $which: usize>)? {
             function: $crate::Function,
         }
 
         $(#[$lints])?
-        impl $handle {
+        impl $(<const $which: usize>)? $handle $(<$which>)? {
             /// The kernel in a context, on the GPU with an ordinal, or in a module. The first call loads the bundle.
             pub fn get(target: impl $crate::LoadTarget) -> $crate::Result<Self> {
                 $crate::__private::function($bundle, target, $index, $symbol).map(|function| Self { function })
@@ -80,7 +80,7 @@ macro_rules! __kernel {
             }
         }
 
-        impl ::core::ops::Deref for $handle {
+        impl $(<const $which: usize>)? ::core::ops::Deref for $handle $(<$which>)? {
             type Target = $crate::Function;
 
             #[inline]
@@ -89,18 +89,43 @@ macro_rules! __kernel {
             }
         }
 
-        impl ::core::clone::Clone for $handle {
+        impl $(<const $which: usize>)? ::core::clone::Clone for $handle $(<$which>)? {
             #[inline]
             fn clone(&self) -> Self {
                 Self { function: ::core::clone::Clone::clone(&self.function) }
             }
         }
 
-        impl ::core::fmt::Debug for $handle {
+        impl $(<const $which: usize>)? ::core::fmt::Debug for $handle $(<$which>)? {
             #[inline]
             fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
                 ::core::fmt::Debug::fmt(&self.function, f)
             }
         }
+    };
+}
+
+/// The handles of kernels that have the same parameters, as a C++ macro or template makes them by the hundred.
+///
+/// They are instances of one type, so the compiler checks their methods once. Rustdoc gets a whole handle for each,
+/// because it would not show the methods of an alias for a hidden type.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __kernels {
+    (@aliases $shared:ident $params:tt $bundle:expr, $(#[$doc:meta] $handle:ident $index:tt $symbol:tt)*) => {
+        $crate::__kernel! {
+            #[doc(hidden)] pub $shared<__INDEX> $params
+            $bundle, __INDEX (const { match __INDEX { $($index => $symbol,)* _ => "" } })
+        }
+        $(#[$doc] pub type $handle = $shared<$index>;)*
+    };
+    (@whole $shared:ident $params:tt $bundle:expr, $(#[$doc:meta] $handle:ident $index:tt $symbol:tt)*) => {
+        $($crate::__kernel! { #[$doc] pub $handle $params $bundle, $index $symbol })*
+    };
+    ($($input:tt)*) => {
+        #[cfg(not(doc))]
+        $crate::__kernels! { @aliases $($input)* }
+        #[cfg(doc)]
+        $crate::__kernels! { @whole $($input)* }
     };
 }

@@ -10,7 +10,7 @@ use crate::{Arch, CompiledKernel};
 use demangle::{demangle, parse_type};
 
 /// A kernel's parameter.
-#[derive(Clone, PartialEq, Eq, Debug)]
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
 pub struct Param {
     name: String,
     ty: Type,

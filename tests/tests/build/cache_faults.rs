@@ -67,7 +67,8 @@ fn truncated_altered_and_swapped_entries() {
     let project = Project::new("", &[("k.cu", K)]);
     project.build();
     let expected = project.fatbin();
-    let damages: [fn(&mut Vec<u8>, Vec<u8>); 4] = [
+    type Damage = fn(&mut Vec<u8>, Vec<u8>);
+    let damages: [Damage; 4] = [
         |bytes, _| bytes.truncate(bytes.len() / 2),
         |bytes, _| bytes.clear(),
         |bytes, _| bytes.iter_mut().nth_back(20).into_iter().for_each(|byte| *byte ^= 1),

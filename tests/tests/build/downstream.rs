@@ -88,7 +88,7 @@ fn the_bytes_are_in_the_executable_once() {
         /// Declared.
         ///
         /// ```
-        /// assert_eq!(once::k::BUNDLE.kernels().len(), 1);
+        /// assert_eq!(once::k::BUNDLE.kernels().len(), 2);
         /// ```
         #[gpu::cuda_kernel(bundle = \"k\", name = \"k\", crate = gpu)]
         pub fn declared(p: &mut [i32]);";
@@ -98,7 +98,9 @@ fn the_bytes_are_in_the_executable_once() {
         println!(\"{:?}\", once::declared::get(0).unwrap_err());
     }";
     let manifest = format!("{}{BUNDLE}", on_this_checkout().replace("cuda-rt =", "gpu ="));
-    let project = Project::package("once", &manifest, &[("src/lib.rs", library), ("src/main.rs", main), ("k.cu", K)]);
+    let source = format!("{K}__global__ void alike(int *p) {{}}");
+    let project =
+        Project::package("once", &manifest, &[("src/lib.rs", library), ("src/main.rs", main), ("k.cu", &source)]);
     // cudarc must not ask the toolkit for its release, since it panics on one that it does not know.
     project.script("bin/nvcc", "echo 'Cuda compilation tools, release 13.99, V13.99.0'");
     let project =
@@ -116,7 +118,8 @@ fn the_bytes_are_in_the_executable_once() {
 #[test]
 fn the_docs_say_where_a_kernel_exists_and_what_it_uses() {
     let source = format!(
-        "{K}#if __CUDA_ARCH__ >= 900\n__global__ void hopper(int *p) {{ __shared__ int s[9]; s[*p] = 1; *p = s[p[1]]; }}\n#endif"
+        "{K}#if __CUDA_ARCH__ >= 900\n__global__ void hopper(int *p) {{ __shared__ int s[9]; s[*p] = 1; *p = s[p[1]]; }}\n#endif
+        __global__ void alone(float x) {{}}"
     );
     let files = [("src/lib.rs", "cuda_rt::include_fatbin!(pub mod k);"), ("k.cu", &source)];
     let project =
@@ -133,6 +136,7 @@ fn the_docs_say_where_a_kernel_exists_and_what_it_uses() {
             "p: impl Arg&lt;MutPtr&lt;",
         ],
     );
+    assert!(target().join("doc/documented/k/struct.alone.html").exists());
 }
 
 #[test]

@@ -9,6 +9,7 @@ const KERNELS: &str = "
     struct alignas(16) S { long long a, b; };
     struct Pair { int first; float second; };
     extern \"C\" __global__ void saxpy(size_t n, float a, const float *x, float *y) {}
+    extern \"C\" __global__ void alike(size_t n, float a, const float *x, float *y) {}
     __global__ void aligned(S s) {}
     __global__ void pairs(Pair *p) {}
     __global__ void rows(const float *const *rows, int (*table)[4]) {}

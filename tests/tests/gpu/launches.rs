@@ -141,10 +141,8 @@ gpu_tests! {
     fn a_host_launcher(_, stream) {
         let mut data = stream.clone_htod(&[1, 2])?;
         // SAFETY: the buffer has 2 elements.
-        assert_eq!(
-            unsafe { cuda_tests::launch_triple(MutPtr::<i32>::to(&mut data).address(), 2, stream.cu_stream()) },
-            0
-        );
+        let code = unsafe { cuda_tests::launch_triple(MutPtr::<i32>::to(&mut data).address(), 2, stream.cu_stream()) };
+        assert_eq!(code, 0);
         assert_eq!(stream.clone_dtoh(&data)?, [3, 6]);
     }
 }
