@@ -8,7 +8,7 @@ export CUDA_BUILD_ARCHS="80-real;86-real;89-real;90-real;120-real;90-virtual;120
 
 cargo build --bin bench-build --bin bench-run
 cargo build --bin bench-run --release
-tests=$(cargo test -p candle-bundles --test candle --no-run 2>&1 | tee /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p')
+tests=$(cargo test -p candle-bundles --test candle --no-run 2>&1 | tee -a /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p')
 strip -o "$folder/bench-build" target/debug/bench-build
 strip -o "$folder/bench-run" target/release/bench-run
 strip -o "$folder/bench-run-debug" target/debug/bench-run

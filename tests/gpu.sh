@@ -6,7 +6,7 @@ examples=(saxpy reduce hopper linking plugin launcher)
 
 if [[ $action == build ]]; then
     mkdir -p "$folder"
-    tests=$(cargo test --workspace --test gpu --no-run 2>&1 | tee /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p')
+    tests=$(cargo test --workspace --test gpu --no-run 2>&1 | tee -a /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p')
     strip -o "$folder/gpu" "$tests"
     cargo build --workspace
     for example in "${examples[@]}"; do strip -o "$folder/$example" "target/debug/$example"; done

@@ -14,7 +14,7 @@ impl Samples {
         sorted.sort_by(f64::total_cmp);
         let last = sorted.len() - 1;
         let outliers = if last >= 100 { last / 4 } else { 0 };
-[sorted[outliers], (sorted[last / 2] + sorted[last.div_ceil(2)]) / 2.0, sorted[last - outliers]]
+        [sorted[outliers], (sorted[last / 2] + sorted[last.div_ceil(2)]) / 2.0, sorted[last - outliers]]
     }
 
     /// The median, and in brackets the range.
