@@ -10,7 +10,7 @@ use std::fmt::Write;
 
 /// One parameter of `launch`, as `cuda_rt::__kernel!` takes it. Only some types take more than themselves.
 pub fn parameter(rt: &TokenStream, name: &Ident, ty: &TokenStream, is_flexible: bool) -> TokenStream {
-    if is_flexible { quote!(#name: impl #rt::Arg<#ty> => #ty,) } else { quote!(#name: #ty => #ty,) }
+    if is_flexible { quote!(#name: impl #rt::Arg<#ty>,) } else { quote!(#name: #ty => #ty,) }
 }
 
 /// The handles of the kernels at `indices`, which are in one module and have the same parameters.

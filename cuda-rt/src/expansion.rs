@@ -42,7 +42,7 @@ pub const fn field_layout<T, F>(_project: fn(&T) -> *const F) -> (usize, usize) 
     (size_of::<F>(), align_of::<F>())
 }
 
-/// A kernel's handle. Each parameter has the type of its argument and then its own.
+/// A kernel's handle. Each parameter has the type of its argument and then, unless that is an `impl Arg`, its own.
 ///
 /// Expanding this in the compiler is several times faster than handing it the same tokens from a procedural macro.
 /// Each item and attribute here costs `cargo check` time for every kernel.
@@ -50,7 +50,7 @@ pub const fn field_layout<T, F>(_project: fn(&T) -> *const F) -> (usize, usize) 
 #[macro_export]
 macro_rules! __kernel {
     (
-        $(#[$attribute:meta])* $vis:vis $handle:ident $(<$which:ident>)? ($($name:ident: $arg:ty => $param:ty,)*)
+        $(#[$attribute:meta])* $vis:vis $handle:ident $(<$which:ident>)? ($($name:ident: $arg:ty $(=> $param:ty)?,)*)
         $bundle:expr, $index:tt $symbol:tt $(#[$lints:meta])?
     ) => {
         $(#[$attribute])*
@@ -74,7 +74,7 @@ macro_rules! __kernel {
                 config: impl ::core::convert::Into<$crate::LaunchConfig>,
                 $(mut $name: $arg,)*
             ) -> $crate::Result<()> {
-                let slots = [$($crate::Arg::<$param>::__slot(&mut $name)),*];
+                let slots = [$($crate::Arg $(::<$param>)? ::__slot(&mut $name)),*];
                 // SAFETY: the types are those of the compiled kernel, and the caller vouches for the values.
                 unsafe { $crate::__private::launch(&self.function, stream, config.into(), slots) }
             }

@@ -101,7 +101,7 @@ impl Function {
         Error::new(ErrorKind::NotFound, message)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resolved(&self) -> &Resolved {
         self.module.loaded.functions[self.index].get().expect("a handle is made only of a resolved kernel")
     }

@@ -107,13 +107,15 @@ impl Function {
     #[inline]
     pub(crate) fn check_threads(&self, threads: usize) -> Result<u32> {
         let limit = self.resolved().max_threads;
-        if !(1..=limit).contains(&threads) {
-            bail!(
-                Limit,
-                "a block of `{}` has {threads} threads, but its registers and `__launch_bounds__` allow 1 to {limit}",
-                self.name()
-            );
-        }
-        Ok(threads as u32)
+        if (1..=limit).contains(&threads) { Ok(threads as u32) } else { self.refuse_threads(threads, limit) }
+    }
+
+    #[cold]
+    fn refuse_threads(&self, threads: usize, limit: usize) -> Result<u32> {
+        bail!(
+            Limit,
+            "a block of `{}` has {threads} threads, but its registers and `__launch_bounds__` allow 1 to {limit}",
+            self.name()
+        )
     }
 }

@@ -83,6 +83,7 @@ by_value! {
 macro_rules! buffers {
     ($($buffer:ty, $wait:ident, unified: $unified:literal => $($pointer:ident)*;)*) => {$(
         impl<E> Buffer for $buffer {
+            #[inline]
             fn wait<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
                 (**self).$wait(stream)
             }

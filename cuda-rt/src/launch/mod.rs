@@ -29,33 +29,37 @@ impl Function {
     /// # Safety
     ///
     /// The slots must have the kernel's parameter types, and the kernel must be sound with their values.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn launch_slots<'a, const N: usize>(
         &self,
         stream: &'a CudaStream,
         config: &LaunchConfig,
         mut slots: [Slot<'a>; N],
     ) -> Result<()> {
-        // Most launches use no event. They take the short way, because the driver's code has just evicted ours from the
-        // processor's caches, so that every branch and call counts.
+        // Most launches use no event. They take the short way, which is inlined whole so that the slots never exist in
+        // memory and the calls on buffers are direct.
         let ctx = stream.context();
-        let is_plain =
-            |slot: &Slot<'_>| slot.buffer.is_none() || (slot.context == Arc::as_ptr(ctx) && !slot.is_unified);
-        if !Arc::ptr_eq(ctx, self.context()) || ctx.is_managing_stream_synchronization() || !slots.iter().all(is_plain)
-        {
-            let mut held = [const { (0, None) }; N];
+        let mut is_plain = Arc::ptr_eq(ctx, self.context()) && !ctx.is_managing_stream_synchronization();
+        for slot in &slots {
+            is_plain &= slot.buffer.is_none() || (slot.context == Arc::as_ptr(ctx) && !slot.is_unified);
+        }
+        if !is_plain {
+            let (mut slots, config, mut held) = (slots, *config, [const { (0, None) }; N]);
             // SAFETY: passed on from the caller.
             return unsafe {
-                self.launch_ordered(stream, config, &mut slots, &mut held, &mut [std::ptr::null_mut(); N])
+                self.launch_ordered(stream, &config, &mut slots, &mut held, &mut [std::ptr::null_mut(); N])
             };
         }
         let Some(plan) = self.plan(config)? else { return Ok(()) };
         let (mut addresses, mut pointers) = ([0u64; N], [std::ptr::null_mut(); N]);
-        for ((slot, address), pointer) in slots.into_iter().zip(&mut addresses).zip(&mut pointers) {
-            *pointer = slot.buffer.map_or(slot.value.cast_mut(), |buffer| {
-                *address = ManuallyDrop::new(buffer.wait(stream)).0;
-                std::ptr::from_mut(address).cast()
-            });
+        for index in 0..N {
+            pointers[index] = match slots[index].buffer.take() {
+                Some(buffer) => {
+                    addresses[index] = ManuallyDrop::new(buffer.wait(stream)).0;
+                    (&raw mut addresses[index]).cast()
+                }
+                None => slots[index].value.cast_mut(),
+            };
         }
         // cudarc's way to bind takes an atomic swap.
         if !self.gpu().is_current(ctx) {

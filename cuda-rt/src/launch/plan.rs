@@ -34,10 +34,10 @@ fn spread(threads: usize, size: [usize; 3], limits: [usize; 3]) -> [usize; 3] {
 
 impl Function {
     /// The launch as the driver takes it, or `None` if there is no work.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn plan(&self, config: &LaunchConfig) -> Result<Option<Plan>> {
         let (Extent::Blocks(Dim3(size)) | Extent::Threads(Dim3(size))) = config.extent;
-        if size.contains(&0) {
+        if matches!(size, [0, _, _] | [_, 0, _] | [_, _, 0]) {
             return Ok(None);
         }
         self.allow_shared(config.shared_bytes)?;
@@ -51,7 +51,7 @@ impl Function {
 
         let mut grid = match config.extent {
             Extent::Blocks(_) => size,
-            Extent::Threads(_) => [0, 1, 2].map(|axis| size[axis].div_ceil(block[axis])),
+            Extent::Threads(_) => [size[0].div_ceil(block[0]), size[1].div_ceil(block[1]), size[2].div_ceil(block[2])],
         };
         let cluster = match config.cluster.map(|Dim3(cluster)| cluster).or(self.resolved().cluster) {
             Some(cluster) => Some(self.fit_cluster(cluster, &mut grid, config.extent)?),
@@ -67,19 +67,19 @@ impl Function {
         }))
     }
 
-    #[inline]
-    fn within(&self, what: &str, size: [usize; 3], limits: [usize; 3]) -> Result<[u32; 3]> {
-        for axis in 0..3 {
-            if !(1..=limits[axis]).contains(&size[axis]) {
-                let (axis, size, limit) = (AXES[axis], size[axis], limits[axis]);
-                bail!(
-                    Limit,
-                    "{what} of `{}` has the size {size} in {axis}, but the GPU allows 1 to {limit}",
-                    self.name()
-                );
-            }
+    #[inline(always)]
+    fn within(&self, what: &str, size @ [x, y, z]: [usize; 3], limits: [usize; 3]) -> Result<[u32; 3]> {
+        match (0..3).find(|&axis| size[axis].wrapping_sub(1) >= limits[axis]) {
+            Some(axis) => Err(self.too_large(what, AXES[axis], size[axis], limits[axis])),
+            None => Ok([x as u32, y as u32, z as u32]),
         }
-        Ok(size.map(|size| size as u32))
+    }
+
+    #[cold]
+    fn too_large(&self, what: &str, axis: char, size: usize, limit: usize) -> Error {
+        let name = self.name();
+        let message = format!("{what} of `{name}` has the size {size} in {axis}, but the GPU allows 1 to {limit}");
+        Error::new(ErrorKind::Limit, message)
     }
 
     /// Checks the cluster, and rounds a grid that we chose up to whole clusters.
@@ -161,7 +161,7 @@ impl Plan {
     /// # Safety
     ///
     /// The function's context must be current, and `params` must lead to a value for each of its parameters.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn launch(&self, function: &Function, stream: CUstream, params: *mut *mut c_void) -> Code {
         let (driver, raw, extra) = (function.gpu().driver, function.as_raw(), std::ptr::null_mut());
         let ([gx, gy, gz], [bx, by, bz]) = (self.grid, self.block);

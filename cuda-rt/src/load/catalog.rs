@@ -5,6 +5,7 @@ use crate::types::agree;
 use crate::{Signature, unpoisoned};
 use cuda_image::__private::{Table, find_kernel, list};
 use cuda_image::KernelInfo;
+use rustc_hash::FxHashMap;
 use std::any::TypeId;
 use std::collections::HashMap;
 use std::sync::{OnceLock, RwLock};
@@ -21,7 +22,7 @@ pub struct Catalog {
 
 struct Names {
     /// Symbols, and the plain names that only one kernel has. It never changes, so it needs no lock.
-    exact: HashMap<String, usize>,
+    exact: FxHashMap<String, usize>,
     /// Every other spelling that has been asked for.
     spelled: RwLock<HashMap<String, usize>>,
     /// The first signature that each kernel was checked against.

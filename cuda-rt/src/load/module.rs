@@ -5,7 +5,7 @@ use crate::context::Gpu;
 use crate::error::{Error, Result};
 use crate::function::Resolved;
 use crate::{DeviceType, Function, Global, Kernel, Signature};
-use cuda_image::{Image, KernelInfo};
+use cuda_image::{EntryKind, Image, KernelInfo};
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUmodule;
 use std::path::Path;
@@ -48,7 +48,12 @@ impl Loaded {
         (image, payload): (Image, Payload),
         options: LoadOptions,
     ) -> Result<Self> {
-        let (mut raw, mut jit) = (std::ptr::null_mut(), RawOptions::with_logs(options.jit)?);
+        // Only the JIT writes a log, and making room for one is a third of what a load costs us.
+        let mut jit = match image.kind {
+            EntryKind::Sass => RawOptions::new(options.jit)?,
+            _ => RawOptions::with_logs(options.jit)?,
+        };
+        let mut raw = std::ptr::null_mut();
         let (count, keys, values) = jit.parts();
         // SAFETY: the payload is whole and aligned, and the options outlive the call.
         let code = unsafe { (gpu.driver.cuModuleLoadDataEx)(&mut raw, payload.as_ptr(), count, keys, values) };
