@@ -1,4 +1,4 @@
-//! What using the crates costs in Cargo's time. Usage: `bench-cargo ROUNDS`. It needs cargo, and no GPU.
+//! What using the crates costs in Cargo's time. Usage: `bench-cargo ROUNDS`. It needs cargo and nvcc, and no GPU.
 
 use cuda_benches::{Samples, again, alternate, report, run, timed};
 use std::path::{Path, PathBuf};

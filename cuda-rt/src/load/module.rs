@@ -48,9 +48,8 @@ impl Loaded {
         (image, payload): (Image, Payload),
         options: LoadOptions,
     ) -> Result<Self> {
-        // Only the JIT writes a log, and making room for one is a third of what a load costs us.
         let mut jit = match image.kind {
-            EntryKind::Sass => RawOptions::new(options.jit)?,
+            EntryKind::Sass => RawOptions::with_short_logs(options.jit)?,
             _ => RawOptions::with_logs(options.jit)?,
         };
         let mut raw = std::ptr::null_mut();

@@ -165,12 +165,21 @@ impl RawOptions {
 
     /// With room for the logs and the wall time.
     pub fn with_logs(jit: JitOptions) -> Result<Self> {
-        let mut raw = Self { logs: vec![0; 2 * LOG_BYTES], ..Self::new(jit)? };
+        Self::with_logs_of(LOG_BYTES, jit)
+    }
+
+    /// For a cubin, of which the driver has a few lines to say at most. Full-sized logs would slow its load.
+    pub fn with_short_logs(jit: JitOptions) -> Result<Self> {
+        Self::with_logs_of(1024, jit)
+    }
+
+    fn with_logs_of(bytes: usize, jit: JitOptions) -> Result<Self> {
+        let mut raw = Self { logs: vec![0; 2 * bytes], ..Self::new(jit)? };
         // The last byte of each log stays a NUL.
-        let (logs, size) = (raw.logs.as_mut_ptr(), std::ptr::without_provenance_mut(LOG_BYTES - 1));
+        let (logs, size) = (raw.logs.as_mut_ptr(), std::ptr::without_provenance_mut(bytes - 1));
         raw.push(CU_JIT_INFO_LOG_BUFFER, logs.cast());
         raw.push(CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, size);
-        raw.push(CU_JIT_ERROR_LOG_BUFFER, logs.wrapping_add(LOG_BYTES).cast());
+        raw.push(CU_JIT_ERROR_LOG_BUFFER, logs.wrapping_add(bytes).cast());
         raw.push(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, size);
         raw.push(CU_JIT_WALL_TIME, std::ptr::null_mut());
         Ok(raw)
@@ -195,7 +204,7 @@ impl RawOptions {
     }
 
     pub fn error_log(&self) -> String {
-        self.log(LOG_BYTES)
+        self.log(self.logs.len() / 2)
     }
 
     /// The driver writes milliseconds, as a `float`, over the option's value.

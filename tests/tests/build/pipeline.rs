@@ -95,7 +95,7 @@ fn a_message_comes_once_with_the_real_file_and_line() {
 
 #[test]
 fn shipped_ptx_is_checked_with_ptxas() {
-    let source = "__global__ void k(int *p) { __shared__ int s[16384]; s[*p] = 1; __syncthreads(); *p = s[p[1]]; }";
+    let source = "__global__ void k(int *p) { __shared__ int s[65536]; s[*p] = 1; __syncthreads(); *p = s[p[1]]; }";
     Project::new("archs = '80-virtual'", &[("k.cu", source)]).fails(&["k.cu for sm_80", "k(int*)", "too much shared"]);
 }
 
