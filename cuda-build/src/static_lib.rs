@@ -4,7 +4,7 @@ use crate::archs::Request;
 use crate::compile::{Packer, code_args};
 use crate::error::{Error, Result, bail};
 use crate::plan::Plan;
-use crate::preprocess::{Text, Unit};
+use crate::preprocess::{Text, Unit, working_folder_args};
 use crate::session::{Log, Session, Step};
 use crate::toolkit::{Tool, find_nvcc};
 use crate::{InputKind, cargo, env, output};
@@ -90,6 +90,10 @@ fn compile(
         .args(Packer::new(session, plan.options.compression)?.nvcc_args())
         .args(&unit.source_args)
         .args(code_args(unit.input, &plan.options, &session.toolkit)?);
+    if session.launcher.is_some() {
+        // sccache compiles the wrapper under its real path, which is in the cache.
+        step = step.args(working_folder_args(&unit.folders, &session.toolkit));
+    }
     step.launch = Some("unit.cu");
     let key = session.key(&step, &Vec::from_iter(texts.iter().map(|text| text.digest)));
     // The threads compile architectures side by side, and do not change the result.

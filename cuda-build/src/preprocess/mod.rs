@@ -10,7 +10,7 @@ pub use files::{Files, Stamp};
 pub use markers::included_files;
 pub use shadows::lookalikes;
 pub use sources::Sources;
-pub use unit::Unit;
+pub use unit::{Unit, working_folder_args};
 
 use crate::cache::{Digest, Key};
 use crate::cargo;

@@ -41,6 +41,19 @@ fn include_line(link: usize, file: &str) -> Result<String> {
     })
 }
 
+/// The arguments that give `__FILE__` the user's folders instead of the links, where those are reached through `prefix`.
+fn file_name_args(folders: &[&Folder], prefix: &str, toolkit: &Toolkit) -> Vec<String> {
+    let map = |(link, folder): (usize, &&Folder)| {
+        toolkit.host.map_file_names(&format!("{prefix}dir{link}/"), &plain(&folder.name_of("")))
+    };
+    folders.iter().enumerate().filter_map(map).collect()
+}
+
+/// The arguments for a wrapper that cannot find the links beside itself.
+pub fn working_folder_args(folders: &[&Folder], toolkit: &Toolkit) -> Vec<String> {
+    [vec!["-I.".to_owned()], file_name_args(folders, "./", toolkit)].concat()
+}
+
 impl<'a> Unit<'a> {
     pub fn new(input: &'a Input, toolkit: &Toolkit, archs: &BTreeSet<Arch>) -> Result<Self> {
         let flags = &input.flags;
@@ -49,9 +62,7 @@ impl<'a> Unit<'a> {
         for (link, (_, system)) in (1..).zip(&flags.includes) {
             source_args.push(format!("{}dir{link}", if *system { "-isystem=" } else { "-I" }));
         }
-        for (link, folder) in folders.iter().enumerate() {
-            source_args.extend(toolkit.host.map_file_names(&format!("dir{link}/"), &plain(&folder.name_of(""))));
-        }
+        source_args.extend(file_name_args(&folders, "", toolkit));
 
         // Private symbols get a hash of the first external definition in their names or, without one, a random number.
         let anchor = Key::new("anchor").part(env::package()).part(&input.name).finish();
@@ -61,7 +72,7 @@ impl<'a> Unit<'a> {
         }
         wrapper += &include_line(0, &input.file)?;
         if wrapper.contains("#include <") {
-            source_args.push("-I.".to_owned());
+            source_args.extend(working_folder_args(&folders, toolkit));
         }
         for (instance, name) in &input.instances {
             let function = format!("__cuda_build_{}_{name}", &anchor.to_hex()[..16]);

@@ -54,9 +54,10 @@ fn translate(line: &str, names: &[(String, String)]) -> String {
         }
         None => line.to_owned(),
     };
-    let word = |word: &str| match names.iter().find_map(|(plain, real)| Some((real, word.strip_prefix(plain)?))) {
-        Some((real, rest)) => format!("{real}{rest}"),
-        None => demangle_words(word),
+    let word = |word: &str| {
+        let path = word.trim_start_matches("./");
+        let real = names.iter().find_map(|(plain, real)| Some(format!("{real}{}", path.strip_prefix(plain)?)));
+        real.unwrap_or_else(|| demangle_words(word))
     };
     line.split_inclusive([' ', '\'', '"']).map(word).collect()
 }
