@@ -121,7 +121,7 @@ impl<'a> Text<'a> {
             .args(["-E", "unit.cu", &ptx_target(arch)])
             .args(&unit.source_args)
             .args(&unit.input.flags.nvcc);
-        let (_, output) = session.execute(&step, |folder| unit.stage(folder, as_host))?;
+        let (_, output) = session.execute(&step, None, &|folder| unit.stage(folder, as_host))?;
         let refused = !output.status.success();
         let mut log = String::from_utf8_lossy(&output.stderr).into_owned();
         if refused {

@@ -2,8 +2,9 @@
 
 use super::Workspace;
 use crate::error::{Error, Result};
-use crate::{cache, env};
+use crate::{cache, cargo, env};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{fs, io};
 
@@ -13,6 +14,7 @@ const KEPT_FOR: Duration = Duration::from_secs(60 * 60);
 pub struct Launcher {
     pub program: PathBuf,
     sources: Option<PathBuf>,
+    failed: AtomicBool,
 }
 
 impl Launcher {
@@ -33,7 +35,24 @@ impl Launcher {
                 let _ = fs::remove_dir_all(entry.path());
             }
         }
-        Ok(Some(Self { program, sources }))
+        Ok(Some(Self { program, sources, failed: AtomicBool::new(false) }))
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.failed.load(Ordering::Relaxed)
+    }
+
+    /// Leaves the launcher out from here on, after a step gave `error` through it and worked without it.
+    ///
+    /// sccache reads what `nvcc --dryrun` prints, and with a newer nvcc than it knows can report success and write nothing.
+    pub fn give_up(&self, error: &Error) {
+        if !self.failed.swap(true, Ordering::Relaxed) {
+            cargo::warn(&format!(
+                "{} failed where nvcc alone works, so this build goes on without it; \
+                 use a release of it that supports this nvcc, or unset CUDA_BUILD_LAUNCHER\n{error}",
+                self.program.display()
+            ));
+        }
     }
 
     /// Makes the source a link to a copy whose folder is named by its content.

@@ -5,12 +5,16 @@ use crate::cache::{Digest, Key};
 use crate::error::{Cause, Error, Result, bail};
 use crate::toolkit::Tool;
 use cuda_image::Arch;
+use std::path::Path;
 use std::process::Output;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 /// ptxas records the number in the cubin, where one digit is easy to make the same again.
 const MAX_THREADS: usize = 8;
+
+/// Fills a step's folder.
+type Prepare<'a> = &'a dyn Fn(&Workspace) -> Result<()>;
 
 /// What a step works on.
 #[derive(Clone, Copy)]
@@ -127,8 +131,17 @@ impl Session {
     }
 
     /// Runs the step in a folder that `prepare` fills, and collects its files.
-    pub fn produce(&self, step: &Step<'_>, prepare: impl FnOnce(&Workspace) -> Result<()>) -> Result<Outputs> {
-        let (folder, output) = self.execute(step, prepare)?;
+    pub fn produce(&self, step: &Step<'_>, prepare: impl Fn(&Workspace) -> Result<()>) -> Result<Outputs> {
+        let launched = self.launcher.as_ref().zip(step.launch).filter(|(launcher, _)| !launcher.has_failed());
+        let Some((launcher, source)) = launched else { return self.collect(step, None, &prepare) };
+        let pinned = |folder: &Workspace| prepare(folder).and_then(|()| launcher.pin(folder, source));
+        // Only a run without the launcher tells its faults from those of the source.
+        self.collect(step, Some(&launcher.program), &pinned)
+            .or_else(|error| self.collect(step, None, &prepare).inspect(|_| launcher.give_up(&error)))
+    }
+
+    fn collect(&self, step: &Step<'_>, launcher: Option<&Path>, prepare: Prepare<'_>) -> Result<Outputs> {
+        let (folder, output) = self.execute(step, launcher, prepare)?;
         if !output.status.success() {
             return Err(step.failure(&output));
         }
@@ -149,16 +162,14 @@ impl Session {
     pub fn execute(
         &self,
         step: &Step<'_>,
-        prepare: impl FnOnce(&Workspace) -> Result<()>,
+        launcher: Option<&Path>,
+        prepare: Prepare<'_>,
     ) -> Result<(Workspace, Output)> {
         let share = MAX_THREADS.min(jobs::size() / step.subject.siblings.max(1));
         let threads = step.threads.map_or(1..=1, |(_, least)| least..=share.max(least));
         self.job(step.action, step.subject, threads, |threads| {
             let folder = step.folder.as_ref().map_or_else(|| self.scratch.folder(), |name| self.scratch.named(name))?;
             prepare(&folder)?;
-            let launcher = self.launcher.as_ref().zip(step.launch);
-            launcher.iter().try_for_each(|(launcher, source)| launcher.pin(&folder, source))?;
-            let launcher = launcher.map(|(launcher, _)| launcher.program.as_path());
             let mut command = self.toolkit.command(step.tool, folder.path(), launcher);
             command.args(&step.args).args(step.threads.map(|(option, _)| format!("{option}{threads}")));
             let output = command.output().map_err(Error::io("run", command.get_program().as_ref()))?;

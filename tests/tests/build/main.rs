@@ -10,6 +10,7 @@ mod cargo;
 mod command;
 mod downstream;
 mod driver;
+mod launcher;
 mod link;
 mod macros;
 mod pipeline;
