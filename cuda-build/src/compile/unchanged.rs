@@ -27,7 +27,7 @@ impl<'a> History<'a> {
     pub fn record(&self, key: Digest) -> Result<()> {
         let FrontEnd { session, text, .. } = self.front_end;
         if let Some(slot) = self.slot {
-            session.cache.put(slot, &[key.as_bytes(), text.bytes(session)?]);
+            session.cache.put(slot, &[key.as_bytes().as_slice(), text.bytes(session)?]);
         }
         Ok(())
     }
