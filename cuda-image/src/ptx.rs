@@ -221,10 +221,18 @@ impl<'a> Tokens<'a> {
                     let (size, align) = self.variable()?;
                     shared = shared.next_multiple_of(align.into()) + u64::from(size);
                 }
-                _ => {}
+                ";" => {}
+                _ => self.skip_operands(),
             }
             previous = token;
         }
         Ok(shared)
+    }
+
+    /// Skips to what could end a statement or start a comment or string. Instructions and tables are most of a file.
+    fn skip_operands(&mut self) {
+        let rest = &self.text[self.position..];
+        let end = rest.iter().position(|byte| matches!(byte, b';' | b'{' | b'}' | b'/' | b'"'));
+        self.position += end.unwrap_or(rest.len());
     }
 }
