@@ -28,7 +28,7 @@ fn any_character_in_a_path() {
 }
 
 #[test]
-fn a_line_line_endin_a_path_cannot_speak_to_cargo() {
+fn a_line_end_in_a_path_cannot_speak_to_cargo() {
     let name = "k\ncargo::rustc-cfg=owned\n.cu";
     let project = Project::new(&format!("file = {name:?}"), &[(name, K)]);
     let outcome = project.outcome(project.build_command().env("CARGO_CFG_TARGET_ARCH", "x86_64"));
