@@ -74,6 +74,19 @@ pub fn timed(work: impl FnOnce()) -> Usage {
     Usage { wall, cpu: after - before, peak_mib }
 }
 
+/// Runs `command`, and prints what it used for [`read_usage`].
+pub fn print_usage(command: &mut Command) {
+    let Usage { wall, cpu, peak_mib } = timed(|| drop(run(command)));
+    println!("{wall} {cpu} {peak_mib}");
+}
+
+/// Runs a program that calls [`print_usage`]. In a process of its own, the peak is that one command's.
+pub fn read_usage(program: &mut Command) -> Usage {
+    let numbers: Vec<f64> = run(program).split_whitespace().map(|number| number.parse().unwrap()).collect();
+    let [wall, cpu, peak_mib] = numbers.try_into().unwrap();
+    Usage { wall, cpu, peak_mib }
+}
+
 /// Runs a command that must succeed, and returns its output.
 pub fn run(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));

@@ -1,6 +1,6 @@
 //! What using the crates costs in Cargo's time. Usage: `bench-cargo ROUNDS`. It needs cargo and nvcc, and no GPU.
 
-use cuda_benches::{Samples, again, alternate, report, run, timed};
+use cuda_benches::{Samples, Usage, again, alternate, print_usage, read_usage, report, run, timed};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -9,11 +9,7 @@ const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 fn main() {
     match &env::args().skip(1).collect::<Vec<_>>()[..] {
-        // In a process of its own, so that the peak is this command's.
-        [flag, folder] if flag == "--check" => {
-            let usage = timed(|| drop(run(&mut cargo(Path::new(folder), "check"))));
-            println!("{} {}", usage.wall, usage.peak_mib);
-        }
+        [flag, folder] if flag == "--check" => print_usage(&mut cargo(Path::new(folder), "check")),
         [rounds] => compare(rounds.parse().expect("a number of rounds")),
         _ => eprintln!("usage: bench-cargo ROUNDS"),
     }
@@ -63,12 +59,10 @@ fn handles(folder: PathBuf, copies: usize) -> PathBuf {
     folder
 }
 
-/// Seconds and MiB for `cargo check` after touching the crate.
-fn recheck(folder: &Path) -> (f64, f64) {
+/// What `cargo check` uses after touching the crate.
+fn recheck(folder: &Path) -> Usage {
     fs::write(folder.join("src/lib.rs"), fs::read(folder.join("src/lib.rs")).unwrap()).unwrap();
-    let output = run(&mut again(&["--check", folder.to_str().unwrap()]));
-    let (wall, peak) = output.trim().split_once(' ').unwrap();
-    (wall.parse().unwrap(), peak.parse().unwrap())
+    read_usage(&mut again(&["--check", folder.to_str().unwrap()]))
 }
 
 fn compare(rounds: usize) {
@@ -90,9 +84,9 @@ fn compare(rounds: usize) {
     let (crates, mut memory) =
         ([handles(at("once"), 1), handles(at("tenfold"), 10)], [Samples::default(), Samples::default()]);
     let [once, tenfold, cudarc] = alternate(rounds, |side| match crates.get(side).map(|folder| recheck(folder)) {
-        Some((wall, peak)) => {
-            memory[side].0.push(peak);
-            wall
+        Some(usage) => {
+            memory[side].0.push(usage.peak_mib);
+            usage.wall
         }
         None => cold(&cudarc, "check"),
     });
