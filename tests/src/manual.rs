@@ -1,4 +1,4 @@
-//! Compiles the examples in the manual.
+//! Compiles the examples in the manual, and those in the manual of each earlier release.
 
 macro_rules! pages {
     ($($name:ident $path:literal)*) => {$(
@@ -15,4 +15,14 @@ pages! {
     linking "../../docs/linking.md"
     migrating "../../docs/migrating.md"
     shipping "../../docs/shipping.md"
+}
+
+pages! {
+    release_1_readme "../fixtures/release-1/manual/readme.md"
+    release_1_configuration "../fixtures/release-1/manual/configuration.md"
+    release_1_image_selection "../fixtures/release-1/manual/image-selection.md"
+    release_1_launching "../fixtures/release-1/manual/launching.md"
+    release_1_linking "../fixtures/release-1/manual/linking.md"
+    release_1_migrating "../fixtures/release-1/manual/migrating.md"
+    release_1_shipping "../fixtures/release-1/manual/shipping.md"
 }

@@ -16,6 +16,7 @@ mod macros;
 mod pipeline;
 mod prepared;
 mod project;
+mod released;
 mod text;
 mod toolkit;
 mod tools;

@@ -90,6 +90,12 @@ impl Project {
         fs::write(path, content).unwrap();
     }
 
+    /// Copies what a folder of `tests/fixtures` holds to a folder of the crate.
+    pub fn copy_fixture(&self, fixture: &str, folder: &str) {
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures").join(fixture);
+        run(Command::new("cp").arg("-rT").arg(source).arg(self.path(folder)));
+    }
+
     /// Writes a shell script outside the crate, in which `$REAL` is nvcc and `$CRATE` the crate's folder.
     pub fn script(&self, name: &str, body: &str) -> PathBuf {
         let path = self.beside(name);
