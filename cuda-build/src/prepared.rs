@@ -199,7 +199,8 @@ pub fn stage(plan: &Plan, request: &Request, product: &Product, texts: &[Text<'_
         BTreeMap::from_iter(names.into_iter().filter_map(|name| Some((name.clone(), tree.hash(&name)?))))
     };
     let probed = probed.into_iter().map(str::to_owned).collect();
-    let mut origin = Origin { options: plan.describe(), archs: request.text.clone(), files: hashed(names), probed };
+    let mut origin =
+        Origin { options: plan.describe(), archs: request.text.clone(), files: hashed(names), probed, listing: None };
     origin.files.extend(hashed(tree.lookalikes(&origin, files)));
     let edited =
         texts.iter().find(|text| !text.sources.were_steady_since(std::time::SystemTime::now(), text.unit, files));

@@ -26,6 +26,8 @@ pub struct CompiledKernel<'a> {
     pub required_threads: Option<[u32; 3]>,
     /// The cluster size from `__cluster_dims__`.
     pub cluster: Option<[u32; 3]>,
+    /// Whether the driver takes the size of its grid in clusters and not in blocks, as `__block_size__` asks.
+    pub grid_counts_clusters: bool,
     /// Registers per thread, which only a cubin records.
     pub registers: Option<u32>,
     /// Static shared memory in bytes. In PTX, only what the kernel's own body declares.

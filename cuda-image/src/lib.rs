@@ -26,6 +26,8 @@ mod fatbin;
 mod file_kind;
 mod host;
 #[cfg(feature = "manifest")]
+mod layout_id;
+#[cfg(feature = "manifest")]
 mod manifest;
 mod ptx;
 mod select;
@@ -58,13 +60,15 @@ pub const MAX_TYPE_DEPTH: usize = 128;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::fatbin::{container, container_header, entry_bytes};
-    pub use crate::signature::demangle::{Demangled, demangle, demangle_words, parse_type, split_outside_brackets};
+    pub use crate::signature::demangle::{Demangled, demangle, demangle_in_full, demangle_words};
+    pub use crate::signature::demangle::{parse_type, split_outside_brackets};
     pub use crate::signature::{kernel_info, lookup::find_kernel, untyped_kernel};
     pub use crate::suggest::did_you_mean;
     pub use crate::table::{Header, Table, content_id};
 
     #[cfg(feature = "manifest")]
     pub mod manifest {
+        pub use crate::layout_id::LayoutIds;
         pub use crate::manifest::*;
     }
 

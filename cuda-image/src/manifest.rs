@@ -8,7 +8,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use std::collections::BTreeMap;
 
 /// The version of the format that this release writes.
-pub const FORMAT: u32 = 1;
+///
+/// Format 2 has the same fields as format 1, and those that are marked as its own. Its [`Origin`] follows other rules.
+pub const FORMAT: u32 = 2;
 
 /// Followed by a bundle's name, the variable through which cuda-build tells the macros where its files are.
 pub const LOCATION_VARIABLE: &str = "CUDA_BUNDLE_AT_";
@@ -22,10 +24,14 @@ pub struct Manifest {
     pub name: String,
     /// The fatbin's `content_id`, in hexadecimal.
     pub fatbin_id: String,
-    /// The oldest CUDA release that built one of the cubins.
+    /// The CUDA release that decides which drivers can use the cubins: the oldest that built one or, if they are
+    /// relocatable, the newest.
     pub toolkit: Option<Version>,
     /// Whether the cubins must be linked before they are loaded.
     pub relocatable: bool,
+    /// Whether a kernel may require one block size, which loading must then read from the image. From format 2.
+    #[serde(default)]
+    pub fixed_blocks: bool,
     /// Whether an NVVM IR input needed libdevice.
     pub libdevice: bool,
     /// The architectures that have an image.
@@ -86,7 +92,10 @@ pub struct Variable {
 pub struct TypeDef {
     /// The Rust type's path within the bundle's module.
     pub path: Vec<String>,
-    /// The qualified C++ name.
+    /// The path that an earlier release gave the type, if that was another. From format 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub former_path: Option<Vec<String>>,
+    /// The qualified C++ name. Of several types that print alike, the later ones have a number after it.
     pub name: String,
     /// The size in bytes.
     pub size: u64,
@@ -136,8 +145,11 @@ pub struct Origin {
     pub archs: String,
     /// The BLAKE3 hash of each input and header, with LF line ends and no byte order mark.
     pub files: BTreeMap<String, String>,
-    /// The names that `__has_include` asks for.
+    /// The names that a header was, or could have been, looked for under.
     pub probed: Vec<String>,
+    /// Every header in the searched folders, if a macro puts together a name that is looked for. From format 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listing: Option<Vec<String>>,
 }
 
 /// Where this build put a bundle. It travels in a variable and is never stored.

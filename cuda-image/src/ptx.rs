@@ -201,6 +201,7 @@ impl<'a> Tokens<'a> {
                 ".maxntid" => kernel.max_threads = self.dims()?,
                 ".reqntid" => kernel.required_threads = self.dims()?,
                 ".reqnctapercluster" => kernel.cluster = self.dims()?,
+                ".blocksareclusters" => kernel.grid_counts_clusters = true,
                 _ => {}
             }
         }

@@ -47,12 +47,14 @@ pub struct Image {
     pub version: Version,
     /// The CUDA release that built it, if known. A fatbin's headers do not record it.
     pub toolkit: Option<Version>,
+    /// Whether it is known to be a cubin that the driver must link first.
+    relocatable: bool,
 }
 
 impl Image {
     /// An image from an unknown toolkit.
     pub const fn new(kind: EntryKind, arch: Arch, version: Version) -> Self {
-        Self { kind, arch, version, toolkit: None }
+        Self { kind, arch, version, toolkit: None, relocatable: false }
     }
 
     /// The same image, built by this CUDA release.
@@ -60,11 +62,17 @@ impl Image {
         Self { toolkit, ..self }
     }
 
+    /// The same image, as a cubin that the driver must link first or not. The driver loads the cubins of a newer
+    /// minor release than its own, but does not link them.
+    pub const fn relocatable(self, relocatable: bool) -> Self {
+        Self { relocatable, ..self }
+    }
+
     fn refusal(&self, device: Device, strategy: FallbackStrategy) -> Option<Refusal> {
         let (fits, needs, excluded_by) = match self.kind {
             EntryKind::Sass => (
                 self.arch.cubin_runs_on(device.capability),
-                self.toolkit.map(|toolkit| Version::new(toolkit.major, 0)),
+                self.toolkit.map(|toolkit| if self.relocatable { toolkit } else { Version::new(toolkit.major, 0) }),
                 FallbackStrategy::PtxOnly,
             ),
             EntryKind::Ptx => (

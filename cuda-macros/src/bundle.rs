@@ -68,7 +68,7 @@ impl Bundle {
             const _: &[::core::primitive::u8] = ::core::include_bytes!(#manifest);
             const _: &::core::primitive::str = ::core::env!(#variable);
             #items
-            static BUNDLE: #rt::Bundle = #rt::__private::bundle(#name, #id, #rt::__private::Storage::#storage, #table);
+            static BUNDLE: #rt::Bundle = unsafe { #rt::__private::bundle(#name, #id, #rt::__private::Storage::#storage, #table) };
             &BUNDLE
         })
     }

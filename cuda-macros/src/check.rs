@@ -6,7 +6,7 @@
 use crate::names::{self, is_ours};
 use crate::record::field_names;
 use cuda_image::__private::manifest::{Body, TypeDef};
-use cuda_image::Type;
+use cuda_image::{Scalar, Type};
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
@@ -102,6 +102,7 @@ impl Checker<'_> {
             (Type::Untyped(size), ..) => {
                 let (size, what) = (Literal::u64_unsuffixed(*size), format!("so this type must have {size} bytes"));
                 self.assert(span, quote!(::core::mem::size_of::<#own>() == #size), &what);
+                self.refuse_host_memory(span, &own);
             }
             (_, Some(_), _) => return Err(self.error(ty, "so this must not be a pointer")),
             (Type::Array(element, len), _, syn::Type::Array(array)) => {
@@ -140,19 +141,11 @@ impl Checker<'_> {
             self.assert(span, quote_spanned!(span=> ::core::mem::offset_of!(#ty, #(#path).*) == #offset), &what);
         }
         if let Some(numbers) = numbers(rt, expected) {
-            let escape = |text: &str| text.replace('{', "{{").replace('}', "}}");
-            let message = format!(
-                "{}, so {part} must be `{}`, not `{{Self}}`",
-                escape(&self.subject),
-                escape(&expected.to_string())
-            );
-            let note = escape(&self.note);
+            let what = format!("so {part} must be `{expected}`");
+            let fits = self.fits_trait(&what, ", not `{Self}`", &quote!(#rt::Element<#numbers>));
             self.assertions.extend(quote! {
                 const _: () = {
-                    #[diagnostic::on_unimplemented(message = #message, label = "another type", note = #note)]
-                    trait __Fits {}
-                    #[diagnostic::do_not_recommend]
-                    impl<__T: #rt::Element<#numbers>> __Fits for __T {}
+                    #fits
                     const fn fits<__T, __F: __Fits>(_: fn(&__T) -> *const __F) {}
                     fits(#project)
                 };
@@ -162,14 +155,73 @@ impl Checker<'_> {
         let what = format!("so {part} must have {} bytes and be aligned to {}", expected.size(), expected.align());
         let [size, align] = [expected.size(), expected.align()].map(Literal::u64_unsuffixed);
         self.assert(span, quote!(::core::matches!(#rt::__private::field_layout(#project), (#size, #align))), &what);
-        if let Type::Named { name, .. } = expected
-            && let Some(fields) = self.fields_of(name).filter(|_| self.check_fields).map(<[_]>::to_vec)
-        {
-            for (field, mut name) in fields.iter().zip(field_names(&fields).0) {
-                name.set_span(span);
-                self.check_layout(span, ty, &[path, &[name]].concat(), offset + field.offset, &field.ty);
-            }
+        self.check_kind(span, &project, &part, expected);
+
+        let fields = if let Type::Named { name, .. } = expected { self.fields_of(name) } else { None };
+        let fields = fields.filter(|_| self.check_fields).unwrap_or_default().to_vec();
+        if fields.is_empty() && path.is_empty() {
+            self.refuse_host_memory(span, ty);
         }
+        for (field, mut name) in fields.iter().zip(field_names(&fields).0) {
+            name.set_span(span);
+            self.check_layout(span, ty, &[path, &[name]].concat(), offset + field.offset, &field.ty);
+        }
+    }
+
+    /// Where C++ has a pointer or an enum, refuses a float, and a pointer to another number.
+    fn check_kind(&mut self, span: Span, project: &TokenStream, part: &str, expected: &Type) {
+        let rt = self.rt;
+        let mut element = expected;
+        while let Type::Array(inner, _) = element {
+            element = inner;
+        }
+        let bound = match (expected, element) {
+            (Type::ConstPointer(pointee) | Type::MutPointer(pointee), _) => {
+                let pointee = match pointee.fixed_width() {
+                    Type::Scalar(Scalar::I32 | Scalar::U32) => quote!(::core::primitive::i32),
+                    Type::Scalar(Scalar::I64 | Scalar::U64) => quote!(::core::primitive::i64),
+                    Type::Scalar(Scalar::F32) => quote!(::core::primitive::f32),
+                    Type::Scalar(Scalar::F64) => quote!(::core::primitive::f64),
+                    // Bytes and small floats are often held in wider words.
+                    _ => quote!(#rt::Void),
+                };
+                quote!(StandsForPointer<#pointee>)
+            }
+            (_, Type::Named { name, .. }) if self.fields_of(name).is_some() => return,
+            _ => quote!(StandsForInteger),
+        };
+        let fits = self.fits_trait(&format!("so {part} must be `{expected}`"), "", &quote!(#rt::__private::#bound));
+        let call = quote_spanned!(span=> fits((&#rt::__private::field(#project)).kind()));
+        self.assertions.extend(quote! {
+            #[allow(unused_imports, clippy::needless_borrow)]
+            const _: fn() = || {
+                use #rt::__private::{KnownKind as _, OpaqueKind as _};
+                #fits
+                fn fits(_: impl __Fits) {}
+                #call
+            };
+        });
+    }
+
+    /// A trait `__Fits` for the types that meet `bound`. For any other, rustc says `what` and then `ending`.
+    fn fits_trait(&self, what: &str, ending: &str, bound: &TokenStream) -> TokenStream {
+        let escape = |text: &str| text.replace('{', "{{").replace('}', "}}");
+        let message = format!("{}, {}{ending}", escape(&self.subject), escape(what));
+        let note = escape(&self.note);
+        quote! {
+            #[diagnostic::on_unimplemented(message = #message, label = "another type", note = #note)]
+            trait __Fits {}
+            #[diagnostic::do_not_recommend]
+            impl<__T: #bound> __Fits for __T {}
+        }
+    }
+
+    /// Refuses a `String` or a `Vec` that happens to have the right size.
+    fn refuse_host_memory(&mut self, span: Span, ty: &TokenStream) {
+        let rt = self.rt;
+        let what = "so this type must be plain data, but it owns memory of the host's; use a `#[repr(C)]` struct and, \
+                    if that implements `Drop`, `check_fields`";
+        self.assert(span, quote!(!#rt::__private::owns_host_memory::<#ty>()), what);
     }
 
     fn assert(&mut self, span: Span, condition: TokenStream, what: &str) {

@@ -90,7 +90,7 @@ pub fn expand(tokens: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let (name, index, bundle) = (&sig.ident, Literal::usize_unsuffixed(index), bundle.expression(rt));
     Ok(quote! {
         #rt::__kernel! {
-            #(#attrs)* #[doc = #doc] #vis #name(#(#params)*) #bundle, #index #symbol
+            #(#attrs)* #[doc = #doc] #vis #name(#(#params)*) #bundle, unsafe #index #symbol
             #[allow(dead_code, non_camel_case_types, non_snake_case, clippy::too_many_arguments)]
         }
         #checks

@@ -1,6 +1,7 @@
 //! The handles of kernels and variables, and their documentation.
 
 use crate::names::{Namer, Scope, ident, is_ours};
+use crate::values;
 use cuda_image::__private::list;
 use cuda_image::__private::manifest::{Kernel, Manifest, Resources, Variable};
 use cuda_image::Type;
@@ -33,10 +34,10 @@ pub fn kernels(scope: Scope<'_>, manifest: &Manifest, indices: &[usize], reserve
     };
     let (doc, name, index, symbol): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = indices.iter().map(parts).collect();
     if indices.len() == 1 {
-        return quote!(#rt::__kernel! { #(#[doc = #doc] pub #name)* (#(#params)*) #root BUNDLE, #(#index #symbol)* });
+        return quote!(#rt::__kernel! { #(#[doc = #doc] pub #name)* (#(#params)*) #root BUNDLE, unsafe #(#index #symbol)* });
     }
     let shared = format_ident!("__like_{}", name[0]);
-    quote!(#rt::__kernels! { #shared (#(#params)*) #root BUNDLE, #(#[doc = #doc] #name #index #symbol)* })
+    quote!(#rt::__kernels! { #shared (#(#params)*) #root BUNDLE, unsafe #(#[doc = #doc] #name #index #symbol)* })
 }
 
 /// The C++ signature, where the kernel exists, and what it uses there.
@@ -60,7 +61,9 @@ pub fn describe(kernel: &Kernel, manifest: &Manifest) -> String {
 
 pub fn variable(scope: Scope<'_>, variable: &Variable) -> TokenStream {
     let Variable { path, name, symbol, ty, constant } = variable;
+    let values = values::of_type(scope, ty);
     let (rt, root, ty) = (scope.rt, scope.root(), scope.ty(ty));
+    let access = if *constant { quote!(ReadOnly) } else { quote!(ReadWrite) };
     let doc = format!("The {}variable `{name}`.", if *constant { "`const` " } else { "" });
     let name = ident(path.last().map_or("", String::as_str));
     quote! {
@@ -70,7 +73,8 @@ pub fn variable(scope: Scope<'_>, variable: &Variable) -> TokenStream {
         impl #name {
             /// The variable in a context, on the GPU with an ordinal, or in a module.
             pub fn get(target: impl #rt::LoadTarget) -> #rt::Result<#rt::Global<#ty>> {
-                #rt::__private::global(#root BUNDLE, target, #symbol, #constant)
+                let values = &const { #values };
+                unsafe { #rt::__private::global(#root BUNDLE, target, #symbol, #rt::__private::Access::#access, values) }
             }
         }
     }

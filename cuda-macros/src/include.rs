@@ -3,12 +3,13 @@
 use crate::bundle::Bundle;
 use crate::check::Checker;
 use crate::names::{Scope, ident};
-use crate::{handle, record};
+use crate::{handle, record, values};
 use cuda_image::__private::did_you_mean;
-use cuda_image::__private::manifest::{Body, Kernel, Manifest, TypeDef};
+use cuda_image::__private::manifest::{Body, Kernel, LayoutIds, Manifest, TypeDef};
+use cuda_image::Type;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{format_ident, quote};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{Attribute, Error, Ident, ItemUse, LitStr, Result, Token, UseTree, Visibility};
@@ -111,11 +112,22 @@ pub fn expand(input: Input) -> Result<TokenStream> {
 
 fn items(rt: &TokenStream, manifest: &Manifest, imports: &[(Ident, TokenStream)]) -> Result<TokenStream> {
     let types: HashMap<_, _> = manifest.types.iter().map(|definition| (definition.name.as_str(), definition)).collect();
-    let scope = |path: &[String]| Scope { rt, types: &types, depth: path.len().saturating_sub(1) };
-    let (mut tree, mut replaced) = (Tree::default(), Vec::new());
+    let replaced = imports.iter().map(|(name, _)| replaced_by(name, manifest)).collect::<Result<Vec<_>>>()?;
+    let numbers: HashMap<_, _> = replaced.iter().map(|definition| definition.name.as_str()).zip(0..).collect();
+    let scope = |path: &[String]| Scope { rt, types: &types, imports: &numbers, depth: path.len().saturating_sub(1) };
+    let generated = || manifest.types.iter().filter(|definition| !numbers.contains_key(definition.name.as_str()));
+    let mut tree = Tree::default();
 
-    for (index, (name, path)) in imports.iter().enumerate() {
-        let (definition, import) = (replaced_by(name, manifest)?, format_ident!("__Import{index}", span = name.span()));
+    // We make values only of an import that a generated struct or a variable holds.
+    let mut held = BTreeSet::new();
+    let generated_types =
+        generated().map(|definition| Type::named(&definition.name, definition.size, definition.align));
+    for ty in generated_types.chain(manifest.variables.iter().map(|variable| variable.ty.clone())) {
+        values::add_imports(scope(&[]), &ty, &mut held);
+    }
+
+    for (index, ((name, path), definition)) in imports.iter().zip(replaced.iter().copied()).enumerate() {
+        let import = format_ident!("__Import{index}", span = name.span());
         let mut checker = Checker {
             rt,
             types: &manifest.types,
@@ -126,12 +138,21 @@ fn items(rt: &TokenStream, manifest: &Manifest, imports: &[(Ident, TokenStream)]
         };
         checker.check_definition(name.span(), &quote!(#import), definition);
         tree.items.extend(checker.assertions);
+        if held.contains(&index) {
+            tree.items.extend(values::describe_import(scope(&[]), index, &import, definition));
+        }
         let root = scope(&definition.path).root();
         tree.add(&definition.path, record::alias(definition, &quote!(#root #import)));
-        replaced.push(&definition.name);
     }
-    for definition in manifest.types.iter().filter(|definition| !replaced.contains(&&definition.name)) {
-        tree.add(&definition.path, record::define(scope(&definition.path), definition));
+    let layout_ids = LayoutIds::new(manifest);
+    for definition in generated() {
+        let layout_id = layout_ids.of_name(&definition.name);
+        tree.add(&definition.path, record::define(scope(&definition.path), definition, layout_id));
+    }
+    for definition in &manifest.types {
+        if let Some(former) = &definition.former_path {
+            tree.add(former, record::former_name(scope(former), definition, former));
+        }
     }
     for variable in &manifest.variables {
         tree.add(&variable.path, handle::variable(scope(&variable.path), variable));

@@ -9,6 +9,7 @@ mod handle;
 mod include;
 mod names;
 mod record;
+mod values;
 
 use proc_macro::TokenStream;
 

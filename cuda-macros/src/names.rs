@@ -59,6 +59,8 @@ pub struct Scope<'a> {
     pub rt: &'a TokenStream,
     /// By C++ name.
     pub types: &'a HashMap<&'a str, &'a TypeDef>,
+    /// The number of the import that replaces a generated type, by C++ name.
+    pub imports: &'a HashMap<&'a str, usize>,
     /// How far below the bundle's own module it is.
     pub depth: usize,
 }

@@ -1,9 +1,12 @@
 //! The Rust types of C++ structs, unions and enums.
 
 use crate::names::{Namer, Scope, ident};
+use crate::values;
 use cuda_image::__private::manifest::{Body, Field, TypeDef};
+use cuda_image::Type;
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
+use std::collections::BTreeSet;
 
 fn own_name(definition: &TypeDef) -> Ident {
     ident(definition.path.last().map_or("", String::as_str))
@@ -15,20 +18,41 @@ pub fn field_names(fields: &[Field]) -> (Vec<Ident>, Namer<'static>) {
     (fields.iter().map(|field| namer.name(&field.name)).collect(), namer)
 }
 
-pub fn define(scope: Scope<'_>, definition: &TypeDef) -> TokenStream {
+/// The generated type, with the traits that let it go to a kernel.
+pub fn define(scope: Scope<'_>, definition: &TypeDef, layout_id: u64) -> TokenStream {
+    let mut imports = BTreeSet::new();
+    values::add_imports(scope, &Type::named(&definition.name, definition.size, definition.align), &mut imports);
     let (rt, name, cpp) = (scope.rt, own_name(definition), &definition.name);
     let [size, align] = [definition.size, definition.align].map(Literal::u64_unsuffixed);
     let item = match &definition.body {
-        Body::Record { fields, partial } => record(scope, definition, fields, *partial),
+        Body::Record { fields, partial } => {
+            let item = record(scope, definition, fields, *partial);
+            // Only the compiler can tell whether zeros are a value of an imported type.
+            let zeros = match imports.is_empty() {
+                true => quote!(unsafe { ::core::mem::zeroed() }),
+                false => quote!(#rt::__private::zeroed()),
+            };
+            quote! {
+                #item
+                impl ::core::default::Default for #name {
+                    // This keeps the body, and so that check, out of a program that does not call it.
+                    #[inline]
+                    fn default() -> Self {
+                        #zeros
+                    }
+                }
+            }
+        }
         Body::Enum { repr, values } => {
             // The compiler may print a value with the other sign than its type's.
-            let (spare, signed) = (128 - 8 * repr.size().clamp(1, 8), repr.to_string().starts_with('i'));
-            let wrap = |value: i128| {
-                if signed { value << spare >> spare } else { ((value as u128) << spare >> spare) as i128 }
+            let (spare, signed) = (128 - 8 * repr.size().clamp(1, 16), repr.to_string().starts_with('i'));
+            let literal = |value: i128| match signed {
+                true => Literal::i128_unsuffixed(value << spare >> spare),
+                false => Literal::u128_unsuffixed((value as u128) << spare >> spare),
             };
             let (repr, mut namer) = (scope.ty(repr), Namer::new(&[]));
             let constants = values.iter().filter_map(|(enumerator, value)| {
-                let (constant, value) = (namer.name(enumerator), Literal::i128_unsuffixed(wrap(value.parse().ok()?)));
+                let (constant, value) = (namer.name(enumerator), literal(value.parse().ok()?));
                 let doc = format!("The enumerator `{enumerator}`.");
                 Some(quote!(#[doc = #doc] pub const #constant: Self = Self(#value);))
             });
@@ -44,14 +68,22 @@ pub fn define(scope: Scope<'_>, definition: &TypeDef) -> TokenStream {
         }
     };
     let checks = layout_checks(definition, &name);
+    let values =
+        values::of_fields(scope, if let Body::Record { fields, .. } = &definition.body { fields } else { &[] });
+    let zero_is_valid = values::zero_is_valid(scope, &imports);
     quote! {
         #item
         #checks
         unsafe impl #rt::__private::DeviceRepr for #name {}
-        unsafe impl #rt::__private::ValidAsZeroBits for #name {}
+        unsafe impl #rt::__private::ValidAsZeroBits for #name #zero_is_valid {}
         unsafe impl #rt::DeviceType for #name {
-            const __SHAPE: #rt::__private::Shape =
-                #rt::__private::Shape::Record { name: ::core::option::Option::Some(#cpp), size: #size, align: #align };
+            const __SHAPE: #rt::__private::Shape = #rt::__private::Shape::Record {
+                name: ::core::option::Option::Some(#cpp),
+                layout_id: ::core::option::Option::Some(#layout_id),
+                size: #size,
+                align: #align,
+            };
+            const __VALUES: #rt::__private::Values = #values;
         }
     }
 }
@@ -93,13 +125,6 @@ fn record(scope: Scope<'_>, definition: &TypeDef, fields: &[Field], partial: boo
         #[derive(Clone, Copy, PartialEq, Debug)]
         #[repr(#repr)]
         pub struct #name { #members }
-
-        impl ::core::default::Default for #name {
-            fn default() -> Self {
-                // SAFETY: every field is a number, a device address or made of those.
-                unsafe { ::core::mem::zeroed() }
-            }
-        }
     }
 }
 
@@ -127,4 +152,11 @@ fn layout_checks(definition: &TypeDef, ty: &Ident) -> TokenStream {
 pub fn alias(definition: &TypeDef, other: &TokenStream) -> TokenStream {
     let (name, doc) = (own_name(definition), format!("The C++ type `{}`.", definition.name));
     quote!(#[doc = #doc] pub type #name = #other;)
+}
+
+/// Keeps the name that an earlier release gave the type. `scope` is that of the module which had it.
+pub fn former_name(scope: Scope<'_>, definition: &TypeDef, former_path: &[String]) -> TokenStream {
+    let ty = scope.ty(&Type::named(&definition.name, definition.size, definition.align));
+    let former = ident(former_path.last().map_or("", String::as_str));
+    quote!(#[doc(hidden)] #[allow(unused_imports)] pub use #ty as #former;)
 }

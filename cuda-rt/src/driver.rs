@@ -5,6 +5,7 @@
 
 use crate::error::{Error, Result, bail};
 use cuda_image::Version;
+use cudarc::driver::CudaStream;
 use cudarc::driver::sys::{CUcontext, CUdevice, CUdevice_attribute, CUdeviceptr, CUfunction, CUfunction_attribute};
 use cudarc::driver::sys::{CUlinkState, CUmodule, CUstream};
 use libloading::Library;
@@ -26,6 +27,7 @@ const CONTEXT_SYMBOLS: [&str; 4] =
 pub struct Code(pub u32);
 
 impl Code {
+    pub const INVALID_VALUE: Self = Self(1);
     pub const NOT_FOUND: Self = Self(500);
     pub const COOPERATIVE_LAUNCH_TOO_LARGE: Self = Self(720);
     pub const INVALID_CLUSTER_SIZE: Self = Self(912);
@@ -58,19 +60,27 @@ pub struct RawLaunchAttribute {
 }
 
 type Values = *mut *mut c_void;
+type HostFunction = unsafe extern "system" fn(*mut c_void);
 
 macro_rules! entry_points {
     ($($name:ident($($ty:ty),*);)*) => {
         #[expect(non_snake_case, reason = "these are the names in cuda.h")]
         pub struct Driver {
             $(pub $name: unsafe extern "system" fn($($ty),*) -> Code,)*
+            /// It only spares a wait, so a driver that lacks it is still of use.
+            pub cuLaunchHostFunc: Option<unsafe extern "system" fn(CUstream, HostFunction, *mut c_void) -> Code>,
         }
 
         impl Driver {
             /// Fails with the first symbol that is missing.
             fn resolve(library: &'static Library) -> Result<Self, &'static str> {
                 // SAFETY: each type is the signature in cuda.h, and the library is never unloaded.
-                unsafe { Ok(Self { $($name: *library.get(stringify!($name)).or(Err(stringify!($name)))?,)* }) }
+                unsafe {
+                    Ok(Self {
+                        $($name: *library.get(stringify!($name)).or(Err(stringify!($name)))?,)*
+                        cuLaunchHostFunc: library.get("cuLaunchHostFunc").ok().map(|symbol| *symbol),
+                    })
+                }
             }
         }
     };
@@ -142,6 +152,14 @@ impl Driver {
         // SAFETY: the call only writes the number.
         unsafe { (self.cuDriverGetVersion)(&mut number) }.check("ask for the driver's version")?;
         Ok(Version::new(number / 1000, number % 1000 / 10))
+    }
+
+    /// Whether work on the stream is being recorded as a graph. Its context must be current.
+    pub fn is_capturing(&self, stream: &CudaStream) -> Result<bool> {
+        let mut status = 0;
+        // SAFETY: the stream is alive, and the call only writes the status.
+        unsafe { (self.cuStreamIsCapturing)(stream.cu_stream(), &mut status) }.check("ask for a stream's state")?;
+        Ok(status != 0)
     }
 }
 

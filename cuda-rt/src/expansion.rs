@@ -1,24 +1,48 @@
-//! What the macros expand to, beside the code that it calls.
+//! The `macro_rules!` that define a kernel's handle, and the functions that generated code calls.
+//!
+//! Anyone can name a hidden item, so each that trusts its arguments is `unsafe`, and the macros ask for that word.
 
 use crate::bundle::Storage;
+use crate::global::Access;
 use crate::launch::Slot;
+use crate::types::Values;
 use crate::{Bundle, Function, Global, LaunchConfig, LoadTarget, Result};
 use cudarc::driver::CudaStream;
 
-/// The bundle with this table, which cuda-build wrote.
-pub const fn bundle(name: &'static str, id: u64, storage: Storage, table: &'static [u8]) -> Bundle {
+/// A bundle.
+///
+/// # Safety
+///
+/// `id`, `storage` and `table` must be those that cuda-build wrote for one bundle.
+pub const unsafe fn bundle(name: &'static str, id: u64, storage: Storage, table: &'static [u8]) -> Bundle {
     Bundle::new(name, id, storage, table)
 }
 
 /// The bundle's kernel at `index`.
+///
+/// # Safety
+///
+/// `symbol` must be that kernel's.
 #[inline]
-pub fn function(bundle: &Bundle, target: impl LoadTarget, index: usize, symbol: &str) -> Result<Function> {
+pub unsafe fn function(bundle: &Bundle, target: impl LoadTarget, index: usize, symbol: &str) -> Result<Function> {
     bundle.function(target.__module(bundle)?, index, Some(symbol))
 }
 
 /// One of the bundle's variables.
-pub fn global<T: Copy>(bundle: &Bundle, target: impl LoadTarget, symbol: &str, constant: bool) -> Result<Global<T>> {
-    Global::new(target.__module(bundle)?, symbol, constant)
+///
+/// # Safety
+///
+/// `values` must be those of `T`.
+pub unsafe fn global<T: Copy>(
+    bundle: &Bundle,
+    target: impl LoadTarget,
+    symbol: &str,
+    access: Access,
+    values: &'static Values,
+) -> Result<Global<T>> {
+    let module = target.__module(bundle)?;
+    bundle.check_variable(&module, symbol)?;
+    Global::new(module, symbol, access, values)
 }
 
 /// Launches a kernel.
@@ -37,11 +61,6 @@ pub unsafe fn launch<'a, const N: usize>(
     unsafe { function.launch_slots(stream, &config, slots) }
 }
 
-/// The size and alignment of the field that `project` leads to.
-pub const fn field_layout<T, F>(_project: fn(&T) -> *const F) -> (usize, usize) {
-    (size_of::<F>(), align_of::<F>())
-}
-
 /// A kernel's handle. Each parameter has the type of its argument and then, unless that is an `impl Arg`, its own.
 ///
 /// Expanding this in the compiler is several times faster than handing it the same tokens from a procedural macro.
@@ -51,7 +70,7 @@ pub const fn field_layout<T, F>(_project: fn(&T) -> *const F) -> (usize, usize) 
 macro_rules! __kernel {
     (
         $(#[$attribute:meta])* $vis:vis $handle:ident $(<$which:ident>)? ($($name:ident: $arg:ty $(=> $param:ty)?,)*)
-        $bundle:expr, $index:tt $symbol:tt $(#[$lints:meta])?
+        $bundle:expr, unsafe $index:tt $symbol:tt $(#[$lints:meta])?
     ) => {
         $(#[$attribute])*
         $(#[$lints])?
@@ -63,11 +82,14 @@ macro_rules! __kernel {
         impl $(<const $which: usize>)? $handle $(<$which>)? {
             /// The kernel in a context, on the GPU with an ordinal, or in a module. The first call loads the bundle.
             pub fn get(target: impl $crate::LoadTarget) -> $crate::Result<Self> {
-                $crate::__private::function($bundle, target, $index, $symbol).map(|function| Self { function })
+                let bundle = $bundle;
+                // SAFETY: the index, the symbol and the parameters come from one kernel of the bundle's manifest.
+                unsafe { $crate::__private::function(bundle, target, $index, $symbol) }.map(|function| Self { function })
             }
 
             #[doc = "Queues the kernel on `stream`.\n\n# Safety\n\nWith these arguments and this configuration, the \
-                     kernel must stay within its buffers and be free of data races."]
+                     kernel must stay within its buffers and be free of data races. If the launch is captured into a \
+                     graph, its buffers and a module that was loaded at run time must outlive every replay."]
             pub unsafe fn launch(
                 &self,
                 stream: &$crate::__private::CudaStream,
@@ -112,15 +134,15 @@ macro_rules! __kernel {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __kernels {
-    (@aliases $shared:ident $params:tt $bundle:expr, $(#[$doc:meta] $handle:ident $index:tt $symbol:tt)*) => {
+    (@aliases $shared:ident $params:tt $bundle:expr, unsafe $(#[$doc:meta] $handle:ident $index:tt $symbol:tt)*) => {
         $crate::__kernel! {
             #[doc(hidden)] pub $shared<__INDEX> $params
-            $bundle, __INDEX (const { match __INDEX { $($index => $symbol,)* _ => "" } })
+            $bundle, unsafe __INDEX (const { match __INDEX { $($index => $symbol,)* _ => "" } })
         }
         $(#[$doc] pub type $handle = $shared<$index>;)*
     };
-    (@whole $shared:ident $params:tt $bundle:expr, $(#[$doc:meta] $handle:ident $index:tt $symbol:tt)*) => {
-        $($crate::__kernel! { #[$doc] pub $handle $params $bundle, $index $symbol })*
+    (@whole $shared:ident $params:tt $bundle:expr, unsafe $(#[$doc:meta] $handle:ident $index:tt $symbol:tt)*) => {
+        $($crate::__kernel! { #[$doc] pub $handle $params $bundle, unsafe $index $symbol })*
     };
     ($($input:tt)*) => {
         #[cfg(not(doc))]

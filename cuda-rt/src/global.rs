@@ -3,10 +3,11 @@
 use crate::context::check_same;
 use crate::driver::{Code, Driver};
 use crate::error::{Result, bail};
+use crate::types::{Invalid, Values};
 use crate::{Module, MutPtr};
 use cuda_image::__private::demangle;
 use cudarc::driver::CudaStream;
-use std::ffi::CString;
+use std::ffi::{CString, c_void};
 use std::mem::MaybeUninit;
 
 /// A `__device__` or `__constant__` variable in a context. It keeps its module alive.
@@ -17,11 +18,22 @@ pub struct Global<T> {
     module: Module,
     symbol: String,
     pointer: MutPtr<T>,
-    constant: bool,
+    access: Access,
+    values: &'static Values,
+}
+
+/// Whether a variable may be written.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// It is `const`, so kernels may have its value built in.
+    ReadOnly,
+    /// It is not `const`, or that is not known.
+    ReadWrite,
 }
 
 impl<T: Copy> Global<T> {
-    pub(crate) fn new(module: Module, symbol: &str, constant: bool) -> Result<Self> {
+    /// `values` must be those of `T`.
+    pub(crate) fn new(module: Module, symbol: &str, access: Access, values: &'static Values) -> Result<Self> {
         let (mut address, mut size, c_symbol) = (0, 0, CString::new(symbol).unwrap_or_default());
         module.context().bind_to_thread()?;
         let find = module.loaded.gpu.driver.cuModuleGetGlobal_v2;
@@ -34,7 +46,7 @@ impl<T: Copy> Global<T> {
             let (name, stated) = (demangle(symbol), std::any::type_name::<T>());
             bail!(Signature, "the variable `{name}` has {size} bytes, but `{stated}` has {}", size_of::<T>());
         }
-        Ok(Self { module, symbol: symbol.to_owned(), pointer: MutPtr::from_raw(address), constant })
+        Ok(Self { module, symbol: symbol.to_owned(), pointer: MutPtr::from_raw(address), access, values })
     }
 
     /// The variable's address, to pass to a kernel. It is valid while this value lives.
@@ -44,41 +56,88 @@ impl<T: Copy> Global<T> {
 
     /// Queues a write. `value` has been copied when this returns.
     pub fn write(&self, stream: &CudaStream, value: &T) -> Result<()> {
-        if self.constant {
+        if self.access == Access::ReadOnly {
             bail!(
                 InvalidInput,
                 "the variable `{}` is const, so kernels may not see a write; remove `const`",
                 self.name()
             );
         }
-        // From pinned memory the driver would read later, so it gets a copy that is surely not pinned.
-        let (copy, write) = (std::slice::from_ref(value).to_vec(), self.bind(stream)?.cuMemcpyHtoDAsync_v2);
-        // SAFETY: both sides have the size of a `T`, and the driver stages pageable memory before it returns.
-        unsafe { write(self.pointer.address(), copy.as_ptr().cast(), size_of::<T>(), stream.cu_stream()) }
-            .check("write a variable")
+        let driver = self.bind(stream)?;
+        // The driver does not promise to have read even pageable memory when it returns. So it gets a copy, which is
+        // freed once the stream has passed it.
+        let copy = Box::into_raw(Box::<[T]>::from(std::slice::from_ref(value))).cast::<c_void>();
+        let stream = stream.cu_stream();
+        // SAFETY: both sides have the size of a `T`, and `copy` is freed once, after the driver's last use of it.
+        unsafe {
+            let written = (driver.cuMemcpyHtoDAsync_v2)(self.pointer.address(), copy, size_of::<T>(), stream);
+            if written != Code(0) {
+                free::<T>(copy);
+            } else if driver.cuLaunchHostFunc.is_none_or(|queue| queue(stream, free::<T>, copy) != Code(0)) {
+                (driver.cuStreamSynchronize)(stream).check("write a variable")?;
+                free::<T>(copy);
+            }
+            written.check("write a variable")
+        }
     }
 
     /// Waits for the stream, and returns the value.
+    ///
+    /// It fails if the bytes are no valid `T`, as a `bool` above 1 is not. It always fails for an imported type that has
+    /// other invalid values, such as a Rust `enum` or a reference.
     pub fn read(&self, stream: &CudaStream) -> Result<T> {
         let mut value = MaybeUninit::uninit();
-        // SAFETY: the pointer is to room for a `T`, all of which is written on success.
+        // SAFETY: the pointer is to room for a `T`, which holds a valid one on success.
         unsafe { self.read_to(stream, value.as_mut_ptr()).map(|()| value.assume_init()) }
     }
 
     /// Like [`read`](Self::read), for a value that is too large for the stack.
     pub fn read_into(&self, stream: &CudaStream, value: &mut T) -> Result<()> {
-        // SAFETY: the pointer is to a `T`.
+        // SAFETY: the pointer is to a `T`, and only a valid one is written.
         unsafe { self.read_to(stream, value) }
     }
 
+    /// Writes a valid `T` to `value`, or fails.
+    ///
     /// # Safety
     ///
     /// `value` must be valid for writes.
     unsafe fn read_to(&self, stream: &CudaStream, value: *mut T) -> Result<()> {
+        if self.values.is_any() {
+            // SAFETY: passed on from the caller.
+            return unsafe { self.read_bytes(stream, value.cast()) };
+        }
+        let mut bytes = vec![0; size_of::<T>()];
+        // SAFETY: the vector has the size of a `T`.
+        unsafe { self.read_bytes(stream, bytes.as_mut_ptr()) }?;
+        match self.values.check(&bytes, 0) {
+            Ok(()) => {}
+            Err(Invalid::Bool { offset, byte }) => bail!(
+                InvalidInput,
+                "the variable `{}` holds {byte} in the `bool` at byte {offset}; write only 0 or 1 there, or read it as \
+                 bytes with `Module::global`",
+                self.name()
+            ),
+            Err(Invalid::Unknown(imported)) => bail!(
+                Signature,
+                "the variable `{}` cannot be read, as its bytes may be no valid `{imported}`; use the generated type, \
+                 or import one with no reference and no Rust enum",
+                self.name()
+            ),
+        }
+        // SAFETY: the caller vouches for the room, and the bytes are a valid `T`.
+        unsafe { value.cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// `bytes` must be valid for writes of the size of a `T`.
+    unsafe fn read_bytes(&self, stream: &CudaStream, bytes: *mut u8) -> Result<()> {
         let (driver, stream) = (self.bind(stream)?, stream.cu_stream());
         // SAFETY: both sides have the size of a `T`, and the copy has ended when this returns.
         unsafe {
-            (driver.cuMemcpyDtoHAsync_v2)(value.cast(), self.pointer.address(), size_of::<T>(), stream)
+            (driver.cuMemcpyDtoHAsync_v2)(bytes.cast(), self.pointer.address(), size_of::<T>(), stream)
                 .check("read a variable")?;
             (driver.cuStreamSynchronize)(stream).check("read a variable")
         }
@@ -91,15 +150,22 @@ impl<T: Copy> Global<T> {
     fn bind(&self, stream: &CudaStream) -> Result<&Driver> {
         check_same(self.module.context(), stream.context(), || format!("the stream for `{}`", self.name()))?;
         stream.context().bind_to_thread()?;
-        let (driver, mut capturing) = (self.module.loaded.gpu.driver, 0);
-        // SAFETY: the stream is alive, and its context current.
-        unsafe { (driver.cuStreamIsCapturing)(stream.cu_stream(), &mut capturing) }
-            .check("ask for a stream's state")?;
-        if capturing != 0 {
+        let driver = self.module.loaded.gpu.driver;
+        if driver.is_capturing(stream)? {
             bail!(InvalidInput, "a graph cannot hold a copy to or from `{}`; copy outside the capture", self.name());
         }
         Ok(driver)
     }
+}
+
+/// Frees the copy that [`Global::write`] has made. A `Copy` type has no destructor, so any thread may do that.
+///
+/// # Safety
+///
+/// `copy` must come from a box of one `T`, and not be used again.
+unsafe extern "system" fn free<T: Copy>(copy: *mut c_void) {
+    // SAFETY: passed on from the caller.
+    drop(unsafe { Box::from_raw(copy.cast::<MaybeUninit<T>>()) });
 }
 
 impl<T> std::fmt::Debug for Global<T> {

@@ -29,6 +29,7 @@ mod global;
 mod launch;
 mod linker;
 mod load;
+mod type_checks;
 mod types;
 
 pub use bundle::{Bundle, LoadTarget};
@@ -67,8 +68,10 @@ macro_rules! include_fatbin {
 pub mod __private {
     pub use crate::bundle::Storage;
     pub use crate::expansion::*;
+    pub use crate::global::Access;
     pub use crate::launch::Slot;
-    pub use crate::types::Shape;
+    pub use crate::type_checks::*;
+    pub use crate::types::{Shape, Values};
     pub use cuda_macros::include_fatbin;
     pub use cudarc::driver::{CudaStream, DeviceRepr, ValidAsZeroBits};
 }

@@ -138,14 +138,21 @@ impl Linker {
         };
         if matches!(kind, FileKind::Object | FileKind::Library) {
             let found = find_fatbins(bytes).map_err(Error::unreadable(&name))?;
-            found.iter().find(|found| found.in_relocatable_section).ok_or_else(finished)?;
-            self.add(&name, &Payload::new(kind, &[bytes]), options.jit)?;
+            let relocatable: Vec<_> = found.into_iter().filter(|found| found.in_relocatable_section).collect();
+            if relocatable.is_empty() {
+                return Err(finished());
+            }
+            if let Err(error) = self.add(&name, &Payload::new(kind, &[bytes]), options.jit) {
+                // The driver chooses among an object's images, and does not say why it has refused them all.
+                load::rank(&self.ctx, &self.gpu, &name, &load::entries(&relocatable, &self.gpu), self.options)?;
+                return Err(error);
+            }
             return Ok(self);
         }
-        let candidates = load::candidates(bytes, &name)?;
+        let candidates = load::candidates(bytes, &name, &self.gpu)?;
         for parts in load::rank(&self.ctx, &self.gpu, &name, &candidates, self.options)? {
             if parts[0].image.kind == EntryKind::Ptx || parts[0].is_relocatable(&name)? {
-                parts.iter().try_for_each(|part| part.kernels(&name).map(drop))?;
+                load::read_parts(&parts, &name)?;
                 return self.add_parts(&name, &parts, options.jit);
             }
         }

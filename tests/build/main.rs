@@ -21,6 +21,10 @@ fn main() {
     build("80;90", "kernels/launch.cu").compile("launch");
     build("80;90a", "../examples/hopper/kernels/tiles.cu").compile("tiles");
 
+    build("90", "kernels/fixed_blocks.cu").compile("fixed_blocks");
+    build("90", "kernels/twin.cu").compile("twin");
+    build("90", "kernels/twin.cu").define("SWAPPED", None).compile("swapped");
+
     let math = "../examples/saxpy/kernels/math.cu";
     build("80", math).compile("math");
     build("80;90", math).compile("options");

@@ -13,6 +13,9 @@ cuda_rt::include_fatbin!(
 );
 cuda_rt::include_fatbin!(pub mod launch);
 cuda_rt::include_fatbin!(pub mod tiles);
+cuda_rt::include_fatbin!(pub mod fixed_blocks);
+cuda_rt::include_fatbin!(pub mod twin);
+cuda_rt::include_fatbin!(pub mod swapped);
 cuda_rt::include_fatbin!(pub mod options);
 cuda_rt::include_fatbin!(pub mod older);
 cuda_rt::include_fatbin!(pub mod unfit);
@@ -39,3 +42,18 @@ pub fn assert_has(text: &str, parts: &[&str]) {
         assert!(text.contains(part), "{part:?} is not in:\n{text}");
     }
 }
+
+/// Asserts that the result is an error of this kind, whose message has all these parts.
+#[track_caller]
+pub fn assert_error<T>(result: cuda_rt::Result<T>, kind: cuda_rt::ErrorKind, parts: &[&str]) {
+    let Err(error) = result else { panic!("it succeeded") };
+    assert_eq!(error.kind(), kind, "{error}");
+    assert_has(&error.to_string(), parts);
+}
+
+/// PTX, as Triton writes it, of a kernel `required(unsigned *out)` that needs blocks of 32 by 3 and stores their height.
+pub const REQUIRED_BLOCK_PTX: &str = ".version 8.0\n.target sm_80\n.address_size 64
+    .visible .entry required(.param .u64 out) .reqntid 32, 3 {
+        .reg .b32 %r; .reg .b64 %p;
+        ld.param.u64 %p, [out]; mov.u32 %r, %ntid.y; st.u32 [%p], %r; ret;
+    }";

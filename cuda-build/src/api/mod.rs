@@ -168,6 +168,7 @@ impl Union {
 
     fn check_kernel(&mut self, report: &ArchReport, compiled: &CompiledKernel<'_>) -> Result<()> {
         let arch = report.arch;
+        self.manifest.fixed_blocks |= compiled.required_threads.is_some();
         let untyped = || {
             let info = untyped_kernel(compiled, Vec::new());
             let (symbol, signature) = (info.symbol().to_owned(), info.signature().to_owned());

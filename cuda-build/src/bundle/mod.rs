@@ -26,11 +26,7 @@ impl Product {
     pub fn new(fatbin: Vec<u8>, mut manifest: Manifest) -> Self {
         let fatbin_id = content_id(&fatbin);
         (manifest.format, manifest.fatbin_id) = (FORMAT, format!("{fatbin_id:016x}"));
-        Self {
-            fatbin,
-            table: output::table(&manifest, fatbin_id).into_bytes(),
-            manifest: manifest.to_json().into_bytes(),
-        }
+        Self { fatbin, table: manifest.table(fatbin_id).into_bytes(), manifest: manifest.to_json().into_bytes() }
     }
 }
 

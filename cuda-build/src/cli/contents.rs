@@ -1,7 +1,7 @@
 //! The device code in a file of any kind.
 
 use crate::error::{Error, Result, bail};
-use cuda_image::{Cubin, Entry, EntryKind, FileKind, Image, Ptx, Version, find_fatbins};
+use cuda_image::{Cubin, Entry, EntryKind, FileKind, Image, Ptx, find_fatbins};
 use std::borrow::Cow;
 use std::path::Path;
 
@@ -56,9 +56,7 @@ pub fn map(path: &Path) -> Result<memmap2::Mmap> {
 pub fn groups<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<Group<'a>>> {
     let bare = |image| vec![Group { bytes, member: None, items: vec![Item { image, source: Err(bytes) }] }];
     let groups = match FileKind::detect(bytes) {
-        Some(FileKind::Cubin) => {
-            Cubin::parse(bytes).map(|cubin| bare(Image::new(EntryKind::Sass, cubin.arch(), Version::new(0, 0))))
-        }
+        Some(FileKind::Cubin) => Cubin::parse(bytes).map(|cubin| bare(cubin.image())),
         Some(FileKind::Ptx) => Ptx::parse(bytes).map(|ptx| bare(Image::new(EntryKind::Ptx, ptx.arch(), ptx.version()))),
         _ => find_fatbins(bytes).map(|found| {
             let group = |found: cuda_image::Found<'a>| Group {

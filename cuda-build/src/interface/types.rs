@@ -49,7 +49,10 @@ impl<'a> Types<'a> {
 
     fn define(&mut self, name: &str, (size, align): (u64, u64), body: Body) {
         let path = type_path(name, &self.answers.lowered.classes);
-        self.definitions.insert(name.to_owned(), Some(TypeDef { path, name: name.to_owned(), size, align, body }));
+        self.definitions.insert(
+            name.to_owned(),
+            Some(TypeDef { path, former_path: None, name: name.to_owned(), size, align, body }),
+        );
     }
 
     fn add_enum(&mut self, name: &str, repr: Scalar) -> Type {

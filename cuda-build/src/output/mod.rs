@@ -8,8 +8,8 @@ use crate::error::{Error, Result, bail};
 use crate::plan::Plan;
 use crate::session::lock;
 use crate::{cargo, env};
-use cuda_image::__private::manifest::{LOCATION_VARIABLE, Location, Manifest, Storage};
-use cuda_image::__private::{Header, Table, container, entry_bytes};
+use cuda_image::__private::manifest::{LOCATION_VARIABLE, Location, Storage};
+use cuda_image::__private::{container, entry_bytes};
 use cuda_image::{Arch, Fatbin};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -32,13 +32,6 @@ pub fn claim(plan: &Plan, kind: &'static str) -> Result<()> {
 
 /// The bundles that this build script has finished. A name that failed may be tried again.
 static WRITTEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-
-/// The description that is embedded beside the fatbin.
-pub fn table(manifest: &Manifest, fatbin_id: u64) -> String {
-    let Manifest { toolkit, relocatable, .. } = *manifest;
-    let header = Header { kernels: manifest.kernels.len(), toolkit, relocatable, fatbin_id };
-    Table::write(header, manifest.kernels.iter().map(|kernel| &kernel.info))
-}
 
 /// Writes the file unless it is already right, so that what depends on it is not rebuilt.
 pub fn update(path: &Path, bytes: &[u8]) -> Result<()> {

@@ -14,6 +14,7 @@ const REGISTERS: u8 = 0x2F;
 const CLUSTER: u8 = 0x3D;
 /// Replaces `PARAM` in a kernel with over 4 KB of parameters.
 const LARGE_PARAM: u8 = 0x45;
+const BLOCKS_ARE_CLUSTERS: u8 = 0x5B;
 
 /// Calls `visit` with each attribute's code and value. A record is `u8 format, u8 code, u16 value or length`.
 pub(super) fn each<'a>(mut list: Bytes<'a>, mut visit: impl FnMut(u8, Bytes<'a>) -> Result<()>) -> Result<()> {
@@ -51,6 +52,7 @@ pub(super) fn describe(list: Bytes<'_>, kernel: &mut CompiledKernel<'_>) -> Resu
             MAX_THREADS => kernel.max_threads = dims()?,
             REQUIRED_THREADS => kernel.required_threads = dims()?,
             CLUSTER => kernel.cluster = dims()?,
+            BLOCKS_ARE_CLUSTERS => kernel.grid_counts_clusters = true,
             _ => {}
         }
         Ok(())

@@ -5,7 +5,7 @@ mod target;
 
 use crate::bytes::Bytes;
 use crate::error::{Error, Result};
-use crate::{Arch, CompiledKernel, CompiledVariable, MAX_ENTRIES, Version};
+use crate::{Arch, CompiledKernel, CompiledVariable, EntryKind, Image, MAX_ENTRIES, Version};
 use object::LittleEndian as LE;
 use object::elf::{FileHeader64, SHT_SYMTAB, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
@@ -134,6 +134,11 @@ impl<'a> Cubin<'a> {
     /// The CUDA release that built it.
     pub fn toolkit(&self) -> Option<Version> {
         self.toolkit
+    }
+
+    /// What [`select`](crate::select()) needs to know of it.
+    pub fn image(&self) -> Image {
+        Image::new(EntryKind::Sass, self.arch, Version::new(0, 0)).built_by(self.toolkit).relocatable(self.relocatable)
     }
 
     /// Whether it must be linked before it can be loaded.

@@ -38,6 +38,16 @@ impl DemangleWrite for Capped {
 
 /// Demangles `symbol`. One that is not mangled is its own name.
 pub fn demangle(symbol: &str) -> Demangled {
+    let Demangled { name, params } = demangle_in_full(symbol);
+    if name == without_static_prefix(symbol) {
+        return Demangled { name, params };
+    }
+    let params = params.map(|params| params.iter().map(|param| without_hidden_namespaces(param)).collect());
+    Demangled { name: without_hidden_namespaces(&name), params }
+}
+
+/// Like [`demangle`], but keeps the anonymous namespaces and those of a library's version.
+pub fn demangle_in_full(symbol: &str) -> Demangled {
     let symbol = without_static_prefix(symbol);
     let text = Some(symbol).filter(|symbol| symbol.starts_with("_Z")).and_then(|symbol| {
         let depth = 4 * MAX_TYPE_DEPTH as u32;
@@ -48,7 +58,7 @@ pub fn demangle(symbol: &str) -> Demangled {
         // nvcc puts what has internal linkage in a namespace that is named after the file.
         let public =
             text.0.strip_prefix("_INTERNAL_").and_then(|rest| rest.split_once("::")).map_or(&text.0[..], |p| p.1);
-        Some(without_hidden_namespaces(public).replace(" >", ">"))
+        Some(public.replace(" >", ">"))
     });
     let Some(text) = text else { return Demangled { name: symbol.to_owned(), params: None } };
     let mut depth = 0;

@@ -52,6 +52,9 @@ pub struct KernelInfo {
     pub(crate) params: Vec<Param>,
     pub(crate) archs: Vec<Arch>,
     pub(crate) unbuilt_archs: Vec<Arch>,
+    /// The layout ID of each parameter's type. Only a kernel that was read from a bundle's table has them.
+    #[cfg_attr(feature = "manifest", serde(skip))]
+    pub(crate) layout_ids: Vec<u64>,
 }
 
 impl KernelInfo {
@@ -84,6 +87,12 @@ impl KernelInfo {
     pub fn unbuilt_archs(&self) -> &[Arch] {
         &self.unbuilt_archs
     }
+
+    /// Tells the struct or enum in a parameter from any other of the same name, if the kernel's source was known.
+    #[doc(hidden)]
+    pub fn layout_id(&self, param: usize) -> Option<u64> {
+        self.layout_ids.get(param).copied().filter(|_| matches!(self.params[param].ty.leaf(), Type::Named { .. }))
+    }
 }
 
 /// The constructor of [`KernelInfo`].
@@ -93,7 +102,7 @@ pub fn kernel_info(
     params: Vec<Param>,
     (archs, unbuilt_archs): (Vec<Arch>, Vec<Arch>),
 ) -> KernelInfo {
-    KernelInfo { name, signature, symbol, params, archs, unbuilt_archs }
+    KernelInfo { name, signature, symbol, params, archs, unbuilt_archs, layout_ids: Vec::new() }
 }
 
 /// Types a kernel that has no source, as far as its mangled name and its parameters' sizes allow.

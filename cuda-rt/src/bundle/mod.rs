@@ -182,7 +182,7 @@ impl Bundle {
 
     fn load_fatbin(&self, ctx: &Arc<CudaContext>, fatbin: &Fatbin<'_>, options: LoadOptions) -> Result<Loaded> {
         let State { header, catalog, .. } = self.state();
-        load::bundle(ctx, catalog, &self.candidates(fatbin), header.relocatable, options)
+        load::bundle(ctx, catalog, &self.candidates(fatbin), header, options)
     }
 
     pub(crate) fn is_relocatable(&self) -> bool {
@@ -190,7 +190,8 @@ impl Bundle {
     }
 
     pub(crate) fn candidates<'a>(&self, fatbin: &Fatbin<'a>) -> Vec<load::Candidate<'a>> {
-        let built = |image: Image| image.built_by(self.state().header.toolkit);
+        let Header { toolkit, relocatable, .. } = self.state().header;
+        let built = |image: Image| image.built_by(toolkit).relocatable(relocatable);
         fatbin.entries().iter().map(|entry| load::Candidate::entry(built(entry.image()), *entry)).collect()
     }
 
@@ -204,6 +205,16 @@ impl Bundle {
         let Some(declared) = own.kernels().get(index) else { return Err(self.fatbin().expect_err("it is absent")) };
         let index = module.loaded.catalog.find_counterpart(declared)?;
         Function::resolve(module, index, None)
+    }
+
+    /// Fails if `module` is another bundle's, and gives the variable another type than this bundle does.
+    pub(crate) fn check_variable(&self, module: &Module, symbol: &str) -> Result<()> {
+        let own = &self.state().catalog;
+        if Arc::ptr_eq(own, &module.loaded.catalog) {
+            Ok(())
+        } else {
+            module.loaded.catalog.check_variable(own, symbol)
+        }
     }
 }
 

@@ -114,6 +114,17 @@ impl Function {
         self.change_shared_limit(|limit| limit.max(bytes))
     }
 
+    /// Opts in to clusters of this many blocks, if that is more than every GPU with clusters supports.
+    pub(crate) fn allow_cluster(&self, blocks: usize) -> Result<()> {
+        const PORTABLE_BLOCKS: usize = 8;
+        let allowed = &self.resolved().has_large_clusters;
+        if blocks > PORTABLE_BLOCKS && !allowed.load(Ordering::Acquire) {
+            self.set(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
+            allowed.store(true, Ordering::Release);
+        }
+        Ok(())
+    }
+
     /// The most dynamic shared memory that the GPU has for a block of this kernel.
     pub(super) fn max_dynamic_shared(&self) -> usize {
         self.gpu().max_shared_bytes.saturating_sub(self.resolved().static_shared_bytes)

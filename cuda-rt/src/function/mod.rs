@@ -10,13 +10,14 @@ use crate::Module;
 use crate::context::Gpu;
 use crate::driver::Code;
 use crate::error::{Error, ErrorKind, Result};
+use crate::load::FixedBlock;
 use cuda_image::__private::list;
 use cuda_image::{Image, KernelInfo};
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUfunction;
 use cudarc::driver::sys::CUfunction_attribute::{self, *};
 use std::ffi::CString;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 /// A kernel that is loaded in a context. Every typed handle dereferences to this.
@@ -33,8 +34,11 @@ pub struct Resolved {
     pub raw: CUfunction,
     pub max_threads: usize,
     pub static_shared_bytes: usize,
-    /// From `__cluster_dims__`.
+    /// From `__cluster_dims__` or `__block_size__`.
     pub cluster: Option<[usize; 3]>,
+    pub fixed_block: Option<FixedBlock>,
+    /// Whether it has been allowed clusters above the portable size.
+    has_large_clusters: AtomicBool,
     dynamic_shared_limit: AtomicUsize,
     /// Held while that limit changes.
     setting_limit: Mutex<()>,
@@ -77,6 +81,8 @@ impl Function {
             max_threads: ask(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             static_shared_bytes: ask(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
             cluster: cluster.filter(|cluster| !cluster.contains(&0)),
+            fixed_block: self.module.loaded.fixed_blocks.get(symbol).copied(),
+            has_large_clusters: AtomicBool::new(false),
             dynamic_shared_limit: ask(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?.into(),
             setting_limit: Mutex::new(()),
             last_block_size: AtomicU64::new(0),

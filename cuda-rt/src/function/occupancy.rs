@@ -29,8 +29,12 @@ impl Function {
         Ok(blocks as usize)
     }
 
-    /// The best block size within `__launch_bounds__`, for a fixed amount of dynamic shared memory.
+    /// The best block size within `__launch_bounds__`, for a fixed amount of dynamic shared memory. For a kernel that
+    /// requires one block size, it is that size.
     pub fn best_block_size(&self, shared_bytes: usize) -> Result<BlockSize> {
+        if self.resolved().fixed_block.is_some() {
+            return self.best_block_size_with(|_| shared_bytes);
+        }
         let (mut blocks, mut threads, limit) = (0, 0, self.resolved().max_threads as u32);
         self.allow_shared(shared_bytes)?;
         let ask = self.bind()?.driver.cuOccupancyMaxPotentialBlockSize;
@@ -44,7 +48,9 @@ impl Function {
         // The driver's own search takes a C function with no state, so it cannot call a closure.
         let limit = self.resolved().max_threads;
         let (mut best, mut least_bytes) = (BlockSize { threads: 0, min_blocks: 0 }, usize::MAX);
-        for threads in (1..=limit.div_ceil(WARP)).rev().map(|warps| limit.min(warps * WARP)) {
+        let required = self.resolved().fixed_block.map(|fixed| fixed.threads.iter().product());
+        let any = (1..=limit.div_ceil(WARP)).rev().map(|warps| limit.min(warps * WARP));
+        for threads in required.into_iter().chain(any.filter(|_| required.is_none())) {
             let bytes = shared_bytes(threads);
             least_bytes = least_bytes.min(bytes);
             if bytes <= self.max_dynamic_shared() {

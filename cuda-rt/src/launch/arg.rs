@@ -13,11 +13,15 @@ use std::ffi::c_void;
 /// | [`MutPtr<T>`] | `&mut` of such a buffer or view, or an `Option` of one |
 /// | [`F16`](crate::F16) and its kin | the types of `half` and `float8`, with the features `f16` and `f8` |
 /// | [`Untyped<N>`] | a number of `N` bytes and, if `N` is 8, any buffer or pointer |
+///
+/// # Safety
+///
+/// A launch reads a `P` from wherever the argument says, so only this crate implements the trait.
 #[diagnostic::on_unimplemented(
     message = "a kernel's parameter of the type `{P}` does not take `{Self}`",
     note = "`ConstPtr<T>` takes `&` of a cudarc buffer or view of `T`, and `MutPtr<T>` takes `&mut` of one"
 )]
-pub trait Arg<P> {
+pub unsafe trait Arg<P> {
     #[doc(hidden)]
     fn __slot(&mut self) -> Slot<'_>;
 }
@@ -38,15 +42,26 @@ impl<'a> Slot<'a> {
     pub(crate) fn value<T>(value: &'a T) -> Self {
         Self { value: std::ptr::from_ref(value).cast(), buffer: None, context: std::ptr::null(), is_unified: false }
     }
+
+    /// The context of its buffer, if it has one.
+    #[inline]
+    pub(super) fn context(&self) -> Option<&'a CudaContext> {
+        // SAFETY: it is null, or the context of a buffer that is borrowed for `'a`.
+        unsafe { self.context.as_ref() }
+    }
 }
 
 pub(super) trait Buffer {
-    /// Makes the stream wait for earlier work on the buffer. Dropping the guard makes later work wait for the stream.
+    /// The stream that it was allocated on, or is attached to.
+    fn stream(&self) -> &CudaStream;
+
+    /// Makes the stream wait for earlier work on the buffer. The guard has the event that later work waits for.
     fn wait<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
 }
 
+// SAFETY: it is the parameter's own type.
 #[diagnostic::do_not_recommend]
-impl<T> Arg<T> for T {
+unsafe impl<T> Arg<T> for T {
     #[inline]
     fn __slot(&mut self) -> Slot<'_> {
         Slot::value(self)
@@ -56,8 +71,9 @@ impl<T> Arg<T> for T {
 /// Arguments that have the same bytes as the parameter.
 macro_rules! by_value {
     ($([$($generics:tt)*] $arg:ty => $param:ty;)*) => {$(
+        // SAFETY: the two types have the same bytes.
         #[diagnostic::do_not_recommend]
-        impl<$($generics)*> $crate::Arg<$param> for $arg {
+        unsafe impl<$($generics)*> $crate::Arg<$param> for $arg {
             #[inline]
             fn __slot(&mut self) -> $crate::launch::Slot<'_> {
                 $crate::launch::Slot::value(self)
@@ -83,6 +99,10 @@ by_value! {
 macro_rules! buffers {
     ($($buffer:ty, $wait:ident, unified: $unified:literal => $($pointer:ident)*;)*) => {$(
         impl<E> Buffer for $buffer {
+            fn stream(&self) -> &CudaStream {
+                DeviceSlice::stream(&**self)
+            }
+
             #[inline]
             fn wait<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>) {
                 (**self).$wait(stream)
@@ -93,8 +113,9 @@ macro_rules! buffers {
         $(buffers!(@arg [T: ?Sized, E: Element<T>] $buffer, $unified => $pointer<T>);)*
     )*};
     (@arg [$($generics:tt)*] $buffer:ty, $unified:literal => $param:ty) => {
+        // SAFETY: the parameter is an address, which the launch takes from the buffer.
         #[diagnostic::do_not_recommend]
-        impl<$($generics)*> Arg<$param> for $buffer {
+        unsafe impl<$($generics)*> Arg<$param> for $buffer {
             #[inline]
             fn __slot(&mut self) -> Slot<'_> {
                 let context = std::sync::Arc::as_ptr(DeviceSlice::stream(&**self).context());
@@ -102,8 +123,9 @@ macro_rules! buffers {
             }
         }
 
+        // SAFETY: as above, or the null address.
         #[diagnostic::do_not_recommend]
-        impl<$($generics)*> Arg<$param> for Option<$buffer> {
+        unsafe impl<$($generics)*> Arg<$param> for Option<$buffer> {
             #[inline]
             fn __slot(&mut self) -> Slot<'_> {
                 self.as_mut().map_or(Slot::value(&0u64), <$buffer as Arg<$param>>::__slot)

@@ -12,8 +12,13 @@ use std::sync::Arc;
 ///
 /// # Safety
 ///
-/// No other thread may use the context during the call. The graph keeps neither its buffers nor its kernels alive, and
-/// cudarc does not order a replay against work on other streams: the caller must do both.
+/// - No other thread may use the context during the call, and `work` may queue work only on `stream` and on streams
+///   that it joins to the capture by events. With tracking off, nothing orders the buffers on any other stream.
+/// - A buffer that is allocated inside `work` belongs to the graph, and has no events. It must be dropped inside
+///   `work`, and no buffer from outside may be dropped there.
+/// - The graph keeps neither its buffers nor its kernels' modules alive. They must outlive every replay.
+/// - cudarc does not order a replay against work on other streams, nor against the host's use of unified memory. The
+///   caller must synchronise the stream before either.
 pub unsafe fn capture(stream: &Arc<CudaStream>, work: impl FnOnce() -> Result<()>) -> Result<CudaGraph> {
     let ctx = stream.context();
     ctx.synchronize()?;

@@ -55,7 +55,8 @@ pub(super) enum Extent {
 }
 
 impl LaunchConfig {
-    /// A grid of this many blocks, each of this many threads.
+    /// A grid of this many blocks, each of this many threads. It counts blocks for every kernel, also for one with
+    /// `__block_size__`, whose grid `<<<...>>>` counts in clusters.
     #[inline]
     pub fn new(grid: impl Into<Dim3>, block: impl Into<Dim3>) -> Self {
         Self { extent: Extent::Blocks(grid.into()), ..Self::elements(0).block(block) }
@@ -63,7 +64,7 @@ impl LaunchConfig {
 
     /// At least one thread for each element of a count, or of a 2-D or 3-D size. The kernel must check its bounds.
     ///
-    /// The block size is the one with the best occupancy within `__launch_bounds__`.
+    /// The block size is the one with the best occupancy within `__launch_bounds__`, or the one that the kernel requires.
     #[inline]
     pub fn elements(size: impl Into<Dim3>) -> Self {
         let extent = Extent::Threads(size.into());
@@ -82,7 +83,8 @@ impl LaunchConfig {
         Self { shared_bytes, ..self }
     }
 
-    /// Groups this many blocks into each cluster, from compute capability 9.0.
+    /// Groups this many blocks into each cluster, from compute capability 9.0. More than the portable 8 are opted into
+    /// by the launch, as far as the GPU allows.
     #[inline]
     pub fn cluster(self, blocks: impl Into<Dim3>) -> Self {
         Self { cluster: Some(blocks.into()), ..self }

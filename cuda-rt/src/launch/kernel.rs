@@ -24,6 +24,8 @@ impl<S> Kernel<S> {
     /// # Safety
     ///
     /// With these arguments and this configuration, the kernel must stay within its buffers and be free of data races.
+    /// A launch that is captured into a graph, in any way, runs whenever the graph does. The buffers must live until
+    /// then, and so must a handle of a module that was loaded at run time, which is unloaded with its last one.
     #[inline]
     pub unsafe fn launch(
         &self,
@@ -58,8 +60,12 @@ impl<S> std::fmt::Debug for Kernel<S> {
 }
 
 /// A tuple with an [`Arg`] for each parameter in the [`Signature`] `S`.
+///
+/// # Safety
+///
+/// A launch trusts the arguments to be those of `S`, so only this crate implements the trait.
 #[diagnostic::on_unimplemented(message = "a kernel with the parameters `{S}` does not take `{Self}`")]
-pub trait Args<S> {
+pub unsafe trait Args<S> {
     #[doc(hidden)]
     unsafe fn __launch(self, kernel: &Kernel<S>, stream: &CudaStream, config: &LaunchConfig) -> Result<()>;
 }
@@ -70,11 +76,13 @@ macro_rules! tuples {
         tuples!([$($done)* $index $param $arg] $($rest)*);
     };
     ([$($index:tt $param:ident $arg:ident)*]) => {
-        impl<$($param: DeviceType),*> Signature for ($($param,)*) {
+        // SAFETY: each shape is that of its parameter.
+        unsafe impl<$($param: DeviceType),*> Signature for ($($param,)*) {
             const __SHAPES: &[Shape] = &[$($param::__SHAPE),*];
         }
 
-        impl<$($param, $arg: Arg<$param>),*> Args<($($param,)*)> for ($($arg,)*) {
+        // SAFETY: each argument is one for its parameter.
+        unsafe impl<$($param, $arg: Arg<$param>),*> Args<($($param,)*)> for ($($arg,)*) {
             #[inline]
             #[allow(unused_mut, reason = "the empty tuple lends nothing")]
             unsafe fn __launch(mut self, kernel: &Kernel<($($param,)*)>, stream: &CudaStream, config: &LaunchConfig) -> Result<()> {

@@ -4,6 +4,7 @@ mod arg;
 mod capture;
 mod config;
 mod kernel;
+mod order;
 mod plan;
 
 #[cfg(any(feature = "f16", feature = "f8"))]
@@ -16,9 +17,9 @@ pub use kernel::{Args, Kernel};
 use crate::Function;
 use crate::context::check_same;
 use crate::driver::Code;
-use crate::error::{Error, Result, bail};
-
-use cudarc::driver::{CudaContext, CudaStream, SyncOnDrop};
+use crate::error::Result;
+use cudarc::driver::CudaStream;
+use order::Held;
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
@@ -44,7 +45,7 @@ impl Function {
             is_plain &= slot.buffer.is_none() || (slot.context == Arc::as_ptr(ctx) && !slot.is_unified);
         }
         if !is_plain {
-            let (mut slots, config, mut held) = (slots, *config, [const { (0, None) }; N]);
+            let (mut slots, config, mut held) = (slots, *config, [Held::NOTHING; N]);
             // SAFETY: passed on from the caller.
             return unsafe {
                 self.launch_ordered(stream, &config, &mut slots, &mut held, &mut [std::ptr::null_mut(); N])
@@ -70,60 +71,40 @@ impl Function {
         if code.0 == 0 { Ok(()) } else { Err(self.explain(code, &plan)) }
     }
 
-    /// `held` and `pointers` are room for each argument's device address and guard, and for where its value is.
+    /// `held` and `pointers` are room for what is kept of each buffer, and for where each argument's value is.
     #[inline(never)]
     unsafe fn launch_ordered<'a>(
         &self,
         stream: &'a CudaStream,
         config: &LaunchConfig,
         slots: &mut [Slot<'a>],
-        held: &mut [(u64, Option<SyncOnDrop<'a>>)],
+        held: &mut [Held<'a>],
         pointers: &mut [*mut c_void],
     ) -> Result<()> {
         let ctx = stream.context();
         check_same(self.context(), ctx, || format!("the stream for `{}`", self.name()))?;
-        for (index, slot) in slots.iter().enumerate().filter(|(_, slot)| slot.context != Arc::as_ptr(ctx)) {
-            // SAFETY: it is null, or the context of a buffer that the slot borrows.
-            unsafe { slot.context.as_ref() }.map_or(Ok(()), |other| self.check_stranger(ctx, other, index))?;
+        let describe =
+            |index: usize| format!("the buffer for `{}` of `{}`", self.info().params()[index].name(), self.name());
+        for (index, slot) in slots.iter().enumerate() {
+            order::check_buffer_context(slot, ctx, || describe(index))?;
         }
         let Some(plan) = self.plan(config)? else { return Ok(()) };
 
         ctx.bind_to_thread()?;
-        for ((slot, held), pointer) in slots.iter_mut().zip(&mut *held).zip(&mut *pointers) {
-            *pointer = slot.buffer.take().map_or(slot.value.cast_mut(), |buffer| {
-                let (address, guard) = buffer.wait(stream);
-                *held = (address, Some(guard));
-                (&raw mut held.0).cast()
-            });
+        for (index, slot) in slots.iter_mut().enumerate() {
+            pointers[index] = slot.value.cast_mut();
+            if slot.buffer.is_some() {
+                held[index] = Held::wait(slot, stream, self.gpu().driver, || describe(index))?;
+                pointers[index] = (&raw mut held[index].address).cast();
+            }
         }
-        // cudarc only stores the failure of a wait, or of a record below.
-        let waited = ctx.check_err().map_err(Error::from);
+        // cudarc only stores the failure of a wait.
+        ctx.check_err()?;
         // SAFETY: the context is current, the pointers lead to live values, and the caller vouches for the rest.
-        let launched =
-            waited.and_then(|()| match unsafe { plan.launch(self, stream.cu_stream(), pointers.as_mut_ptr()) } {
-                Code(0) => Ok(()),
-                code => Err(self.explain(code, &plan)),
-            });
-        for guard in held.iter_mut().filter_map(|(_, guard)| guard.take()) {
-            // If nothing was queued, a record would only hide the events of earlier work.
-            if launched.is_ok() { drop(guard) } else { std::mem::forget(guard) }
+        match unsafe { plan.launch(self, stream.cu_stream(), pointers.as_mut_ptr()) } {
+            Code(0) => held.iter().try_for_each(|held| held.record(stream)),
+            // Nothing was queued, so a record would only hide the events of earlier work.
+            code => Err(self.explain(code, &plan)),
         }
-        launched.and_then(|()| Ok(ctx.check_err()?))
-    }
-
-    /// Checks a buffer whose `CudaContext` value is not the stream's.
-    #[cold]
-    fn check_stranger(&self, of_stream: &CudaContext, of_buffer: &CudaContext, index: usize) -> Result<()> {
-        let what = || format!("the buffer for `{}` of `{}`", self.info().params()[index].name(), self.name());
-        check_same(of_stream, of_buffer, what)?;
-        if of_stream.is_managing_stream_synchronization() && !of_buffer.is_managing_stream_synchronization() {
-            bail!(
-                WrongContext,
-                "{} comes from another `CudaContext::new` than the stream, so cudarc would not order work on it; share \
-                 one context, as `cuda_rt::context` does",
-                what()
-            );
-        }
-        Ok(())
     }
 }

@@ -4,6 +4,7 @@ use super::config::{Dim3, Extent, LaunchConfig};
 use crate::Function;
 use crate::driver::{Code, RawLaunch, RawLaunchAttribute};
 use crate::error::{Error, ErrorKind, Result, bail};
+use crate::load::FixedBlock;
 use cudarc::driver::sys::CUlaunchAttributeID::{self, *};
 use cudarc::driver::sys::CUstream;
 use std::ffi::c_void;
@@ -11,7 +12,10 @@ use std::ffi::c_void;
 const AXES: [char; 3] = ['x', 'y', 'z'];
 
 pub struct Plan {
+    /// In blocks.
     grid: [u32; 3],
+    /// Whether the driver takes the kernel's grid in clusters.
+    grid_counts_clusters: bool,
     block: [u32; 3],
     shared_bytes: u32,
     pub cluster: Option<[u32; 3]>,
@@ -42,9 +46,12 @@ impl Function {
         }
         self.allow_shared(config.shared_bytes)?;
         let gpu = self.gpu();
-        let block = match config.block {
-            Some(Dim3(block)) => block,
-            None => spread(self.chosen_block_size(config.shared_bytes)?, size, gpu.max_block),
+        let fixed = self.resolved().fixed_block;
+        let block = match (config.block, fixed) {
+            (Some(Dim3(block)), Some(fixed)) if block != fixed.threads => return Err(self.other_block(block, fixed)),
+            (Some(Dim3(block)), _) => block,
+            (None, Some(fixed)) => fixed.threads,
+            (None, None) => spread(self.chosen_block_size(config.shared_bytes)?, size, gpu.max_block),
         };
         let checked_block = self.within("a block", block, gpu.max_block)?;
         self.check_threads(block[0] * block[1] * block[2])?;
@@ -59,6 +66,7 @@ impl Function {
         };
         Ok(Some(Plan {
             grid: self.within("the grid", grid, gpu.max_grid)?,
+            grid_counts_clusters: fixed.is_some_and(|fixed| fixed.grid_counts_clusters),
             block: checked_block,
             shared_bytes: config.shared_bytes as u32,
             cluster,
@@ -82,6 +90,16 @@ impl Function {
         Error::new(ErrorKind::Limit, message)
     }
 
+    #[cold]
+    fn other_block(&self, block: [usize; 3], fixed: FixedBlock) -> Error {
+        let message = format!(
+            "a block of `{}` is {block:?}, but the kernel requires {:?}; give that, or use `LaunchConfig::elements`",
+            self.name(),
+            fixed.threads
+        );
+        Error::new(ErrorKind::Limit, message)
+    }
+
     /// Checks the cluster, and rounds a grid that we chose up to whole clusters.
     fn fit_cluster(&self, cluster: [usize; 3], grid: &mut [usize; 3], extent: Extent) -> Result<[u32; 3]> {
         let gpu = self.gpu();
@@ -90,9 +108,10 @@ impl Function {
             bail!(Limit, "a cluster launch of `{}` needs compute capability 9.0, but the GPU has {own}", self.name());
         }
         if let Some(fixed) = self.resolved().cluster.filter(|fixed| *fixed != cluster) {
-            bail!(Limit, "the cluster of `{}` is {cluster:?}, but its `__cluster_dims__` is {fixed:?}", self.name());
+            bail!(Limit, "the cluster of `{}` is {cluster:?}, but the kernel requires {fixed:?}", self.name());
         }
         let checked = self.within("a cluster", cluster, gpu.max_grid)?;
+        self.allow_cluster(cluster.into_iter().fold(1, usize::saturating_mul))?;
         for ((axis, blocks), size) in AXES.into_iter().zip(grid).zip(cluster) {
             if matches!(extent, Extent::Threads(_)) {
                 *blocks = blocks.div_ceil(size).saturating_mul(size);
@@ -116,7 +135,7 @@ impl Function {
                 let each = self.active_blocks_per_multiprocessor(count(plan.block), plan.shared_bytes as usize);
                 each.ok().map(|each| ("the cooperative grid", count(plan.grid), each * self.gpu().multiprocessors))
             }
-            (Code::INVALID_CLUSTER_SIZE | Code(1), Some(cluster)) => {
+            (Code::INVALID_CLUSTER_SIZE | Code::INVALID_VALUE, Some(cluster)) => {
                 let (ask, mut limit) = (self.gpu().driver.cuOccupancyMaxPotentialClusterSize, 0);
                 // SAFETY: the function is loaded, and its context current.
                 let code = unsafe { ask(&mut limit, self.as_raw(), &plan.raw(std::ptr::null_mut(), &[])) };
@@ -140,6 +159,14 @@ impl Plan {
         let Self { grid, block, shared_bytes, .. } = *self;
         let attribute_count = attributes.len() as u32;
         RawLaunch { grid, block, shared_bytes, stream, attributes: attributes.as_ptr(), attribute_count }
+    }
+
+    /// The grid in the unit that a launch of this kernel takes.
+    fn grid_for_driver(&self) -> [u32; 3] {
+        match self.cluster {
+            Some(cluster) if self.grid_counts_clusters => std::array::from_fn(|axis| self.grid[axis] / cluster[axis]),
+            _ => self.grid,
+        }
     }
 
     /// Calls `call` with the driver's form of this launch.
@@ -168,7 +195,15 @@ impl Plan {
         // SAFETY: passed on from the caller.
         unsafe {
             if self.cluster.is_some() || self.cooperative || self.programmatic {
-                self.with_raw(stream, |launch| (driver.cuLaunchKernelEx)(launch, raw, params, extra))
+                let launch = |launch: &RawLaunch| {
+                    (driver.cuLaunchKernelEx)(
+                        &RawLaunch { grid: self.grid_for_driver(), ..*launch },
+                        raw,
+                        params,
+                        extra,
+                    )
+                };
+                self.with_raw(stream, launch)
             } else {
                 (driver.cuLaunchKernel)(raw, gx, gy, gz, bx, by, bz, self.shared_bytes, stream, params, extra)
             }

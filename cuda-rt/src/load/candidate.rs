@@ -5,10 +5,10 @@ use crate::context::Gpu;
 use crate::error::{Error, Result, bail};
 use cuda_image::__private::{container_header, entry_bytes, untyped_kernel};
 use cuda_image::{Compression, Cubin, Device, Entry, EntryKind, FileKind, Image, KernelInfo, Ptx, Refusal, Version};
-use cuda_image::{find_fatbins, select};
+use cuda_image::{Found, find_fatbins, select};
 use cudarc::driver::CudaContext;
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::c_void;
 
 /// The first driver that decompresses Zstandard.
@@ -48,19 +48,68 @@ impl Payload {
     }
 }
 
+/// The block size that a kernel requires, from `__block_size__` or PTX's `.reqntid`. The driver does not tell it.
+#[derive(Clone, Copy)]
+pub struct FixedBlock {
+    pub threads: [usize; 3],
+    /// Whether the driver takes the kernel's grid in clusters.
+    pub grid_counts_clusters: bool,
+}
+
+/// What reading the parts of a program gives.
+#[derive(Default)]
+pub struct Contents {
+    pub kernels: Vec<KernelInfo>,
+    /// By symbol.
+    pub fixed_blocks: HashMap<String, FixedBlock>,
+}
+
+/// Reads all of each part, which shows that the driver will not read past its end.
+pub fn read_parts(parts: &[&Candidate<'_>], label: &str) -> Result<Contents> {
+    let mut contents = Contents::default();
+    for part in parts {
+        let data = part.data(label)?;
+        let kernels = match part.image.kind {
+            EntryKind::Sass => Cubin::parse(&data).map(|cubin| cubin.kernels().to_vec()),
+            _ => Ptx::parse(&data).map(|ptx| ptx.kernels().to_vec()),
+        };
+        for kernel in kernels.map_err(Error::unreadable(label))? {
+            contents.kernels.push(untyped_kernel(&kernel, vec![part.image.arch]));
+            if let Some(threads) = kernel.required_threads {
+                let threads = threads.map(|size| size as usize);
+                let fixed = FixedBlock { threads, grid_counts_clusters: kernel.grid_counts_clusters };
+                contents.fixed_blocks.insert(kernel.symbol.to_owned(), fixed);
+            }
+        }
+    }
+    Ok(contents)
+}
+
+/// The entries of fatbins. Only a cubin itself says which driver it needs, so those that fit `gpu` are read.
+pub fn entries<'a>(fatbins: &[Found<'a>], gpu: &Gpu) -> Vec<Candidate<'a>> {
+    let candidate = |entry: &Entry<'a>| {
+        let mut image = entry.image();
+        let fits = image.kind == EntryKind::Sass && image.arch.cubin_runs_on(gpu.device.capability);
+        // A damaged one is reported if it is chosen.
+        if fits
+            && let Ok(data) = entry.data()
+            && let Ok(cubin) = Cubin::parse(&data)
+        {
+            image = image.built_by(cubin.toolkit()).relocatable(cubin.is_relocatable());
+        }
+        Candidate::entry(image, *entry)
+    };
+    fatbins.iter().flat_map(|found| found.fatbin.entries()).map(candidate).collect()
+}
+
 /// The images in a fatbin, cubin or PTX.
-pub fn candidates<'a>(bytes: &'a [u8], label: &str) -> Result<Vec<Candidate<'a>>> {
+pub fn candidates<'a>(bytes: &'a [u8], label: &str, gpu: &Gpu) -> Result<Vec<Candidate<'a>>> {
     let bare = |image, bytes| vec![Candidate { image, content: Content::Bare(bytes) }];
     let read = match FileKind::detect(bytes) {
-        Some(FileKind::Cubin) => Cubin::parse(bytes).map(|cubin| {
-            bare(Image::new(EntryKind::Sass, cubin.arch(), Version::new(0, 0)).built_by(cubin.toolkit()), bytes.into())
-        }),
+        Some(FileKind::Cubin) => Cubin::parse(bytes).map(|cubin| bare(cubin.image(), bytes.into())),
         Some(FileKind::Ptx) => Ptx::parse(bytes)
             .map(|ptx| bare(Image::new(EntryKind::Ptx, ptx.arch(), ptx.version()), ptx.to_ascii().into())),
-        Some(FileKind::Fatbin) => find_fatbins(bytes).map(|found| {
-            let entries = found.iter().flat_map(|found| found.fatbin.entries());
-            entries.map(|entry| Candidate::entry(entry.image(), *entry)).collect()
-        }),
+        Some(FileKind::Fatbin) => find_fatbins(bytes).map(|found| entries(&found, gpu)),
         Some(kind) => bail!(InvalidInput, "{label} is a {kind}; link it with `Linker`, or use `cargo fatbin extract`"),
         None => bail!(InvalidInput, "{label} is not a fatbin, a cubin or PTX; check the file"),
     };
@@ -85,17 +134,6 @@ impl<'a> Candidate<'a> {
             Content::Entry(entry) => entry.is_relocatable().map_err(Error::unreadable(label)),
             Content::Bare(bytes) => Ok(Cubin::parse(bytes).is_ok_and(|cubin| cubin.is_relocatable())),
         }
-    }
-
-    /// Reads all of the image, which shows that the driver will not read past its end.
-    pub fn kernels(&self, label: &str) -> Result<Vec<KernelInfo>> {
-        let data = self.data(label)?;
-        let kernels = match self.image.kind {
-            EntryKind::Sass => Cubin::parse(&data).map(|cubin| cubin.kernels().to_vec()),
-            _ => Ptx::parse(&data).map(|ptx| ptx.kernels().to_vec()),
-        };
-        let kernels = kernels.map_err(Error::unreadable(label))?;
-        Ok(kernels.iter().map(|kernel| untyped_kernel(kernel, vec![self.image.arch])).collect())
     }
 
     /// A fatbin of this entry alone, which leaves the driver no choice and keeps the entry's ptxas options.
@@ -143,7 +181,7 @@ pub fn rank<'c, 'a>(
         let version = if image.kind == EntryKind::Ptx { format!(" (ISA {})", image.version) } else { String::new() };
         lines.push(format!("\n  {image}{version}: {refusal}"));
         remedies.insert(match refusal {
-            Refusal::NewerDriver(_) => " and a toolkit of the driver's major release, or update the driver",
+            Refusal::NewerDriver(_) => " and a toolkit no newer than the driver, or update the driver",
             Refusal::Strategy(_) => ", or lift the restriction below",
             _ => "",
         });

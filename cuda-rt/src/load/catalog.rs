@@ -3,7 +3,7 @@
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::types::agree;
 use crate::{Signature, unpoisoned};
-use cuda_image::__private::{Table, find_kernel, list};
+use cuda_image::__private::{Table, demangle, find_kernel, list};
 use cuda_image::KernelInfo;
 use rustc_hash::FxHashMap;
 use std::any::TypeId;
@@ -70,6 +70,7 @@ impl Catalog {
             if S::__SHAPES.len() != kernel.params().len() || !pairs.into_iter().all(|(s, param)| s.fits(param.ty())) {
                 return Err(self.mismatch(kernel, &list(S::__SHAPES)));
             }
+            self.check_layouts(kernel, |param| S::__SHAPES[param].layout_id())?;
             let _ = names.checked[index].set(TypeId::of::<S>());
         }
         Ok(index)
@@ -95,7 +96,41 @@ impl Catalog {
         if own.len() != other.len() || !own.iter().zip(other).all(|(own, other)| agree(own.ty(), other.ty())) {
             return Err(self.mismatch(&self.kernels()[index], &list(other.iter().map(|param| param.ty()))));
         }
+        self.check_layouts(&self.kernels()[index], |param| declared.layout_id(param))?;
         Ok(index)
+    }
+
+    /// Fails if a struct or enum of the kernel's has only its name and size in common with the one that was stated.
+    fn check_layouts(&self, kernel: &KernelInfo, stated_id: impl Fn(usize) -> Option<u64>) -> Result<()> {
+        for (index, param) in kernel.params().iter().enumerate() {
+            if kernel.layout_id(index).zip(stated_id(index)).is_some_and(|(own, stated)| own != stated) {
+                bail!(
+                    Signature,
+                    "the parameter `{}` of `{}` in {} has a `{}` with other members than the stated type of that \
+                     name; use the handles and types of that bundle",
+                    param.name(),
+                    kernel.name(),
+                    self.label,
+                    param.ty().leaf()
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if both catalogs know the variable's type, and disagree.
+    pub fn check_variable(&self, declared: &Self, symbol: &str) -> Result<()> {
+        let ids = Table::variable_type_id(self.table, symbol).zip(Table::variable_type_id(declared.table, symbol));
+        if ids.is_some_and(|(own, declared)| own != declared) {
+            bail!(
+                Signature,
+                "the variable `{}` has another type in {} than in {}; use the handle of that bundle",
+                demangle(symbol),
+                self.label,
+                declared.label
+            );
+        }
+        Ok(())
     }
 
     #[cold]

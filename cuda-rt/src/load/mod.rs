@@ -5,7 +5,7 @@ mod catalog;
 mod module;
 mod options;
 
-pub use candidate::{Candidate, Payload, candidates, rank};
+pub use candidate::{Candidate, FixedBlock, Payload, candidates, entries, rank, read_parts};
 pub use catalog::Catalog;
 pub use module::{Loaded, Module};
 pub use options::{CacheMode, JitOptions, LoadOptions, OptLevel, RawOptions};
@@ -13,6 +13,8 @@ pub use options::{CacheMode, JitOptions, LoadOptions, OptLevel, RawOptions};
 use crate::Linker;
 use crate::context::Gpu;
 use crate::error::Result;
+use candidate::Contents;
+use cuda_image::__private::Header;
 use cuda_image::{EntryKind, FileKind, KernelInfo};
 use cudarc::driver::CudaContext;
 use std::sync::Arc;
@@ -20,19 +22,25 @@ use std::sync::Arc;
 /// Invalid image, no binary for the GPU, invalid PTX, no JIT compiler, PTX too new, and JIT disabled.
 const WORTH_THE_NEXT_IMAGE: [u32; 6] = [200, 209, 218, 221, 222, 223];
 
-/// Loads the best image of a bundle. Nothing is decompressed here unless the driver cannot do it.
+/// Loads the best image of a bundle. It is decompressed here only if the driver cannot do that, or if a kernel may
+/// require a block size.
 pub fn bundle(
     ctx: &Arc<CudaContext>,
     catalog: &Arc<Catalog>,
     candidates: &[Candidate<'_>],
-    relocatable: bool,
+    header: &Header,
     options: LoadOptions,
 ) -> Result<Loaded> {
     let (gpu, label) = (Gpu::bind(ctx)?, &catalog.label);
     first_that_loads(rank(ctx, &gpu, label, candidates, options)?, |parts| {
-        let needs_link = relocatable || (parts[0].image.kind == EntryKind::Ptx && parts[0].is_relocatable(label)?);
+        let needs_link =
+            header.relocatable || (parts[0].image.kind == EntryKind::Ptx && parts[0].is_relocatable(label)?);
         let payload = if needs_link { link(ctx, label, parts, options)? } else { parts[0].payload(&gpu, label)? };
-        Loaded::new(ctx, gpu, catalog.clone(), (parts[0].image, payload), options)
+        let mut loaded = Loaded::new(ctx, gpu, catalog.clone(), (parts[0].image, payload), options)?;
+        if header.fixed_blocks {
+            loaded.fixed_blocks = read_parts(parts, label)?.fixed_blocks;
+        }
+        Ok(loaded)
     })
 }
 
@@ -44,11 +52,12 @@ pub fn foreign(
     known: &[&KernelInfo],
     options: LoadOptions,
 ) -> Result<Loaded> {
-    let (candidates, gpu) = (candidates(bytes, label)?, Gpu::bind(ctx)?);
+    let gpu = Gpu::bind(ctx)?;
+    let candidates = candidates(bytes, label, &gpu)?;
     first_that_loads(rank(ctx, &gpu, label, &candidates, options)?, |parts| {
         let needs_link = parts[0].is_relocatable(label)?;
         let parts = if needs_link { parts } else { &parts[..1] };
-        let mut kernels = parts.iter().map(|part| part.kernels(label)).collect::<Result<Vec<_>>>()?.concat();
+        let Contents { mut kernels, fixed_blocks } = read_parts(parts, label)?;
         // Each part has its own copy of a template instance.
         kernels.sort_by(|a, b| a.symbol().cmp(b.symbol()));
         kernels.dedup_by(|a, b| a.symbol() == b.symbol());
@@ -58,7 +67,10 @@ pub fn foreign(
             }
         }
         let payload = if needs_link { link(ctx, label, parts, options)? } else { parts[0].payload(&gpu, label)? };
-        Loaded::new(ctx, gpu, Catalog::of_kernels(label.to_owned(), kernels).into(), (parts[0].image, payload), options)
+        let catalog = Catalog::of_kernels(label.to_owned(), kernels).into();
+        let mut loaded = Loaded::new(ctx, gpu, catalog, (parts[0].image, payload), options)?;
+        loaded.fixed_blocks = fixed_blocks;
+        Ok(loaded)
     })
 }
 

@@ -1,13 +1,15 @@
 //! Loaded code.
 
-use super::{Catalog, LoadOptions, Payload, RawOptions};
+use super::{Catalog, FixedBlock, LoadOptions, Payload, RawOptions};
 use crate::context::Gpu;
 use crate::error::{Error, Result};
 use crate::function::Resolved;
+use crate::global::Access;
 use crate::{DeviceType, Function, Global, Kernel, Signature};
 use cuda_image::{EntryKind, Image, KernelInfo};
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUmodule;
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
@@ -28,6 +30,8 @@ pub struct Loaded {
     pub catalog: Arc<Catalog>,
     /// In the catalog's order.
     pub functions: Vec<OnceLock<Resolved>>,
+    /// By the kernel's symbol.
+    pub fixed_blocks: HashMap<String, FixedBlock>,
     /// The context to unload it from, unless it stays as long as its context does.
     unload_from: Option<Arc<CudaContext>>,
     /// The driver loads kernels lazily, and does not promise to have copied this.
@@ -61,7 +65,8 @@ impl Loaded {
             return Err(Error::from_code(code.0, action).with_log(jit.error_log()));
         }
         let functions = std::iter::repeat_with(OnceLock::new).take(catalog.len).collect();
-        Ok(Self { raw, gpu, image, options, catalog, functions, unload_from: None, _payload: payload })
+        let fixed_blocks = HashMap::new();
+        Ok(Self { raw, gpu, image, options, catalog, functions, fixed_blocks, unload_from: None, _payload: payload })
     }
 }
 
@@ -127,8 +132,10 @@ impl Module {
     }
 
     /// The `__device__` or `__constant__` variable with this symbol. Only its size is checked against `T`.
+    ///
+    /// It does not know whether the variable is `const`, so it can write one. Kernels may not see such a write.
     pub fn global<T: DeviceType + Copy>(&self, symbol: &str) -> Result<Global<T>> {
-        Global::new(self.clone(), symbol, false)
+        Global::new(self.clone(), symbol, Access::ReadWrite, &T::__VALUES)
     }
 }
 

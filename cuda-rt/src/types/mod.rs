@@ -3,10 +3,12 @@
 mod float;
 mod pointer;
 mod shape;
+mod values;
 
 pub use float::{Bf16, F8E4M3, F8E5M2, F16};
 pub use pointer::{ConstPtr, MutPtr, Void};
 pub use shape::{Shape, agree};
+pub use values::{Invalid, Values};
 
 use cuda_image::Scalar;
 
@@ -16,17 +18,25 @@ use cuda_image::Scalar;
 ///
 /// # Safety
 ///
-/// The type must be `#[repr(C)]`, with the layout of the C++ type that it is passed as.
+/// The type must be `#[repr(C)]`, with the layout of the C++ type that it is passed as. If it is
+/// [read](crate::Global::read) from a variable, all the bytes that the variable may hold must be a valid value of it.
 pub unsafe trait DeviceType: Sized + 'static {
     #[doc(hidden)]
-    const __SHAPE: Shape = Shape::Record { name: None, size: size_of::<Self>(), align: align_of::<Self>() };
+    const __SHAPE: Shape =
+        Shape::Record { name: None, layout_id: None, size: size_of::<Self>(), align: align_of::<Self>() };
+    #[doc(hidden)]
+    const __VALUES: Values = Values::Any;
 }
 
 /// A tuple of up to 32 [`DeviceType`]s: the parameters of a kernel that is found by name.
+///
+/// # Safety
+///
+/// A kernel is checked against what the tuple says of itself, so only this crate implements the trait.
 #[diagnostic::on_unimplemented(
     note = "write a tuple such as `(usize, ConstPtr<f32>, MutPtr<f32>)` or `(MutPtr<f32>,)`"
 )]
-pub trait Signature: 'static {
+pub unsafe trait Signature: 'static {
     #[doc(hidden)]
     const __SHAPES: &'static [Shape];
 }
@@ -85,13 +95,20 @@ macro_rules! scalars {
 use scalars;
 
 scalars! {
-    bool => Bool, i8 => I8, u8 => U8, i16 => I16, u16 => U16, i32 => I32, u32 => U32, i64 => I64, u64 => U64,
+    i8 => I8, u8 => U8, i16 => I16, u16 => U16, i32 => I32, u32 => U32, i64 => I64, u64 => U64,
     i128 => I128, u128 => U128, isize => Isize, usize => Usize, f32 => F32, f64 => F64,
+}
+
+// SAFETY: this is the Rust type of that scalar, and a value is checked when it is read.
+unsafe impl DeviceType for bool {
+    const __SHAPE: Shape = Shape::Scalar(Scalar::Bool);
+    const __VALUES: Values = Values::Bool;
 }
 
 // SAFETY: an array has the same layout in both languages.
 unsafe impl<T: DeviceType, const N: usize> DeviceType for [T; N] {
     const __SHAPE: Shape = Shape::Array(&T::__SHAPE, N);
+    const __VALUES: Values = Values::Array { element: &T::__VALUES, stride: size_of::<T>(), len: N };
 }
 
 /// A parameter of which only the size is known, because the kernel came without its source.

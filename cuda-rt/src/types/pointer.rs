@@ -3,6 +3,7 @@
 use super::{DeviceType, Element, Shape};
 use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceRepr, ValidAsZeroBits};
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 
 /// C++'s `void`, and a type that is only declared. A pointer to it takes a buffer of anything.
 // It has no size so that what holds for every sized type can be implemented for it separately.
@@ -95,17 +96,18 @@ pointer! {
 }
 
 impl<T: ?Sized> ConstPtr<T> {
-    /// The address of a cudarc buffer or view.
+    /// The address of a cudarc buffer or view. Taking it changes none of the buffer's events.
     pub fn to<E: Element<T>>(buffer: &impl DevicePtr<E>) -> Self {
-        Self::from_raw(buffer.device_ptr(buffer.stream()).0)
+        // Dropping cudarc's guard would record the read event anew, and so hide a read on another stream.
+        Self::from_raw(ManuallyDrop::new(buffer.device_ptr(buffer.stream())).0)
     }
 }
 
 impl<T: ?Sized> MutPtr<T> {
-    /// The address of a cudarc buffer or view.
+    /// The address of a cudarc buffer or view. Taking it changes none of the buffer's events.
     pub fn to<E: Element<T>>(buffer: &mut impl DevicePtrMut<E>) -> Self {
         let stream = buffer.stream().clone();
-        Self::from_raw(buffer.device_ptr_mut(&stream).0)
+        Self::from_raw(ManuallyDrop::new(buffer.device_ptr_mut(&stream)).0)
     }
 }
 

@@ -12,9 +12,10 @@ pub enum Shape {
     ConstPointer(&'static Shape),
     MutPointer(&'static Shape),
     Array(&'static Shape, usize),
-    /// Only a generated type has its C++ name.
+    /// Only a generated type has its C++ name and a layout ID.
     Record {
         name: Option<&'static str>,
+        layout_id: Option<u64>,
         size: usize,
         align: usize,
     },
@@ -32,6 +33,15 @@ impl Shape {
         }
     }
 
+    /// The layout ID of the generated type under its pointers and arrays.
+    pub(crate) fn layout_id(&self) -> Option<u64> {
+        match *self {
+            Self::ConstPointer(inner) | Self::MutPointer(inner) | Self::Array(inner, _) => inner.layout_id(),
+            Self::Record { layout_id, .. } => layout_id,
+            _ => None,
+        }
+    }
+
     /// Whether this can be passed as `ty`. Where the compiled code knows less, more fits.
     pub(crate) fn fits(&self, ty: &Type) -> bool {
         match (*self, ty) {
@@ -41,7 +51,7 @@ impl Shape {
             (Self::ConstPointer(own), Type::ConstPointer(other)) => own.fits(other),
             (Self::MutPointer(own), Type::MutPointer(other)) => own.fits(other),
             (Self::Array(own, len), Type::Array(other, other_len)) => len as u64 == *other_len && own.fits(other),
-            (Self::Record { name: own, size, align }, Type::Named { name, .. }) => {
+            (Self::Record { name: own, size, align, .. }, Type::Named { name, .. }) => {
                 own.is_none_or(|own| own == name) && (size as u64, align as u64) == (ty.size(), ty.align())
             }
             _ => false,
@@ -70,7 +80,7 @@ impl fmt::Display for Shape {
             Self::ConstPointer(inner) => write!(f, "*const {inner}"),
             Self::MutPointer(inner) => write!(f, "*mut {inner}"),
             Self::Array(inner, len) => write!(f, "[{inner}; {len}]"),
-            Self::Record { name, size, align } => {
+            Self::Record { name, size, align, .. } => {
                 write!(f, "{} of {size} bytes aligned to {align}", name.unwrap_or("a struct"))
             }
             Self::Untyped(size) => write!(f, "Untyped<{size}>"),

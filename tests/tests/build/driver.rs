@@ -23,7 +23,7 @@ pub fn missing(project: &Project) -> Project {
 
 /// `FAKE_GPUS` lists its GPUs, and `FAKE_DRIVER` is its version. It refuses every image.
 pub fn fake(project: &Project) -> Project {
-    with_library(project, Some(include_str!("fake_driver.c"))).with("FAKE_DRIVER", "13090")
+    with_library(project, Some(include_str!("../../fake_driver.c"))).with("FAKE_DRIVER", "13090")
 }
 
 /// What getting a kernel of the bundle `options` (sm_80, sm_90 and compute_90) reports.
@@ -84,4 +84,17 @@ fn a_driver_without_zstandard_gets_the_image_decompressed() {
         let project = fake(&project).with("FAKE_GPUS", "90").with("FAKE_DRIVER", driver);
         assert_has(&run(project.command(env!("CARGO_BIN_EXE_get-kernel")).args(["0", fatbin])), &[offered]);
     }
+}
+
+#[test]
+fn a_relocatable_cubin_needs_a_driver_as_new_as_its_toolkit() {
+    let project = fake(&Project::new("", &[])).with("FAKE_GPUS", "80").with("FAKE_DRIVER", "12020");
+    let get = |file: &str| {
+        let path = format!("{}/cuda-image/tests/corpus/{file}", crate::cargo::ROOT);
+        run(project.command(env!("CARGO_BIN_EXE_get-kernel")).args(["0", &path]))
+    };
+    for relocatable in ["cu12.4-rdc.cubin", "cu12.4-rdc.fatbin"] {
+        assert_has(&get(relocatable), &["NoImage", "sm_80 cubin: it needs a driver for CUDA 12.4 or later"]);
+    }
+    assert_has(&get("cu12.4-linked.cubin"), &["offered"]);
 }

@@ -13,6 +13,12 @@ const KERNELS: &str = "
     __global__ void aligned(S s) {}
     __global__ void pairs(Pair *p) {}
     __global__ void rows(const float *const *rows, int (*table)[4]) {}
+    struct Three { long long a, b, c; };
+    enum Mode { Add = 1, Mul = 2 };
+    struct Cfg { const float *p; Mode mode; };
+    struct Modes { Mode modes[2]; };
+    __global__ void three(Three t) {}
+    __global__ void cfg(Cfg c, Modes m) {}
     __global__ void overloaded(int) {}
     __global__ void overloaded(float) {}";
 
@@ -27,6 +33,10 @@ type Real = f32;
 #[repr(C)] struct Swapped { second: f32, first: i32 }
 #[repr(C)] struct Retyped { first: i32, second: u32 }
 #[repr(C)] struct Renamed { first: i32, other: f32 }
+#[repr(C)] struct Cfg<P, M = u32> { p: P, mode: M }
+#[repr(C)] struct Handle([u64; 3]);
+impl Drop for Handle { fn drop(&mut self) {} }
+#[repr(u32)] #[derive(Clone, Copy, PartialEq, Debug)] enum Mode { Add = 1, Mul = 2 }
 struct Env<'a> { s: &'a CudaStream, c: LaunchConfig, k: k::saxpy, x: CudaSlice<f32>, y: CudaSlice<f32>, ints: CudaSlice<i32> }
 fn main() {}
 ";
@@ -66,6 +76,25 @@ const CASES: &[(&str, &[&str])] = &[
     ("K(check_fields) fn pairs(p: &mut [«Renamed|Right»]);", &["no field `second`"]),
     ("K() fn rows(rows: &[«*mut f32|*const f32»], table: &mut [[i32; 4]]);", &["only reads it"]),
     ("K() fn rows(rows: &[ConstPtr<f32>], table: &mut [[i32; «5|2 + 2»]]);", &["must have 4 elements"]),
+    ("K() fn three(t: «String|Handle»);", &["must be plain data"]),
+    ("K() fn three(t: «Vec<u8>|[u64; 3]»);", &["must be plain data"]),
+    ("K(check_fields) fn cfg(c: «Cfg<f64>|Cfg<u64>», m: k::Modes);", &["its field `p` must be `*const f32`"]),
+    ("K(check_fields) fn cfg(c: «Cfg<*const f64>|Cfg<*const f32>», m: k::Modes);", &["`p` must be `*const f32`"]),
+    ("K(check_fields) fn cfg(c: «Cfg<ConstPtr<i32>>|Cfg<*const u8>», m: k::Modes);", &["`p` must be `*const f32`"]),
+    ("K(check_fields) fn cfg(c: «Cfg<usize, f32>|Cfg<usize, Mode>», m: k::Modes);", &["`mode` must be `Mode`"]),
+    (
+        "include_fatbin!(mod m = \"k\" { use super::Mode; }); fn f(s: &std::sync::Arc<CudaStream>) { let _ = s.alloc_zeros::<«m::Modes|m::Three»>(1); }",
+        &["zeros may be no valid value"],
+    ),
+    ("fn f() { let _ = «cuda_rt::__private::function(k::BUNDLE, 0, 0, \"alike\")|k::BUNDLE»; }", &["unsafe"]),
+    (
+        "«impl cuda_rt::Arg<f32> for Right { fn __slot(&mut self) -> cuda_rt::__private::Slot<'_> { panic!() } }|»",
+        &["requires an `unsafe impl`"],
+    ),
+    (
+        "«impl cuda_rt::Signature for Right { const __SHAPES: &[cuda_rt::__private::Shape] = &[]; }|»",
+        &["`unsafe impl`"],
+    ),
     ("K(«nmae|name» = \"aligned\") fn f(s: Tight);", &["unknown option"]),
     ("K() fn aligned(s: Tight) «-> i32|»;", &["returns nothing"]),
     ("K() fn aligned«<T>|»(s: Tight);", &["not generic"]),

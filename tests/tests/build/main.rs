@@ -10,6 +10,7 @@ mod cargo;
 mod command;
 mod downstream;
 mod driver;
+mod imports;
 mod launcher;
 mod link;
 mod macros;

@@ -59,6 +59,11 @@ impl Project {
         project
     }
 
+    /// The value that [`with`](Self::with) gave a variable.
+    pub fn variable(&self, name: &str) -> PathBuf {
+        self.env[name].clone().unwrap()
+    }
+
     pub fn without(&self, name: &str) -> Self {
         let mut project = self.clone();
         project.env.insert(name.to_owned(), None);

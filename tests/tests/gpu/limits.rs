@@ -23,7 +23,7 @@ gpu_tests! {
             (LaunchConfig::new(1, 0), &["0 in x", "1 to 1024"]),
             (LaunchConfig::new(1, [64, 32]), &["2048 threads", "1024"]),
             (LaunchConfig::new(5, 1).cluster(2), &["5 blocks in x", "2"]),
-            (LaunchConfig::new(32, 1).cluster(32), &["a cluster", "32 blocks", "limit of 8"]),
+            (LaunchConfig::new(32, 1).cluster(32), &["a cluster", "32 blocks", "limit of 16"]),
             (LaunchConfig::new(100_000, 1024).cooperative(true), &["cooperative grid", "100000 blocks", "limit of"]),
         ] {
             assert_error(launch!(rotate, &stream, config, null), ErrorKind::Limit, parts);

@@ -24,6 +24,7 @@ macro_rules! launch {
     };
 }
 
+mod geometry;
 mod handles;
 mod launches;
 mod limits;
@@ -31,21 +32,16 @@ mod linker;
 mod linking;
 mod loading;
 mod names;
+mod ordering;
 mod types;
+mod variables;
 
-use cuda_rt::{ErrorKind, LaunchConfig};
+use cuda_rt::LaunchConfig;
+use cuda_tests::assert_error;
 
 static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
 
 /// One block of this many threads.
 fn threads(count: usize) -> LaunchConfig {
     LaunchConfig::new(1, count)
-}
-
-/// Asserts that the result is an error of this kind, whose message has all these parts.
-#[track_caller]
-fn assert_error<T>(result: cuda_rt::Result<T>, kind: ErrorKind, parts: &[&str]) {
-    let Err(error) = result else { panic!("it succeeded") };
-    assert_eq!(error.kind(), kind, "{error}");
-    cuda_tests::assert_has(&error.to_string(), parts);
 }

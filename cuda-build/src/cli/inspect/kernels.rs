@@ -32,7 +32,8 @@ fn read_item(item: &Item<'_>) -> Result<(Image, Vec<(String, Usage)>), cuda_imag
     let data = item.data()?;
     let (image, kernels) = match item.image.kind {
         EntryKind::Sass => {
-            Cubin::parse(&data).map(|cubin| (item.image.built_by(cubin.toolkit()), cubin.kernels().to_vec()))?
+            let cubin = Cubin::parse(&data)?;
+            (item.image.built_by(cubin.toolkit()).relocatable(cubin.is_relocatable()), cubin.kernels().to_vec())
         }
         _ => (item.image, Ptx::parse(&data)?.kernels().to_vec()),
     };
