@@ -1,5 +1,6 @@
 //! Generates random C++ structs, and the same questions about them for nvcc and for rustc.
 
+use crate::random::Random;
 use std::fmt::Write;
 use std::path::Path;
 
@@ -44,29 +45,16 @@ enum Wide { Huge = 1ll << 40 };
 template <class A, class B> struct Pair { A a; B b; };
 ";
 
-/// xorshift, with a fixed seed.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 ^= self.0 << 13;
-        self.0 ^= self.0 >> 7;
-        self.0 ^= self.0 << 17;
-        (self.0 >> 16) as usize % limit
-    }
-}
-
 /// Writes `layouts.cu`, whose variable `answers` has nvcc's numbers, and `layouts.rs`, an array with rustc's.
 pub fn generate(out: &Path) {
-    let mut random = Random(0x5eed);
+    let mut random = Random::new(0x5eed);
     let (mut cpp, mut answers, mut rust) = (PRELUDE.to_owned(), String::new(), String::new());
     // The fields of each struct, with those of its base, and the structs that are small enough to build on.
     let (mut all_fields, mut small): (Vec<Vec<String>>, Vec<usize>) = (Vec::new(), Vec::new());
     for index in 0..STRUCTS {
         let (is_union, is_packed) = [(true, false), (false, true)].get(random.below(16)).copied().unwrap_or_default();
         let earlier = |random: &mut Random, odds| {
-            (!is_union && !is_packed && !small.is_empty() && random.below(odds) == 0)
-                .then(|| small[random.below(small.len())])
+            (!is_union && !is_packed && !small.is_empty() && random.one_in(odds)).then(|| random.pick(&small))
         };
         let base = earlier(&mut random, 4);
         let (mut fields, mut body, mut is_small) =

@@ -1,6 +1,8 @@
 //! Builds the bundles that the GPU and layout tests use.
 
 mod layouts;
+#[path = "../src/random.rs"]
+mod random;
 
 use cuda_build::{Build, Source};
 use std::path::{Path, PathBuf};

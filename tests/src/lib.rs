@@ -4,6 +4,7 @@
 
 #[cfg(doctest)]
 mod manual;
+pub mod random;
 
 cuda_rt::include_fatbin!(pub mod types);
 cuda_rt::include_fatbin!(

@@ -1,17 +1,19 @@
 //! A bundle's API: the union of what its architectures declare, checked against the compiled code.
 
 mod names;
+mod types;
 
 pub use names::type_path;
 
 use crate::builder::BundleOptions;
 use crate::error::{Error, Result, bail};
 use crate::interface::{self, Interface, is_users_variable};
-use cuda_image::__private::manifest::{Body, Kernel, Manifest, Resources, TypeDef, Variable};
+use cuda_image::__private::manifest::{Kernel, Manifest, Resources, Variable};
 use cuda_image::__private::{demangle, kernel_info, list, untyped_kernel};
 use cuda_image::{Arch, CompiledKernel, Cubin, EntryKind, Param, Ptx, Scalar, Type};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
+use types::BundleTypes;
 
 /// What is known of one architecture.
 pub struct ArchReport {
@@ -29,8 +31,16 @@ impl ArchReport {
     }
 }
 
-struct Merged {
-    first: Arch,
+/// Where something was declared.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    arch: Arch,
+    /// Empty for code that comes without its source.
+    source: &'a str,
+}
+
+struct Merged<'a> {
+    first: Place<'a>,
     declared: interface::Kernel,
     archs: BTreeSet<Arch>,
     unbuilt: BTreeSet<Arch>,
@@ -38,29 +48,29 @@ struct Merged {
 }
 
 #[derive(Default)]
-struct Union {
-    kernels: BTreeMap<String, Merged>,
-    variables: BTreeMap<String, (Arch, Variable)>,
-    types: BTreeMap<String, (Arch, TypeDef)>,
+struct Union<'a> {
+    kernels: BTreeMap<String, Merged<'a>>,
+    variables: BTreeMap<String, (Place<'a>, Variable)>,
     manifest: Manifest,
     warnings: Vec<String>,
 }
 
-/// The manifest without its name and hashes, and warnings for the user.
-pub fn describe(reports: &[ArchReport]) -> Result<(Manifest, Vec<String>)> {
-    let mut union = Union::default();
+/// The manifest without its name and hashes, and warnings for the user. A `relocatable` bundle is not linked yet.
+pub fn describe(reports: &[ArchReport], relocatable: bool) -> Result<(Manifest, Vec<String>)> {
+    let types = BundleTypes::merge(reports)?;
+    let mut union = Union { manifest: Manifest { relocatable, ..Manifest::default() }, ..Union::default() };
     for report in reports {
-        report.interfaces.iter().try_for_each(|interface| union.declare(report, interface))?;
+        report.interfaces.iter().try_for_each(|interface| union.declare(report, interface, &types))?;
     }
     for report in reports {
         report.images.iter().try_for_each(|(kind, bytes)| union.check(report, *kind, bytes))?;
     }
-    let Union { kernels, variables, types, mut manifest, mut warnings } = union;
+    let Union { kernels, variables, mut manifest, mut warnings } = union;
 
     let (dropped, mut kernels): (Vec<_>, Vec<_>) =
         kernels.into_values().partition(|merged| merged.archs.is_empty() && merged.unbuilt.is_empty());
     let no_handle =
-        |merged: &Merged| format!("`{}` gets no handle: the compiler left it out", merged.declared.signature);
+        |merged: &Merged<'_>| format!("`{}` gets no handle: the compiler left it out", merged.declared.signature);
     warnings.extend(dropped.iter().map(no_handle));
     kernels.sort_by(|a, b| a.declared.signature.cmp(&b.declared.signature));
     let aliased: Vec<_> = kernels.iter().map(|merged| merged.declared.alias.is_some()).collect();
@@ -71,73 +81,59 @@ pub fn describe(reports: &[ArchReport]) -> Result<(Manifest, Vec<String>)> {
         manifest.kernels.push(Kernel { path: Vec::from_iter(declared.alias), info, resources });
     }
     manifest.variables = variables.into_values().map(|(_, variable)| variable).filter(|v| v.ty != Type::Void).collect();
-    manifest.types = types.into_values().map(|(_, definition)| definition).collect();
+    manifest.types = types.definitions;
     names::assign(&mut manifest, &aliased);
     Ok((manifest, warnings))
 }
 
-fn differs(what: &str, (first, one): (Arch, &str), (second, other): (Arch, &str)) -> Error {
+fn differs(what: &str, (first, one): (Place<'_>, &str), (second, other): (Place<'_>, &str)) -> Error {
+    let [first, second] = match first.arch == second.arch {
+        true => [first, second].map(|place| place.source.to_owned()),
+        false => [first, second].map(|place| place.arch.to_string()),
+    };
     Error::new(format!(
         "{what} differs between {first} and {second}, but Rust gets one type for it; make both the same, or give them \
          different names\n  {first}: {one}\n  {second}: {other}"
     ))
 }
 
-fn layout(definition: &TypeDef) -> String {
-    let inside = match &definition.body {
-        Body::Record { fields, .. } => {
-            list(fields.iter().map(|f| format!("{}: {} at {}", f.name, f.ty.fixed_width(), f.offset)))
-        }
-        Body::Enum { values, .. } => list(values.iter().map(|(name, value)| format!("{name} = {value}"))),
-    };
-    format!("{} bytes, aligned to {} {{ {inside} }}", definition.size, definition.align)
-}
-
-impl Union {
-    fn declare(&mut self, report: &ArchReport, interface: &Interface) -> Result<()> {
-        let arch = report.arch;
-        for definition in &interface.types {
-            let (first, known) =
-                self.types.entry(definition.name.clone()).or_insert_with(|| (arch, definition.clone()));
-            if layout(known) != layout(definition) {
-                return Err(differs(
-                    &format!("the type `{}`", known.name),
-                    (*first, &layout(known)),
-                    (arch, &layout(definition)),
-                ));
-            }
-        }
+impl<'a> Union<'a> {
+    fn declare(&mut self, report: &ArchReport, interface: &'a Interface, types: &BundleTypes<'_>) -> Result<()> {
+        let place = Place { arch: report.arch, source: &interface.source };
+        self.warnings.extend(interface.warnings.iter().cloned());
         for variable in &interface.variables {
+            let variable = Variable { ty: types.rename(place.source, &variable.ty), ..variable.clone() };
             let (first, known) =
-                self.variables.entry(variable.symbol.clone()).or_insert_with(|| (arch, variable.clone()));
+                self.variables.entry(variable.symbol.clone()).or_insert_with(|| (place, variable.clone()));
             if known.ty.fixed_width() != variable.ty.fixed_width() {
                 let what = format!("the variable `{}`", known.name);
-                return Err(differs(&what, (*first, &known.ty.to_string()), (arch, &variable.ty.to_string())));
+                return Err(differs(&what, (*first, &known.ty.to_string()), (place, &variable.ty.to_string())));
             }
         }
         for kernel in &interface.kernels {
-            let merged = self.kernel(arch, kernel);
+            let rename = |param: &Param| Param::new(param.name().to_owned(), types.rename(place.source, param.ty()));
+            let kernel = &interface::Kernel { params: kernel.params.iter().map(rename).collect(), ..kernel.clone() };
+            let merged = self.kernel(place, kernel);
             let types =
                 |kernel: &interface::Kernel| Vec::from_iter(kernel.params.iter().map(|param| param.ty().fixed_width()));
             if types(&merged.declared) != types(kernel) {
                 let what = format!("the kernel `{}`", demangle(&kernel.symbol).name);
                 let show =
                     |kernel: &interface::Kernel| format!("{}, which takes ({})", kernel.signature, list(types(kernel)));
-                return Err(differs(&what, (merged.first, &show(&merged.declared)), (arch, &show(kernel))));
+                return Err(differs(&what, (merged.first, &show(&merged.declared)), (place, &show(kernel))));
             }
-            merged.unbuilt.extend(report.images.is_empty().then_some(arch));
+            merged.unbuilt.extend(report.images.is_empty().then_some(report.arch));
         }
         Ok(())
     }
 
-    fn kernel(&mut self, first: Arch, declared: &interface::Kernel) -> &mut Merged {
-        let (archs, unbuilt, resources) = Default::default();
+    fn kernel(&mut self, first: Place<'a>, declared: &interface::Kernel) -> &mut Merged<'a> {
         self.kernels.entry(declared.symbol.clone()).or_insert_with(|| Merged {
             first,
             declared: declared.clone(),
-            archs,
-            unbuilt,
-            resources,
+            archs: BTreeSet::new(),
+            unbuilt: BTreeSet::new(),
+            resources: Vec::new(),
         })
     }
 
@@ -146,7 +142,8 @@ impl Union {
             return Ptx::parse(bytes)?.kernels().iter().try_for_each(|kernel| self.check_kernel(report, kernel));
         }
         let cubin = Cubin::parse(bytes)?;
-        self.manifest.toolkit = self.manifest.toolkit.into_iter().chain(cubin.toolkit()).min();
+        let toolkits = self.manifest.toolkit.into_iter().chain(cubin.toolkit());
+        self.manifest.toolkit = if self.manifest.relocatable { toolkits.max() } else { toolkits.min() };
         // The device runtime brings kernels and variables of its own.
         let is_users = |symbol: &str| !(symbol.starts_with("__nv_static_") && symbol.contains("cuda_device_runtime"));
         for variable in
@@ -154,9 +151,14 @@ impl Union {
         {
             let (name, symbol) = (demangle(variable.symbol).name, variable.symbol.to_owned());
             let unknown = Variable { path: Vec::new(), name, symbol, ty: Type::Void, constant: false };
-            let (_, known) = self.variables.entry(variable.symbol.to_owned()).or_insert((report.arch, unknown));
+            let compiled = Place { arch: report.arch, source: "" };
+            let (place, known) = self.variables.entry(variable.symbol.to_owned()).or_insert((compiled, unknown));
             if known.ty.size() != variable.size {
                 known.ty = Type::Array(Box::new(Type::Scalar(Scalar::U8)), variable.size);
+                if !place.source.is_empty() {
+                    let name = &known.name;
+                    self.warnings.push(format!("the variable `{name}` is bytes, because its type is not understood"));
+                }
             }
         }
         cubin
@@ -176,7 +178,7 @@ impl Union {
         };
         let merged = match self.kernels.get_mut(compiled.symbol) {
             Some(merged) => merged,
-            None => self.kernel(arch, &untyped()),
+            None => self.kernel(Place { arch, source: "" }, &untyped()),
         };
         let sizes = compiled.params.iter().map(|slot| u64::from(slot.size));
         let mut warning = None;
@@ -184,7 +186,9 @@ impl Union {
             let (declared, fallback) = (&mut merged.declared, untyped());
             if let Some(&earlier) = merged.archs.first() {
                 let what = format!("the kernel `{}`", demangle(compiled.symbol).name);
-                return Err(differs(&what, (earlier, &declared.signature), (arch, &fallback.signature)));
+                let earlier = Place { arch: earlier, ..merged.first };
+                let now = Place { arch, source: "another input" };
+                return Err(differs(&what, (earlier, &declared.signature), (now, &fallback.signature)));
             }
             let keep_or_untype = |(param, size): (&Param, u64)| match param.ty().size() == size {
                 true => param.clone(),

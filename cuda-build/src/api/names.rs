@@ -1,6 +1,7 @@
 //! The Rust names of C++ things. `docs/launching.md` states these rules, and crates depend on them.
 
-use cuda_image::__private::manifest::Manifest;
+use super::types::NUMBER_SIGN;
+use cuda_image::__private::manifest::{Body, Manifest, TypeDef};
 use cuda_image::__private::{parse_type, split_outside_brackets};
 use cuda_image::Type;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -54,55 +55,110 @@ pub fn type_path(name: &str, classes: &BTreeSet<String>) -> Vec<String> {
     path
 }
 
-/// Gives every item a path that no other has. `aliased` tells which kernels the user named.
-pub fn assign(manifest: &mut Manifest, aliased: &[bool]) {
-    let mut overloads: HashMap<String, usize> = HashMap::new();
-    for kernel in &manifest.kernels {
-        *overloads.entry(kernel.info.name().to_owned()).or_default() += 1;
-    }
-    let (mut chosen, mut derived) = (Vec::new(), Vec::new());
-    for (kernel, &aliased) in manifest.kernels.iter_mut().zip(aliased) {
-        if !aliased {
-            kernel.path = item_path(kernel.info.name());
-            if let Some(own) = kernel.path.last_mut().filter(|_| overloads[kernel.info.name()] > 1) {
-                own.extend(kernel.info.params().iter().map(|param| format!("_{}", type_words(param.ty()))));
-            }
-        }
-        if aliased { &mut chosen } else { &mut derived }.push(&mut kernel.path);
-    }
-    for variable in &mut manifest.variables {
-        variable.path = item_path(&variable.name);
-        derived.push(&mut variable.path);
-    }
-    derived.extend(manifest.types.iter_mut().map(|ty| &mut ty.path));
+/// The paths that are in use.
+#[derive(Default)]
+struct Taken {
+    paths: HashSet<Vec<String>>,
+    /// The module of each C++ namespace.
+    modules: HashMap<Vec<String>, Vec<String>>,
+}
 
-    let mut taken = HashSet::new();
-    let mut claim = |parent: &[String], name: &str| {
+impl Taken {
+    /// The first free name in the module `parent`.
+    fn claim(&mut self, parent: &[String], name: &str) -> Vec<String> {
         let mut path = [parent, &[name.to_owned()]].concat();
         let own = parent.len();
         if !path[own].starts_with(|c: char| c.is_alphabetic() || c == '_') {
             path[own].insert(0, '_');
         }
-        while RESERVED.split(' ').any(|reserved| reserved == path[own]) || !taken.insert(path.clone()) {
+        while RESERVED.split(' ').any(|reserved| reserved == path[own]) || !self.paths.insert(path.clone()) {
             path[own].push('_');
         }
         path
-    };
-    for path in chosen {
-        *path = claim(&[], &path[0]);
     }
-    let namespaces: BTreeSet<_> =
-        derived.iter().flat_map(|path| (1..path.len()).map(|len| path[..len].to_vec())).collect();
-    let mut modules = HashMap::from([(Vec::new(), Vec::new())]);
-    for namespace in namespaces {
-        let (parent, own) = namespace.split_at(namespace.len() - 1);
-        let module = claim(&modules[parent], &own[0]);
-        modules.insert(namespace, module);
+
+    fn claim_in_namespace(&mut self, wanted: &[String]) -> Vec<String> {
+        let (namespace, own) = wanted.split_at(wanted.len() - 1);
+        self.claim(&self.modules.get(namespace).cloned().unwrap_or_default(), &own[0])
     }
-    for path in derived {
-        let (parent, own) = path.split_at(path.len() - 1);
-        *path = claim(&modules[parent], &own[0]);
+
+    /// Makes each path free: first the modules of all, then the items in order.
+    fn claim_all(&mut self, paths: Vec<&mut Vec<String>>) {
+        let namespaces: BTreeSet<_> =
+            paths.iter().flat_map(|path| (1..path.len()).map(|len| path[..len].to_vec())).collect();
+        for namespace in namespaces {
+            if !self.modules.contains_key(&namespace) {
+                let module = self.claim_in_namespace(&namespace);
+                self.modules.insert(namespace, module);
+            }
+        }
+        for path in paths {
+            *path = self.claim_in_namespace(path);
+        }
     }
+}
+
+/// The names of the types that the first release gave a Rust type too. It gave none to a struct with a letter outside
+/// ASCII in its name, to the second of two that print alike, or to what only those lead to.
+fn types_of_first_release(manifest: &Manifest) -> HashSet<String> {
+    let definitions: HashMap<&str, &TypeDef> = manifest.types.iter().map(|ty| (ty.name.as_str(), ty)).collect();
+    let params = manifest.kernels.iter().flat_map(|kernel| kernel.info.params()).map(|param| param.ty());
+    let mut pending: Vec<_> = params.chain(manifest.variables.iter().map(|variable| &variable.ty)).collect();
+    let mut released = HashSet::new();
+    while let Some(ty) = pending.pop() {
+        let Type::Named { name, .. } = ty.leaf() else { continue };
+        let Some(definition) = definitions.get(name.as_str()) else { continue };
+        let is_numbered = name.rsplit_once(NUMBER_SIGN).is_some_and(|(_, number)| number.parse::<u32>().is_ok());
+        let is_new = is_numbered || (!name.is_ascii() && definition.former_path.is_none());
+        if !is_new
+            && released.insert(name.clone())
+            && let Body::Record { fields, .. } = &definition.body
+        {
+            pending.extend(fields.iter().map(|field| &field.ty));
+        }
+    }
+    released
+}
+
+/// Gives every item a path that no other has. `aliased` tells which kernels the user named.
+pub fn assign(manifest: &mut Manifest, aliased: &[bool]) {
+    let released_types = types_of_first_release(manifest);
+    let mut overloads: HashMap<String, usize> = HashMap::new();
+    for kernel in &manifest.kernels {
+        *overloads.entry(kernel.info.name().to_owned()).or_default() += 1;
+    }
+    let mut taken = Taken::default();
+    let mut released = Vec::new();
+    for (kernel, &aliased) in manifest.kernels.iter_mut().zip(aliased) {
+        if aliased {
+            kernel.path = taken.claim(&[], &kernel.path[0]);
+            continue;
+        }
+        kernel.path = item_path(kernel.info.name());
+        if let Some(own) = kernel.path.last_mut().filter(|_| overloads[kernel.info.name()] > 1) {
+            own.extend(kernel.info.params().iter().map(|param| format!("_{}", type_words(param.ty()))));
+        }
+        released.push(&mut kernel.path);
+    }
+    for variable in &mut manifest.variables {
+        variable.path = item_path(&variable.name);
+        released.push(&mut variable.path);
+    }
+    // A name that is new must never take the place of one that a program may use.
+    let mut new = Vec::new();
+    for TypeDef { name, path, former_path, .. } in &mut manifest.types {
+        if !released_types.contains(name) {
+            *former_path = None;
+            new.push(path);
+        } else if let Some(former_path) = former_path {
+            released.push(former_path);
+            new.push(path);
+        } else {
+            released.push(path);
+        }
+    }
+    taken.claim_all(released);
+    taken.claim_all(new);
 }
 
 #[test]

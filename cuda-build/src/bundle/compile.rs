@@ -139,7 +139,7 @@ fn join(plan: &Plan, builds: Vec<ArchBuild>) -> Result<(Product, Vec<Warning>)> 
     }
     let fatbins = packed.iter().map(|bytes| Fatbin::parse(bytes)).collect::<Result<Vec<_>, _>>()?;
     let entries: Vec<_> = fatbins.iter().flat_map(Fatbin::entries).collect();
-    let (mut manifest, mut notes) = api::describe(&reports)?;
+    let (mut manifest, mut notes) = api::describe(&reports, plan.options.relocatable)?;
     let name = &plan.name;
     if entries.is_empty() {
         notes.push(format!("the bundle `{name}` is empty: its sources are limited to archs that are not being built"));
@@ -149,7 +149,7 @@ fn join(plan: &Plan, builds: Vec<ArchBuild>) -> Result<(Product, Vec<Warning>)> 
     warnings.extend(notes.into_iter().map(Warning::plain));
     manifest.name = plan.name.clone();
     manifest.archs = Vec::from_iter(BTreeSet::from_iter(entries.iter().map(|entry| entry.arch())));
-    (manifest.relocatable, manifest.libdevice) = (plan.options.relocatable, libdevice);
+    manifest.libdevice = libdevice;
     api::check_budgets(&manifest, &plan.options)?;
     let fatbin = container(&Vec::from_iter(entries.into_iter().filter_map(entry_bytes)));
     Ok((Product::new(fatbin, manifest), warnings))

@@ -97,13 +97,9 @@ impl<'a> FrontEnd<'a> {
     }
 
     fn check_step(&self, action: &'static str) -> Step<'a> {
-        self.step(action, &OUTPUTS).args([
-            "-ptx",
-            &self.arch_arg(),
-            "-fdevice-syntax-only",
-            SKIP_CHECK,
-            KEEP_DECLARATIONS,
-        ])
+        // Older releases always generate code, which takes little time if it is not optimised.
+        let no_code = if self.session.toolkit.is_at_least(12, 3) { "-fdevice-syntax-only" } else { "-Xcicc=-O0" };
+        self.step(action, &OUTPUTS).args(["-ptx", &self.arch_arg(), no_code, SKIP_CHECK, KEEP_DECLARATIONS])
     }
 
     pub(super) fn run_on(&self, step: &Step<'_>, text: &[u8]) -> Result<Outputs> {
@@ -157,12 +153,15 @@ impl<'a> FrontEnd<'a> {
 
     /// Reads the declarations without generating code.
     pub fn check(&self) -> Result<Translation> {
-        self.check_with("check", "")
+        self.check_with(self.check_step("check"), "")
     }
 
-    /// Like [`check`](Self::check), with more C++ after the text.
-    pub fn check_with(&self, action: &'static str, appendix: &str) -> Result<Translation> {
-        let step = self.check_step(action);
+    /// Like [`check`](Self::check), with questions in C++ after the text. Every one that fails is reported.
+    pub fn probe(&self, questions: &str) -> Result<Translation> {
+        self.check_with(self.check_step("measure the types of").args(["-Xcudafe=--error_limit=1000000"]), questions)
+    }
+
+    fn check_with(&self, step: Step<'_>, appendix: &str) -> Result<Translation> {
         let key = self.session.key(&step, &[self.text.digest, blake3::hash(appendix.as_bytes())]);
         let check = || self.run_on(&step, &[self.text.bytes(self.session)?, appendix.as_bytes()].concat());
         self.session.cached(key, check).map(Translation)

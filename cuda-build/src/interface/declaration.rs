@@ -10,9 +10,10 @@ const IGNORED: &str = "typedef static extern volatile register __restrict__ __re
 
 #[derive(Clone)]
 pub struct Declaration {
-    /// Empty if there is none.
+    /// As the front end writes it, with [escapes](super::escapes). Empty if there is none.
     pub name: String,
-    /// A struct, union or enum is a [`Type::Named`] of size 0.
+    /// A struct, union or enum is a [`Type::Named`] of size 0, whose name is its tag: the mangled name that tells it
+    /// from every other type, even one that prints alike.
     pub ty: Type,
     pub constant: bool,
 }
@@ -52,18 +53,12 @@ fn skip_qualifiers<'t, 'a>(mut tokens: &'t [&'a str], constant: &mut bool) -> Op
     }
 }
 
-/// The front end writes `é` in a name as `_u00e9`.
-fn unescape(name: &str) -> String {
-    let mut parts = name.split("_u");
-    let mut out = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        let code = part.get(..4).filter(|hex| hex.starts_with('0')).and_then(|hex| u32::from_str_radix(hex, 16).ok());
-        match code.and_then(char::from_u32).filter(|c| !c.is_ascii() && c.is_alphabetic()) {
-            Some(letter) => out += &format!("{letter}{}", &part[4..]),
-            None => out += &format!("_u{part}"),
-        }
+/// The type with this tag. NVIDIA's small floats are structs to C++, and numbers to us.
+fn tagged(tag: &str) -> Type {
+    match tag {
+        "__half" | "__nv_bfloat16" | "__nv_fp8_e4m3" | "__nv_fp8_e5m2" => parse_type(tag),
+        _ => Type::named(tag, 0, 1),
     }
-    out
 }
 
 impl Scope {
@@ -82,13 +77,13 @@ impl Scope {
                 Layer::Function => (Type::Void, true),
             };
         }
-        Some(Declaration { name: unescape(name), ty, constant })
+        Some(Declaration { name: name.to_owned(), ty, constant })
     }
 
     fn specifiers<'t, 'a>(&self, tokens: &'t [&'a str]) -> Option<(Type, bool, &'t [&'a str])> {
         let mut constant = false;
         let (ty, rest) = match skip_qualifiers(tokens, &mut constant)? {
-            ["struct" | "union" | "enum", tag, rest @ ..] if is_word(tag) => (parse_type(&demangle(tag).name), rest),
+            ["struct" | "union" | "enum", tag, rest @ ..] if is_word(tag) => (tagged(tag), rest),
             ["__nv_bool" | "bool" | "_Bool", rest @ ..] => (Type::Scalar(Scalar::Bool), rest),
             [name, rest @ ..] if self.typedefs.contains_key(*name) => {
                 constant |= self.typedefs[*name].constant;
@@ -118,7 +113,8 @@ impl Scope {
     }
 
     pub fn add_typedef(&mut self, mut typedef: Declaration) {
-        let name = demangle(&typedef.name).name;
+        let is_ours = typedef.name.contains(super::question::PREFIX);
+        let name = if is_ours { String::new() } else { demangle(&typedef.name).name };
         typedef.ty = match (name.trim_start_matches("std::"), &typedef.ty) {
             ("size_t" | "uintptr_t", Type::Scalar(Scalar::U64)) => Type::Scalar(Scalar::Usize),
             ("ptrdiff_t" | "ssize_t" | "intptr_t", Type::Scalar(Scalar::I64)) => Type::Scalar(Scalar::Isize),

@@ -1,28 +1,43 @@
 //! The kernels, variables and types of one source on one architecture, by the compiler's own account.
 
 mod declaration;
+mod escapes;
+mod kernel;
 mod lowered;
 mod probe;
+mod question;
+mod spelling;
 mod tokens;
 mod types;
 
 use crate::compile::{FrontEnd, Translation};
 use crate::error::{Result, bail};
 use cuda_image::__private::manifest::{TypeDef, Variable};
-use cuda_image::__private::{Demangled, demangle, parse_type};
+use cuda_image::__private::{demangle, demangle_in_full};
 use cuda_image::{Param, Scalar, Type};
-use lowered::Lowered;
-use std::collections::{BTreeSet, HashMap};
+use declaration::Declaration;
+use escapes::Escapes;
+use kernel::Declared;
+use lowered::{Definitions, Lowered};
+use probe::{Candidate, Probe};
+use spelling::Spelling;
+use std::collections::BTreeMap;
+use types::{Resolved, Types};
 
 /// Where NVIDIA's headers keep variables of their own.
 const LIBRARY_PREFIXES: [&str; 9] =
     ["__", "std::", "cuda::", "cudart", "nv::", "cub::", "thrust::", "cooperative_groups::", "{"];
+/// The most warnings about types that one source gives. A library's templates can give hundreds.
+const MAX_WARNINGS: usize = 20;
 
-#[derive(Default)]
+/// Everywhere in it, the name of a [`Type::Named`] is a tag: a key of `types`.
 pub struct Interface {
+    /// The file, for messages.
+    pub source: String,
     pub kernels: Vec<Kernel>,
     pub variables: Vec<Variable>,
-    pub types: Vec<TypeDef>,
+    pub types: BTreeMap<String, TypeDef>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone)]
@@ -43,130 +58,112 @@ pub fn is_users_variable(symbol: &str) -> bool {
 
 impl Interface {
     pub fn read(front_end: &FrontEnd<'_>, translation: &Translation) -> Result<Self> {
-        let input = front_end.text.unit.input;
-        let mut lowered =
+        let source = front_end.text.unit.input.label.clone();
+        let escapes = Escapes { text: front_end.text.bytes(front_end.session)? };
+        let Lowered { kernels, variables, definitions } =
             Lowered::parse(&String::from_utf8_lossy(translation.lowered()), front_end.session.toolkit.host.msvc);
-        let kernels = std::mem::take(&mut lowered.kernels);
-        let variables = std::mem::take(&mut lowered.variables).into_values().map(|variable| variable.declaration);
+        let stubs = kernel::stubs_of_unmangled(&String::from_utf8_lossy(translation.stubs()), &kernels);
+        let declared: Vec<_> = kernels.iter().map(|kernel| Declared::new(kernel, &stubs)).collect();
+        let variables = variables.into_values().map(|variable| variable.declaration);
         let variables: Vec<_> = variables.filter(|variable| is_users_variable(&variable.name)).collect();
 
-        let params = kernels.iter().flat_map(|kernel| &kernel.params).filter_map(|(param, _)| param.as_ref());
-        let roots = params.chain(&variables).filter_map(|declaration| match declaration.ty.leaf() {
-            Type::Named { name, .. } => Some(name.clone()),
-            _ => None,
-        });
-        let answers = probe::Answers::ask(front_end, lowered, &roots.collect::<BTreeSet<_>>())?;
+        let mut roots: Vec<_> = declared.iter().flat_map(|kernel| kernel.candidates(&definitions, escapes)).collect();
+        roots.extend(variables.iter().filter_map(|variable| variable_candidate(variable, &definitions, escapes)));
+        let probe = Probe::run(front_end, definitions, escapes, &roots)?;
 
-        let mut aliases = HashMap::new();
-        for (instance, name) in &input.instances {
-            let symbol =
-                answers.instance(instance).filter(|symbol| kernels.iter().any(|kernel| kernel.symbol == *symbol));
-            let Some(symbol) = symbol else {
-                bail!("cannot instantiate `{instance}` in {}: it is not a __global__ function template", input.label);
-            };
-            if let Some(earlier) = aliases.insert(symbol, name) {
-                bail!("`{instance}` in {} is instantiated as both `{earlier}` and `{name}`; keep one", input.label);
-            }
+        let mut types = Types::new(&probe);
+        let mut kernels: Vec<_> = declared.iter().map(|kernel| kernel.describe(&probe, &mut types)).collect();
+        name_instances(front_end, &probe, &mut kernels)?;
+        let variables = variables.iter().map(|variable| describe_variable(variable, &probe, &mut types)).collect();
+        let types::Finished { definitions, mut warnings } = types.finish();
+
+        if warnings.len() > MAX_WARNINGS {
+            let more = warnings.drain(MAX_WARNINGS..).count();
+            warnings.push(format!("{more} more types and pointers are untyped in part"));
         }
-
-        let stubs = stub_signatures(translation.stubs());
-        let mut types = types::Types::new(&answers);
-        let describe = |kernel: &lowered::Kernel| {
-            let demangled = demangle(&kernel.symbol);
-            let mangled = demangled.params.as_ref().or_else(|| stubs.get(&demangled.name));
-            let mangled = mangled.filter(|params| params.len() == kernel.params.len());
-            let (params, spellings) = parameters(kernel, &demangled, mangled, &mut types);
-            let signature = format!("void {}({})", demangled.name, spellings.join(", "));
-            let alias = aliases.get(kernel.symbol.as_str()).map(|name| name.to_string());
-            Kernel { symbol: kernel.symbol.clone(), signature, params, alias }
-        };
-        let kernels = kernels.iter().map(describe).collect();
-        let variable = |found: &declaration::Declaration| {
-            let (name, ty) = (demangle(&found.name).name, types.resolve(&found.ty, None));
-            Variable { path: Vec::new(), name, symbol: found.name.clone(), ty, constant: found.constant }
-        };
-        Ok(Self { kernels, variables: variables.iter().map(variable).collect(), types: types.finish() })
+        let mut warnings: Vec<_> = warnings.iter().map(|warning| format!("in {source}, {warning}")).collect();
+        if let Some(error) = &probe.failure {
+            warnings.insert(0, format!("the structs of {source} are untyped: {error}"));
+        }
+        Ok(Self { source, kernels, variables, types: definitions, warnings })
     }
 }
 
-/// The parameters, and their C++ spellings. `mangled` has their types from a mangled name.
-fn parameters(
-    kernel: &lowered::Kernel,
-    demangled: &Demangled,
-    mangled: Option<&Vec<String>>,
-    types: &mut types::Types<'_>,
-) -> (Vec<Param>, Vec<String>) {
-    let (mut params, mut spellings): (Vec<Param>, _) = (Vec::new(), Vec::new());
-    for (index, (declared, spelling)) in kernel.params.iter().enumerate() {
-        let Some(declared) = declared else {
-            params.push(Param::new(format!("arg{index}"), Type::Void));
-            spellings.push(spelling.clone());
-            continue;
-        };
-        let mangled = mangled.map(|params| &params[index]);
-        let mut ty = types.resolve(&declared.ty, mangled.map(|text| parse_type(text)).as_ref());
-        if ty != ty.fixed_width() && is_template_dependent(&kernel.symbol, demangled, index) {
-            ty = ty.fixed_width();
-        }
-        // The compiler's own names: `__T4` for none, and `__2_54425_59_rest` for a member of a pack.
-        let name = match declared.name.strip_prefix("__") {
-            Some(rest) if rest.starts_with(|c: char| c.is_ascii_digit()) => {
-                format!("{}{index}", rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_'))
+/// Gives the kernels that `instantiate` asks for their names.
+fn name_instances(front_end: &FrontEnd<'_>, probe: &Probe<'_>, kernels: &mut [Kernel]) -> Result<()> {
+    let input = front_end.text.unit.input;
+    for (instance, name) in &input.instances {
+        let symbol = probe.instance(instance);
+        let Some(kernel) = kernels.iter_mut().find(|kernel| Some(kernel.symbol.as_str()) == symbol) else {
+            if let Some(error) = &probe.failure {
+                return Err(error.clone());
             }
-            Some(rest) if rest.strip_prefix('T').is_some_and(|n| n.parse::<u64>().is_ok()) => format!("arg{index}"),
-            _ if declared.name.is_empty() => format!("arg{index}"),
-            _ => declared.name.clone(),
+            bail!("cannot instantiate `{instance}` in {}: it is not a __global__ function template", input.label);
         };
-        let was_corrected = matches!(declared.ty.leaf(), Type::Scalar(_))
-            && matches!(ty.leaf(), Type::Named { .. } | Type::Scalar(Scalar::I128 | Scalar::U128));
-        spellings.push(match mangled {
-            Some(mangled) if was_corrected || name != declared.name => format!("{mangled} {name}"),
-            _ => spelling.clone(),
-        });
-        params.push(Param::new(name, ty));
+        if let Some(earlier) = kernel.alias.replace(name.clone()) {
+            bail!("`{instance}` in {} is instantiated as both `{earlier}` and `{name}`; keep one", input.label);
+        }
     }
-    (params, spellings)
+    Ok(())
 }
 
-/// Whether a 64-bit integer parameter gets its type from a template argument.
-///
-/// Each `long` in the symbol is swapped for `long long` in turn. If that changes both the template arguments and this
-/// parameter, the one follows from the other.
-fn is_template_dependent(symbol: &str, demangled: &Demangled, index: usize) -> bool {
-    let param = |demangled: &Demangled| demangled.params.as_ref()?.get(index).cloned();
-    let own = param(demangled);
-    let is_tied_to = |(at, code): (usize, &str)| {
-        let other = ["l", "m", "x", "y"]
-            .iter()
-            .zip(["x", "y", "l", "m"])
-            .find(|(from, _)| **from == code)
-            .map_or(code, |pair| pair.1);
-        let swapped = demangle(&[&symbol[..at], other, &symbol[at + 1..]].concat());
-        swapped.params.is_some() && swapped.name != demangled.name && param(&swapped) != own
+/// The struct, union or enum with this tag. `by_use` reaches it through a kernel or variable that has it.
+fn tagged_candidate(tag: &str, by_use: Option<Spelling>, definitions: &Definitions, escapes: Escapes<'_>) -> Candidate {
+    let name = escapes.undo(&demangle_in_full(tag).name);
+    let keywords: &[&str] = if definitions.enums.contains_key(tag) { &["enum"] } else { &["struct", "union"] };
+    let mut spellings = Vec::new();
+    // Lambdas and unnamed types get a Rust type only as the type of a field, which gives them a name to go by.
+    if let Some(plain) = Spelling::by_name("", &name).filter(|_| !probe::is_invented(tag)) {
+        spellings.push(plain);
+        spellings.extend(by_use);
+        spellings.extend(keywords.iter().filter_map(|keyword| Spelling::by_name(keyword, &name)));
+    }
+    Candidate { lowered: Type::named(tag, 0, 1), spellings }
+}
+
+/// The leaf of a variable, if only the probe can vouch for it.
+fn variable_candidate(variable: &Declaration, definitions: &Definitions, escapes: Escapes<'_>) -> Option<Candidate> {
+    let by_use = Spelling::of_variable(&escapes.undo(&demangle_in_full(&variable.name).name));
+    match variable.ty.leaf() {
+        Type::Named { name: tag, .. } => Some(tagged_candidate(tag, by_use, definitions, escapes)),
+        // Only these can stand for a wider type.
+        leaf @ Type::Scalar(scalar) if matches!(scalar.fixed_width(), Scalar::I64 | Scalar::U64) => {
+            Some(Candidate { lowered: leaf.clone(), spellings: Vec::from_iter(by_use) })
+        }
+        _ => None,
+    }
+}
+
+fn describe_variable(variable: &Declaration, probe: &Probe<'_>, types: &mut Types<'_>) -> Variable {
+    let name = demangle(&variable.name).name;
+    let leaf = match (variable.ty.leaf(), variable_candidate(variable, &probe.definitions, probe.escapes)) {
+        (Type::Named { name: tag, .. }, _) => types.tagged(tag),
+        (Type::Scalar(scalar), Some(candidate)) => match probe.leaf(&candidate) {
+            Some(leaf) => {
+                types::true_number(*scalar, leaf).map_or(Resolved::Unknown, |n| Resolved::Known(Type::Scalar(n)))
+            }
+            None if probe::has_pointer(&variable.ty) => Resolved::Unknown,
+            // The cubin vouches for the variable's own size.
+            None => Resolved::Known(Type::Scalar(*scalar)),
+        },
+        (leaf, _) => Resolved::Known(leaf.clone()),
     };
-    let is_builtin = own.as_ref().is_some_and(|text| matches!(parse_type(text).leaf(), Type::Scalar(_)));
-    demangled.name.contains('<') && (!is_builtin || symbol.match_indices(['l', 'm', 'x', 'y']).any(is_tied_to))
-}
-
-/// The parameter types of each launch stub, by the kernel's unqualified name.
-fn stub_signatures(stubs: &[u8]) -> HashMap<String, Vec<String>> {
-    let stubs = String::from_utf8_lossy(stubs);
-    let symbols = stubs.split("void __device_stub__Z").skip(1).filter_map(|rest| Some(rest.split_once('(')?.0));
-    let mut signatures = HashMap::new();
-    let mut ambiguous = Vec::new();
-    for symbol in symbols.collect::<BTreeSet<_>>() {
-        let Demangled { name, params: Some(params) } = demangle(&format!("_Z{symbol}")) else { continue };
-        let name = name.rsplit("::").next().unwrap_or_default().to_owned();
-        ambiguous.extend(signatures.insert(name.clone(), params).map(|_| name));
-    }
-    signatures.retain(|name, _| !ambiguous.contains(name));
-    signatures
+    let ty = types.complete(&variable.ty, leaf, || format!("the variable `{name}`"));
+    Variable { path: Vec::new(), name, symbol: variable.name.clone(), ty, constant: variable.constant }
 }
 
 /// Reads lowered C, for the fuzzer.
 #[cfg(fuzzing)]
 pub fn fuzz(text: &str) {
     let lowered = Lowered::parse(text, false);
-    lowered.classes.iter().for_each(|name| drop(lowered.definition(name)));
-    stub_signatures(text.as_bytes());
+    let escapes = Escapes { text: b"" };
+    let stubs = kernel::stubs_of_unmangled(text, &lowered.kernels);
+    for kernel in &lowered.kernels {
+        Declared::new(kernel, &stubs).candidates(&lowered.definitions, escapes);
+    }
+    for name in &lowered.definitions.classes {
+        lowered.definitions.record(name);
+    }
+    question::Question::Instance(String::new()).answer(0, &lowered);
+    question::refused(&escapes.undo(text));
 }

@@ -82,16 +82,25 @@ pub fn split<'t, 'a>(tokens: &'t [&'a str], separator: &str) -> Vec<&'t [&'a str
     parts.filter(|part| !part.is_empty()).collect()
 }
 
-/// The integer in a constant such as `(-5L)`, `((char)2)` or `0x10U`.
+/// The integer in a constant such as `(-5L)`, `((char)2)`, `0x10U`, or `(HIGH<<64 | LOW)` for one of 128 bits.
 pub fn integer(tokens: &[&str]) -> Option<i128> {
+    let Some(shift) = tokens.windows(4).position(|window| window == ["<", "<", "64", "|"]) else {
+        return narrow_integer(tokens);
+    };
+    let high = narrow_integer(&tokens[..shift])?;
+    let low = narrow_integer(&tokens[shift + 4..])?;
+    Some(high << 64 | i128::from(low as u64))
+}
+
+fn narrow_integer(tokens: &[&str]) -> Option<i128> {
     let mut literals = tokens.iter().filter(|token| token.starts_with(|c: char| c.is_ascii_digit()));
     let parse = |literal: &&str| {
         let digits = literal.trim_end_matches(['U', 'L', 'u', 'l']);
-        digits
-            .strip_prefix("0x")
-            .map_or_else(|| digits.parse(), |hex| u64::from_str_radix(hex, 16))
-            .map(i128::from)
-            .ok()
+        let number = match digits.strip_prefix("0x") {
+            Some(hex) => u64::from_str_radix(hex, 16),
+            None => digits.parse(),
+        };
+        number.ok().map(i128::from)
     };
     let first = parse(literals.next()?)?;
     match (tokens.iter().filter(|token| **token == "-").count(), literals.next()) {

@@ -17,12 +17,23 @@ mod macros;
 mod pipeline;
 mod prepared;
 mod project;
+mod random_types;
 mod released;
 mod text;
 mod toolkit;
 mod tools;
+mod types;
 
 /// The smallest kernel.
 const K: &str = "extern \"C\" __global__ void k(int *p) { *p = 1; }\n";
 /// The same, storing the macro `N`.
 const K_OF_N: &str = "extern \"C\" __global__ void k(int *p) { *p = N; }\n";
+
+/// The generators of a differential test: `usual` of them, or as many as the variable `TEST_SEEDS` says.
+fn seeded(usual: u64) -> impl Iterator<Item = cuda_tests::random::Random> {
+    let count = std::env::var("TEST_SEEDS").map_or(usual, |count| count.parse().expect("TEST_SEEDS is a number"));
+    (1..=count).map(|seed| {
+        println!("seed {seed}");
+        cuda_tests::random::Random::new(seed.wrapping_mul(0x9e37_79b9_7f4a_7c15))
+    })
+}

@@ -101,11 +101,11 @@ fn a_capture_neither_waits_for_nor_records_unified_memory() -> Result<()> {
         // SAFETY: the graph is never run.
         unsafe { cuda_rt::capture(&stream, work) }
     };
-    for attach in [CUmemAttach_flags::CU_MEM_ATTACH_GLOBAL, CUmemAttach_flags::CU_MEM_ATTACH_SINGLE] {
-        unified.attach(&stream, attach)?;
-        let calls = fake.calls(|| capture(&mut unified));
-        assert!(kinds(&calls) == "wait launch" && calls[0].ends_with(" on 2"), "{calls:?}");
-    }
+    // Only the thread's own stream, which is number 2, waits.
+    let calls = fake.calls(|| capture(&mut unified));
+    assert!(kinds(&calls) == "wait launch" && calls[0].ends_with(" on 2"), "{calls:?}");
+    unified.attach(&stream, CUmemAttach_flags::CU_MEM_ATTACH_SINGLE)?;
+    assert_eq!(kinds(&fake.calls(|| capture(&mut unified))), "launch");
     unified.attach(&other, CUmemAttach_flags::CU_MEM_ATTACH_SINGLE)?;
     assert_error(
         capture(&mut unified),
