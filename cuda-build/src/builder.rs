@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
 #[non_exhaustive]
 pub enum Compression {
-    /// The toolkit's usual method, on every image: Zstandard from CUDA 13, LZ4 before.
+    /// Zstandard at its usual level, on every image. It is LZ4 before CUDA 12.8, and in a static library before 13.
     #[default]
     Balance,
     /// None.
@@ -214,6 +214,6 @@ impl Build {
 
     /// Like [`compile_static`](Self::compile_static), returning the error.
     pub fn try_compile_static(&self, name: &str) -> Result<(), Error> {
-        static_lib::build(&plan::one(self, name)?)
+        static_lib::build(&plan::library(self, name)?)
     }
 }

@@ -16,7 +16,7 @@ pub fn silence() {
 }
 
 /// Whether this process has not yet said `text`.
-fn is_new(text: &str) -> bool {
+pub fn is_new(text: &str) -> bool {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(text.to_owned())
 }
@@ -43,24 +43,6 @@ pub fn watch_variable(name: &str) {
 /// The path as text, which is all that Cargo and a C++ `#include` can take.
 pub fn text(path: &Path) -> Result<&str> {
     path.to_str().ok_or_else(|| Error::new(format!("the path {} is not UTF-8; rename it", path.display())))
-}
-
-/// Reruns the script when `path` changes. Cargo scans a folder recursively.
-///
-/// Three kinds of path would rerun it every time, and are left out: a missing one, one that the script itself writes,
-/// and a folder that holds the target folder.
-pub fn watch(path: &Path) -> Result<()> {
-    if !is_new(&format!("watch {}", path.display())) {
-        return Ok(());
-    }
-    let Ok(real) = path.canonicalize() else { return Ok(()) };
-    let out_dir = env::unwatched("OUT_DIR").and_then(|out_dir| Path::new(&out_dir).canonicalize().ok());
-    // With `build.build-dir` set, the target folder is not above OUT_DIR. Cargo tags it.
-    let holds_target = real.is_dir() && real.join("target/CACHEDIR.TAG").exists();
-    if holds_target || out_dir.is_some_and(|out_dir| real.starts_with(&out_dir) || out_dir.starts_with(&real)) {
-        return Ok(());
-    }
-    directive("rerun-if-changed", text(path)?)
 }
 
 /// Shows a warning, unless this process has shown the same one.

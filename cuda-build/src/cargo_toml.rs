@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result, bail};
 use crate::source::SourceOptions;
-use crate::{Build, Compression, FastCompile, InputKind, Source, bundle, cargo, env, plan, static_lib};
+use crate::{Build, Compression, FastCompile, InputKind, Source, bundle, cargo, env, plan, static_lib, watch};
 use cuda_image::__private::did_you_mean;
 use std::path::{Path, PathBuf};
 use toml::{Table, Value};
@@ -43,7 +43,7 @@ pub fn compile_manifest() {
 /// Like [`compile_manifest`], returning the error.
 pub fn try_compile_manifest() -> Result<(), Error> {
     let path = env::crate_root().join("Cargo.toml");
-    cargo::watch(&path)?;
+    watch::path(&path)?;
     let text = std::fs::read_to_string(&path).map_err(Error::io("read", &path))?;
     let manifest: Table =
         text.parse().map_err(|error| Error::new(format!("cannot read {}: {error}", path.display())))?;
@@ -58,7 +58,7 @@ pub fn try_compile_manifest() -> Result<(), Error> {
         match mode {
             Mode::One => bundles.push(plan::one(&build, name)?),
             Mode::Each => bundles.extend(plan::each(&build)?),
-            Mode::Static => libraries.push(plan::one(&build, name)?),
+            Mode::Static => libraries.push(plan::library(&build, name)?),
         }
     }
     bundle::build_all(&bundles)?;
@@ -222,7 +222,7 @@ impl<'a> Setting<'a> {
             };
             let (folder, rest) = pattern.split_at(pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1));
             let base = root.join(folder);
-            cargo::watch(&base)?;
+            watch::path(&base)?;
             let full = Path::new(&glob::Pattern::escape(cargo::text(&base)?)).join(rest);
             let matches =
                 glob::glob(cargo::text(&full)?).map_err(|error| self.error(&format!("a pattern: {error}")))?;

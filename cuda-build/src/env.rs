@@ -32,6 +32,17 @@ pub fn package() -> String {
     unwatched("CARGO_PKG_NAME").unwrap_or_default()
 }
 
+/// Its version.
+pub fn package_version() -> String {
+    unwatched("CARGO_PKG_VERSION").unwrap_or_default()
+}
+
+/// The folders in a variable like `CPATH`. A relative one starts at the crate root, where plain nvcc would run.
+pub fn folders(name: &str) -> Vec<PathBuf> {
+    let list = var(name);
+    list.iter().flat_map(std::env::split_paths).map(|folder| crate_root().join(folder).components().collect()).collect()
+}
+
 /// The triple of this machine.
 pub fn host() -> String {
     unwatched("HOST").unwrap_or_else(|| env!("CUDA_BUILD_HOST").to_owned())

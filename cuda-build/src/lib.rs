@@ -31,6 +31,8 @@ mod session;
 mod source;
 mod static_lib;
 mod toolkit;
+mod watch;
+mod words;
 
 pub use builder::{Build, Compression, FastCompile};
 pub use cargo_toml::{compile_manifest, try_compile_manifest};
@@ -45,7 +47,9 @@ pub mod __private {
     #[cfg(feature = "cli")]
     pub use crate::cli::main as cli;
     #[cfg(fuzzing)]
-    pub use crate::{interface::fuzz as fuzz_lowered_c, preprocess::fuzz as fuzz_line_markers};
+    pub use crate::{
+        interface::fuzz as fuzz_lowered_c, plan::fuzz as fuzz_flags, preprocess::fuzz as fuzz_line_markers,
+    };
 
     /// The nvcc that a build would use.
     pub fn nvcc(install_under: &Path) -> Result<PathBuf, crate::Error> {

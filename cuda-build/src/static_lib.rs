@@ -1,15 +1,16 @@
 //! Static libraries of `.cu` files that have host code.
 
 use crate::archs::Request;
-use crate::compile::{Packer, code_args};
-use crate::error::{Error, Result, bail};
+use crate::cache::Digest;
+use crate::compile::{FrontEnd, Mode, Packer, code_args};
+use crate::error::{Cause, Error, Result, bail};
 use crate::plan::Plan;
-use crate::preprocess::{Text, Unit, working_folder_args};
+use crate::preprocess::{Side, Text, Unit};
 use crate::session::{Log, Session, Step};
 use crate::toolkit::{Tool, find_nvcc};
 use crate::{InputKind, cargo, env, output};
-use cuda_image::{Arch, Targets};
-use std::time::SystemTime;
+use cuda_image::__private::list;
+use cuda_image::{Arch, Suffix, Targets};
 
 pub fn build(plan: &Plan) -> Result<()> {
     output::claim(plan, "library")?;
@@ -35,17 +36,18 @@ pub fn build(plan: &Plan) -> Result<()> {
         }
         Err(missing) => return Err(Error::new(missing)),
     };
-    let session = Session::open(&nvcc.path, &plan.inputs[0].flags, &plan.out_dir)?;
+    let session = Session::open(&nvcc, &Vec::from_iter(plan.inputs.iter().map(|input| &input.flags)), &plan.out_dir)?;
     if session.toolkit.host.stands_in {
         bail!("the static library `{name}` needs a C++ compiler for {}; install one, or set NVCC_CCBIN", env::target());
     }
-    let targets = Request::new(plan.archs.as_deref())?.targets(&session.toolkit)?;
+    let targets = Request::new(plan.archs.as_deref(), Some(&session.toolkit))?.targets(&session.toolkit)?;
     let units = plan
         .inputs
         .iter()
-        .map(|input| Unit::new(input, &session.toolkit, &targets.archs()))
+        .map(|input| Unit::of_library(input, &session.toolkit, &targets.archs(), name))
         .collect::<Result<Vec<_>>>()?;
-    let compiled = session.parallel(&units, |unit| compile(&session, plan, unit, &targets))?;
+    let host_commands = blake3::hash(session.toolkit.host_commands(&session.scratch)?.as_bytes());
+    let compiled = session.parallel(&units, |unit| compile(&session, plan, unit, &targets, host_commands))?;
 
     let (folder, mut objects) = (plan.out_dir.join(format!("{name}.objects")), Vec::new());
     for (index, (object, warnings)) in compiled.into_iter().enumerate() {
@@ -68,6 +70,7 @@ fn compile(
     plan: &Plan,
     unit: &Unit<'_>,
     targets: &Targets,
+    host_commands: Digest,
 ) -> Result<(Option<Vec<u8>>, Vec<String>)> {
     let archs: Vec<Arch> = targets.archs().into_iter().filter(|&arch| unit.input.is_built_for(arch)).collect();
     let Some(&first) = archs.first() else {
@@ -76,8 +79,10 @@ fn compile(
             vec![format!("{} is left out: it is limited to archs that are not being built", unit.input.label)],
         ));
     };
-    let views = archs.iter().map(|&arch| (arch, false)).chain([(first, true)]);
-    let texts = session.parallel(views, |(arch, as_host)| Text::new(session, unit, arch, as_host)?.accepted())?;
+    // The host's view has none of the macros of an `a` or `f` target.
+    let of_host = (Arch::new(first.number(), Suffix::None), Side::Host);
+    let views = archs.iter().map(|&arch| (arch, Side::Device)).chain([of_host]);
+    let texts = session.parallel(views, |(arch, side)| Text::new(session, unit, arch, side))?;
 
     let static_crt = env::unwatched("CARGO_CFG_TARGET_FEATURE").is_some_and(|features| features.contains("crt-static"));
     let cubins = targets.cubins.iter().map(|arch| (arch, arch.to_string()));
@@ -87,24 +92,44 @@ fn compile(
     let mut step = Step::new("compile", unit.subject(None), Tool::Nvcc, &["unit.o"])
         .args(["-c", "unit.cu", "-o", "unit.o", session.toolkit.host.object_flag(static_crt), &unit.stable_name_arg()])
         .args(codes.map(|(arch, code)| format!("-gencode=arch={},code={code}", arch.virtual_name())))
-        .args(Packer::new(session, plan.options.compression)?.nvcc_args())
+        .args(Packer::for_library(session, plan.options.compression)?.nvcc_args())
         .args(&unit.source_args)
         .args(code_args(unit.input, &plan.options, &session.toolkit)?);
     if session.launcher.is_some() {
         // sccache compiles the wrapper under its real path, which is in the cache.
-        step = step.args(working_folder_args(&unit.folders, &session.toolkit));
+        step = step.args(&unit.working_folder_args);
     }
     step.launch = Some("unit.cu");
-    let key = session.key(&step, &Vec::from_iter(texts.iter().map(|text| text.digest)));
+    let key = session.key(&step, &Vec::from_iter(texts.iter().map(|text| text.digest).chain([host_commands])));
     // The threads compile architectures side by side, and do not change the result.
     step.threads = (archs.len() > 1).then_some(("--threads=", 1));
-    let outputs = session.cached(key, || {
-        // Host code needs the files themselves, so they must not change meanwhile.
-        let start = SystemTime::now();
-        let outputs = session.produce(&step, |folder| unit.stage(folder, false))?;
-        texts.iter().try_for_each(|text| text.check_steady_since(session, start)).map(|()| outputs)
+    let outputs = session.cached(&step, key, || {
+        let outputs = session.produce(&step, |folder| unit.stage(folder, Side::Device, texts[0].preamble.as_deref()));
+        let outputs = outputs.map_err(|error| name_failing_archs(session, plan, &texts[..archs.len()], error))?;
+        // Host code needs the files themselves, so they must not have changed meanwhile.
+        texts.iter().try_for_each(|text| text.check_steady(session)).map(|()| outputs)
     })?;
     Ok((Some(outputs.files[0].clone()), Log::new(&outputs.log, &unit.names).warnings()))
+}
+
+/// Says which architectures an error is for, unless it is for all. One nvcc call for several does not.
+fn name_failing_archs(session: &Session, plan: &Plan, texts: &[Text<'_>], error: Error) -> Error {
+    if error.cause() != Cause::Rejected {
+        return error;
+    }
+    let message = error.to_string();
+    let fails = |text: &&Text<'_>| {
+        let check = || FrontEnd::new(session, text, Mode::WholeProgram, &plan.options)?.check();
+        // ptxas names the file of PTX, which nvcc names after the target.
+        message.contains(&format!(".{}.ptx", text.arch.virtual_name()))
+            || check().is_err_and(|error| error.cause() == Cause::Rejected)
+    };
+    let failing: Vec<_> = texts.iter().filter(fails).map(|text| text.arch).collect();
+    if failing.is_empty() || failing.len() == texts.len() {
+        return error;
+    }
+    let detail = format!(" for {}; limit it to the other archs with `Source::archs`, or correct it\n", list(failing));
+    Error::caused(Cause::Rejected, message.replacen('\n', &detail, 1))
 }
 
 fn link(session: &Session, plan: &Plan) -> Result<()> {

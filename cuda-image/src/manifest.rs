@@ -5,7 +5,7 @@
 use crate::error::{Error, Result};
 use crate::{Arch, KernelInfo, Param, Type, Version};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The version of the format that this release writes.
 ///
@@ -150,6 +150,9 @@ pub struct Origin {
     /// Every header in the searched folders, if a macro puts together a name that is looked for. From format 2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listing: Option<Vec<String>>,
+    /// The include folders that are the toolkit's or the system's own, and so are not compared. From format 2.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub system_folders: BTreeSet<String>,
 }
 
 /// Where this build put a bundle. It travels in a variable and is never stored.

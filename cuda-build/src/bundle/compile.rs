@@ -9,7 +9,7 @@ use crate::compile::Packer;
 use crate::error::{Cause, Result};
 use crate::link::{self, Object};
 use crate::plan::Plan;
-use crate::preprocess::{Text, Unit};
+use crate::preprocess::{Side, Text, Unit};
 use crate::session::{Log, Memo, Session};
 use crate::{InputKind, env, prepared};
 use cuda_image::__private::{container, entry_bytes, list};
@@ -24,7 +24,7 @@ pub fn build(session: &Session, plan: &Plan) -> Result<(Product, Vec<String>)> {
     let objects: Vec<Vec<Object<'_>>> = objects.collect::<Result<_>>()?;
     let as_they_are = finished::applies(plan, &objects)?;
 
-    let request = Request::new(plan.archs.as_deref())?;
+    let request = Request::new(plan.archs.as_deref(), Some(&session.toolkit))?;
     let targets = if as_they_are { Targets::default() } else { request.targets(&session.toolkit)? };
     let (unbuilt, mut notes) = declared_but_unbuilt(session, plan, &request, &targets)?;
     let sources = plan.inputs.iter().filter(|input| input.kind == InputKind::Cuda);
@@ -35,7 +35,7 @@ pub fn build(session: &Session, plan: &Plan) -> Result<(Product, Vec<String>)> {
     let pairs = archs.flat_map(|(arch, built)| units.iter().map(move |unit| (unit, arch, built)));
     let texts =
         session.parallel(pairs.filter(|(unit, arch, _)| unit.input.is_built_for(*arch)), |(unit, arch, built)| {
-            match Text::new(session, unit, arch, false).and_then(Text::accepted) {
+            match Text::new(session, unit, arch, Side::Device) {
                 Err(error) if !built && error.cause() == Cause::Rejected => Ok(Err(skipped(arch, &error))),
                 other => other.map(Ok),
             }
@@ -48,7 +48,8 @@ pub fn build(session: &Session, plan: &Plan) -> Result<(Product, Vec<String>)> {
     let key = texts.iter().fold(key, |key, text| key.debug(text.arch).digest(text.digest));
     let key =
         plan.inputs.iter().filter(|input| input.kind != InputKind::Cuda).fold(key, |key, input| key.part(&input.bytes));
-    let cached = session.cache.get_array(key.finish()).and_then(|[fatbin, manifest, table, warnings]| {
+    let cached = session.cache.get_array(key.finish()).filter(|_| !session.is_verbose());
+    let cached = cached.and_then(|[fatbin, manifest, table, warnings]| {
         Some((Product { fatbin, manifest, table }, serde_json::from_slice(&warnings).ok()?))
     });
     let (product, warnings) = match cached {
@@ -73,7 +74,7 @@ pub fn build(session: &Session, plan: &Plan) -> Result<(Product, Vec<String>)> {
             (product, warnings)
         }
     };
-    prepared::stage(plan, &request, &product, &texts, &session.files)?;
+    prepared::stage(session, plan, &request, &product, &texts)?;
 
     let preprocessor = texts.iter().filter(|text| !unbuilt.contains(&text.arch));
     notes.extend(preprocessor.flat_map(|text| Log::new(&text.log, &text.unit.names).warnings()));

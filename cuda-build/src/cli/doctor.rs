@@ -1,10 +1,10 @@
 //! `cargo fatbin doctor`.
 
 use super::{Report, table::table};
-use crate::archs::Request;
+use crate::archs::{Origin, Request};
 use crate::cache::Store;
 use crate::error::Result;
-use crate::plan::{Flags, environment_flags};
+use crate::plan::{EnvironmentFlags, Flags};
 use crate::session::{Scratch, Session};
 use crate::toolkit::find_nvcc;
 use crate::{Build, Error, cache, gpus};
@@ -55,20 +55,19 @@ fn examine(findings: &mut Findings) -> Result<()> {
     let (path, origin) = (nvcc.path.to_string_lossy(), nvcc.origin);
     findings.add("nvcc", json!({ "path": path, "origin": origin }), format!("{path} (from {origin})"));
 
-    let mut flags = Flags::default();
-    flags.extend(&environment_flags().concat())?;
-    let toolkit = Session::open(&nvcc.path, &flags, folder.path())?.toolkit;
+    let flags = Flags::new(&EnvironmentFlags::read(&[]), &[])?;
+    let toolkit = Session::open(&nvcc, &[&flags], folder.path())?.toolkit;
     let text = format!("CUDA {}, which builds for {}", toolkit.version, list(&toolkit.archs));
     findings.add("toolkit", json!({ "version": toolkit.version, "archs": toolkit.archs }), text);
     let (path, origin) = (toolkit.host.path.to_string_lossy(), &toolkit.host.origin);
     findings.add("host compiler", json!({ "path": path, "origin": origin }), format!("{path} (from {origin})"));
 
-    let request = Request::new(None)?;
+    let request = Request::new(None, Some(&toolkit))?;
     let (targets, origin) = (request.targets(&toolkit)?, request.origin);
     let images =
         list(targets.cubins.iter().map(ToString::to_string).chain(targets.ptx.iter().map(|arch| arch.virtual_name())));
-    let unless = if origin == "CUDA_BUILD_ARCHS" { "" } else { ", unless the crate sets `archs`" };
-    let json = json!({ "cubins": targets.cubins, "ptx": targets.ptx, "origin": origin });
+    let unless = if origin == Origin::Override { "" } else { ", unless the crate sets `archs`" };
+    let json = json!({ "cubins": targets.cubins, "ptx": targets.ptx, "origin": origin.to_string() });
     findings.add("archs", json, format!("{images} (from {origin}{unless})"));
 
     // A new name each time, so that the compiler runs and not the cache.

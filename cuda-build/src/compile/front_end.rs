@@ -56,10 +56,12 @@ impl Translation {
     }
 }
 
-/// Whether the PTX for `base` also serves `other`. For the 8.x GPUs, equal text gives the same machine code either way.
+/// Whether the PTX for `base` also serves `other`. Equal text gives the same machine code either way for the 8.x GPUs,
+/// and for a plain target and its `a` or `f` one.
 pub fn shares_front_end(base: &Text<'_>, other: &Text<'_>) -> bool {
-    let is_8x = |arch: Arch| arch.capability().major == 8 && arch.suffix() == Suffix::None;
-    base.arch == other.arch || (base.digest == other.digest && is_8x(base.arch) && is_8x(other.arch))
+    let is_8x = |arch: Arch| arch.capability().major == 8;
+    let are_alike = base.arch.number() == other.arch.number() || (is_8x(base.arch) && is_8x(other.arch));
+    base.arch == other.arch || (base.digest == other.digest && base.arch.suffix() == Suffix::None && are_alike)
 }
 
 /// The front end, set up for one text.
@@ -138,12 +140,12 @@ impl<'a> FrontEnd<'a> {
             let history = unchanged::History::new(self, &step);
             let outputs = match history.reuse()? {
                 Some(outputs) => outputs,
-                None => self.run_on(&step, self.text.bytes(self.session)?)?,
+                None => self.run_on(&step, &self.text.bytes)?,
             };
-            history.record(key)?;
+            history.record(key);
             Ok(outputs)
         };
-        self.session.cached(key, compile).map(Translation)
+        self.session.cached(&step, key, compile).map(Translation)
     }
 
     /// The declarations of a text that is compiled anyway. A compile to LTO-IR does not keep them.
@@ -163,8 +165,8 @@ impl<'a> FrontEnd<'a> {
 
     fn check_with(&self, step: Step<'_>, appendix: &str) -> Result<Translation> {
         let key = self.session.key(&step, &[self.text.digest, blake3::hash(appendix.as_bytes())]);
-        let check = || self.run_on(&step, &[self.text.bytes(self.session)?, appendix.as_bytes()].concat());
-        self.session.cached(key, check).map(Translation)
+        let check = || self.run_on(&step, &[&self.text.bytes, appendix.as_bytes()].concat());
+        self.session.cached(&step, key, check).map(Translation)
     }
 
     /// Tells this front end's declarations from any other's.

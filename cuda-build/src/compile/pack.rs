@@ -13,7 +13,16 @@ pub struct Packer<'a> {
 }
 
 impl<'a> Packer<'a> {
+    /// The packer of a bundle, whose loader says so if the driver is too old for Zstandard.
     pub fn new(session: &'a Session, compression: Compression) -> Result<Self> {
+        if compression == Compression::Balance && session.toolkit.is_at_least(12, 8) {
+            return Ok(Self { session, compression: &["-compress-all", "-compress-mode=balance"] });
+        }
+        Self::for_library(session, compression)
+    }
+
+    /// The packer of a static library. Its `Balance` is the toolkit's default, which every driver of that major reads.
+    pub fn for_library(session: &'a Session, compression: Compression) -> Result<Self> {
         let compression: &[&str] = match compression {
             Compression::None => &["-compress=false"],
             Compression::Size => {

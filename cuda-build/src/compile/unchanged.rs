@@ -8,6 +8,7 @@ use super::{FrontEnd, Mode};
 use crate::cache::{Digest, Key, unique_name};
 use crate::error::{Cause, Result};
 use crate::session::{Outputs, Step};
+use memchr::memmem;
 
 pub struct History<'a> {
     front_end: &'a FrontEnd<'a>,
@@ -24,12 +25,11 @@ impl<'a> History<'a> {
     }
 
     /// Notes that the current text's outputs are stored under `key`.
-    pub fn record(&self, key: Digest) -> Result<()> {
+    pub fn record(&self, key: Digest) {
         let FrontEnd { session, text, .. } = self.front_end;
         if let Some(slot) = self.slot {
-            session.cache.put(slot, &[key.as_bytes().as_slice(), text.bytes(session)?]);
+            session.cache.put(slot, &[key.as_bytes().as_slice(), &text.bytes]);
         }
-        Ok(())
     }
 
     /// The last code with the current declarations and warnings, if the code would be the same.
@@ -38,6 +38,13 @@ impl<'a> History<'a> {
         let last = self.slot.and_then(|slot| session.cache.get_array(slot));
         let last = last.and_then(|[key, text]| Some((session.stored(Digest::from_slice(&key).ok()?)?, text)));
         let Some((mut outputs, last_text)) = last else { return Ok(None) };
+        // Whatever asked for it, code that records positions changes when a line moves.
+        let records_lines = ["\t.loc", "\t.file"]
+            .iter()
+            .any(|directive| memmem::find(&outputs.files[0], directive.as_bytes()).is_some());
+        if records_lines || !raw_strings(&last_text).eq(raw_strings(&text.bytes)) {
+            return Ok(None);
+        }
 
         let now = match self.front_end.check() {
             Err(error) if error.cause() == Cause::Rejected => return Ok(None),
@@ -46,7 +53,7 @@ impl<'a> History<'a> {
         if !without_positions(now.lowered()).eq(without_positions(&outputs.files[1])) {
             return Ok(None);
         }
-        let texts = [&last_text[..], text.bytes(session)?].map(on_one_line);
+        let texts = [&last_text[..], &text.bytes].map(on_one_line);
         let in_form = |form: Vec<String>| {
             let mut step = self.front_end.step("compare", &["unit.out"]).args(form).args(["-Xcicc=-O0"]);
             // The IR records the working folder.
@@ -63,6 +70,16 @@ impl<'a> History<'a> {
     }
 }
 
+/// Everything that may be a raw string. The forms that are compared work by lines, and so could hide an edit in one.
+fn raw_strings(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    const MAX_DELIMITER: usize = 16;
+    memmem::find_iter(text, b"R\"").filter_map(|at| {
+        let rest = &text[at + 2..];
+        let delimiter = &rest[..rest.iter().take(MAX_DELIMITER + 1).position(|&byte| byte == b'(')?];
+        Some(&rest[..memmem::find(rest, &[b")", delimiter, b"\""].concat())?])
+    })
+}
+
 fn code_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
     lines.filter(|line| !line.starts_with(b"# ") && !line.starts_with(b"#line") && !line.is_empty())
@@ -73,13 +90,18 @@ fn on_one_line(text: &[u8]) -> Vec<u8> {
     Vec::from_iter(code_lines(text)).join(&b"\n# 1 \"unit\"\n"[..])
 }
 
-/// The lines without line markers, and without the positions and counters in generated names.
+/// The lines without line markers, and without the positions and counters in generated names. Strings stay as they are.
 fn without_positions(lowered: &[u8]) -> impl Iterator<Item = Vec<u8>> {
     code_lines(lowered).map(|line| {
-        let words = line.split_inclusive(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
-        words
-            .flat_map(|word| word.iter().filter(|byte| !(word.starts_with(b"__") && byte.is_ascii_digit())))
-            .copied()
-            .collect()
+        let first_quote = memchr::memchr(b'"', line).unwrap_or(line.len());
+        let last_quote = memchr::memrchr(b'"', line).unwrap_or(line.len());
+        [&without_numbers(&line[..first_quote]), &line[first_quote..last_quote], &without_numbers(&line[last_quote..])]
+            .concat()
     })
+}
+
+fn without_numbers(code: &[u8]) -> Vec<u8> {
+    let words = code.split_inclusive(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
+    let bytes = words.flat_map(|word| word.iter().filter(|byte| !(word.starts_with(b"__") && byte.is_ascii_digit())));
+    bytes.copied().collect()
 }

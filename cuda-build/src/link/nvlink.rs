@@ -94,7 +94,7 @@ impl Link<'_> {
                 nvvm.iter().try_for_each(|path| folder.link(&place(path), path))
             })
         };
-        let outputs = session.cached(session.key(&step, &digests), link).map_err(with_remedy)?;
+        let outputs = session.cached(&step, session.key(&step, &digests), link).map_err(with_remedy)?;
         let log = names.iter().fold(outputs.log.clone(), |log, (file, label)| log.replace(file, label));
         Ok((outputs.files[0].clone(), log))
     }

@@ -2,7 +2,7 @@
 
 use crate::cache::Key;
 use crate::error::{Error, Result, bail};
-use crate::plan::Input;
+use crate::plan::{Flags, Input};
 use crate::session::{Outputs, Session, Subject};
 use crate::toolkit::Toolkit;
 use cuda_image::{Arch, Ptx};
@@ -19,9 +19,9 @@ pub fn compile(session: &Session, input: &Input, subject: Subject<'_>, arch: Arc
     let library = library(&session.toolkit)?;
     let ir = input.bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&input.bytes);
     let mut options = vec![format!("-arch={}", arch.virtual_name())];
-    options.extend(input.flags.nvcc.iter().flat_map(|flag| nvvm_options(flag)));
+    options.extend(nvvm_options(&input.flags));
     let key = Key::new("nvvm").part(&session.toolkit.id).debug((&options, session.files.digest(&library))).part(ir);
-    let outputs = session.cached(key.finish(), || {
+    let outputs = session.memoised(key.finish(), || {
         session.job("compile", subject, 1..=1, |_| {
             let run = |libdevice: Option<&[u8]>| {
                 run(&library, ir, libdevice, &options).map_err(|log| {
@@ -44,16 +44,20 @@ pub fn compile(session: &Session, input: &Input, subject: Subject<'_>, arch: Arc
     Ok((ptx.clone(), needed == &[1]))
 }
 
-/// libNVVM's spelling of nvcc's options for arithmetic.
-fn nvvm_options(flag: &str) -> Vec<String> {
-    let (name, value) = flag.trim_start_matches('-').split_once('=').unwrap_or((flag.trim_start_matches('-'), ""));
-    match name {
-        "use_fast_math" => ["-ftz=1", "-prec-div=0", "-prec-sqrt=0"].map(String::from).into(),
-        "ftz" | "prec-div" | "prec-sqrt" | "fmad" => {
-            vec![format!("-{}={}", name.replace("fmad", "fma"), u8::from(value == "true"))]
-        }
-        _ => Vec::new(),
-    }
+/// libNVVM's spelling of nvcc's options for arithmetic. As in nvcc, each wins over `--use_fast_math`.
+fn nvvm_options(flags: &Flags) -> Vec<String> {
+    let is_fast = flags.has("-use_fast_math --use_fast_math");
+    let option = |(of_nvcc, of_nvvm, if_fast): (&str, &str, bool)| {
+        let stated = flags.value(&format!("-{of_nvcc} --{of_nvcc}")).map(|value| value.eq_ignore_ascii_case("true"));
+        Some(format!("-{of_nvvm}={}", u8::from(stated.or(is_fast.then_some(if_fast))?)))
+    };
+    let options = [
+        ("ftz", "ftz", true),
+        ("prec-div", "prec-div", false),
+        ("prec-sqrt", "prec-sqrt", false),
+        ("fmad", "fma", true),
+    ];
+    options.into_iter().filter_map(option).collect()
 }
 
 /// The PTX, or libNVVM's log.

@@ -71,8 +71,11 @@ pub fn write_absent(plan: &Plan, product: &Product) -> Result<()> {
 
 /// The table has the fatbin's hash. Equal code under two names is still two modules, each with its own variables.
 fn id(plan: &Plan, product: &Product) -> u64 {
-    let digest =
-        Key::new("bundle id").part(env::package()).part(&plan.name).part(&product.table).debug(plan.external).finish();
+    // One program can hold two versions of a package, or one from two sources. Cargo gives each a folder of its own.
+    let out_dir = env::unwatched("OUT_DIR").filter(|_| env::in_build_script()).unwrap_or_default();
+    let cargo_unit = Path::new(&out_dir).parent().and_then(Path::file_name);
+    let package = Key::new("bundle id").part(env::package()).part(env::package_version()).debug(cargo_unit);
+    let digest = package.part(&plan.name).part(&product.table).debug(plan.external).finish();
     digest.as_bytes().first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }
 

@@ -2,129 +2,163 @@
 //! and because we must know of every header.
 
 use super::Folder;
+use super::defines::Define;
+use super::environment::{EnvironmentFlags, LTO};
+use super::forwarded::Named;
+use super::options::{Argument, FORWARDING, is_one_of};
 use crate::env;
 use crate::error::{Error, Result, bail};
-use std::path::Path;
-
-/// What we choose ourselves, and what to use instead.
-const REFUSED: [(&str, &str); 3] = [
-    ("-arch --gpu-architecture -code --gpu-code -gencode --generate-code", "use `archs` or CUDA_BUILD_ARCHS"),
-    (
-        "-o --output-file -c --compile -ptx --ptx -cubin --cubin -fatbin --fatbin -E --preprocess -lib --lib -dlink \
-         --device-link -x --x -M -MM -MD -MMD -MF -odir --output-directory -dryrun --dryrun",
-        "cuda-build chooses the outputs, so leave it out",
-    ),
-    ("-optf --options-file", "pass the options themselves"),
-];
-
-/// Options whose value may be the next argument, and is no option of nvcc's.
-const FORWARDING: &str = "-Xcompiler --compiler-options -Xptxas --ptxas-options -Xcudafe -Xcicc -Xfatbin -Xlinker";
+use crate::source::SourceOptions;
+use std::path::{Path, PathBuf};
 
 #[derive(Clone, Default, Debug)]
 pub struct Flags {
-    /// Each folder, and whether its headers count as the system's.
-    pub includes: Vec<(Folder, bool)>,
-    /// Headers to read before the source: the folder and the file's name.
-    pub pre_includes: Vec<(Folder, String)>,
-    /// Each macro's name with its parameters, and its value. No value undefines it.
-    pub defines: Vec<(String, Option<String>)>,
+    pub includes: Vec<Include>,
+    /// Headers to read before the source.
+    pub pre_includes: Vec<PreInclude>,
+    pub defines: Vec<Define>,
     pub host_compiler: Option<String>,
     pub rdc: bool,
     pub lto: bool,
     pub linker: Vec<String>,
     /// Everything else, for nvcc.
     pub nvcc: Vec<String>,
+    /// What the paths in `nvcc` and `linker` lead to, and the files that options were read from.
+    pub named: Named,
+    /// Where the environment says that libraries are.
+    pub library_folders: Vec<PathBuf>,
 }
 
-/// The arguments that nvcc would take from its environment: those to go before ours, and those after.
-pub fn environment_flags() -> [Vec<String>; 2] {
-    ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"].map(|name| {
-        let value = env::var(name).unwrap_or_default();
-        let mut quoted = false;
-        let words = value.split(|c: char| {
-            quoted ^= c == '"';
-            c.is_whitespace() && !quoted
-        });
-        words.filter(|word| !word.is_empty()).map(|word| word.replace('"', "")).collect()
-    })
+#[derive(Clone, Debug)]
+pub struct Include {
+    pub folder: Folder,
+    /// Whether its headers count as the system's.
+    pub system: bool,
 }
 
-fn is_one_of(words: &str, word: &str) -> bool {
-    words.split_whitespace().any(|candidate| candidate == word)
+#[derive(Clone, Debug)]
+pub struct PreInclude {
+    /// Where it is if it is found from the crate root, which is tried first.
+    pub folder: Folder,
+    pub file: String,
+    /// The name to search the include folders for otherwise.
+    pub given: String,
 }
 
-/// Whether the option is `-lNAME` or `-LFOLDER`.
-fn is_library(option: &str) -> bool {
-    option.starts_with("-L") || (option.starts_with("-l") && !is_one_of("-lineinfo -lto -ldir -ltoir", option))
+/// The paths in a value that nvcc would split at commas. One path that exists may have commas of its own.
+fn paths(value: &str) -> impl Iterator<Item = &str> {
+    let is_list = !env::crate_root().join(value).exists();
+    value.split(move |c| c == ',' && is_list)
 }
 
 impl Flags {
-    pub fn define(&mut self, name: &str, value: Option<&str>) -> Result<()> {
-        let (identifier, params) = name.split_at(name.find('(').unwrap_or(name.len()));
-        let params_fit = params.chars().all(|c| c.is_alphanumeric() || "_,. ()".contains(c));
-        if !super::is_identifier(identifier) || !params_fit {
-            bail!("{name:?} cannot name a macro; pass the name and the value separately");
+    /// The flags of a source with these options, which stand between those of the environment.
+    pub fn new(environment: &EnvironmentFlags, options: &[SourceOptions]) -> Result<Self> {
+        let in_variable = |name: &'static str| move |error| Error::new(format!("in {name}, {error}"));
+        let mut flags = Self { library_folders: environment.library_folders.clone(), ..Self::default() };
+        flags.extend(&environment.before, 0).map_err(in_variable("NVCC_PREPEND_FLAGS"))?;
+        for options in options {
+            for include in &options.includes {
+                flags.includes.push(Include { folder: Folder::new(include)?, system: false });
+            }
+            for (name, value) in &options.defines {
+                flags.defines.push(Define::new(name, Some(value.as_deref().unwrap_or("1")))?);
+            }
+            flags.extend(&options.flags, 0)?;
         }
-        if value.is_some_and(|value| value.contains(['\n', '\r', '\0'])) {
-            bail!("the value of the macro `{name}` has a line break or a NUL; write it on one line");
-        }
-        self.defines.push((name.to_owned(), value.map(str::to_owned)));
-        Ok(())
+        flags.extend(&environment.after, 0).map_err(in_variable("NVCC_APPEND_FLAGS"))?;
+        Ok(flags)
     }
 
-    pub fn extend(&mut self, args: &[String]) -> Result<()> {
+    /// Adds arguments, which come from `depth` files of options.
+    fn extend(&mut self, args: &[String], depth: usize) -> Result<()> {
         let mut args = args.iter().map(|arg| arg.trim()).filter(|arg| !arg.is_empty());
         while let Some(arg) = args.next() {
-            let (option, attached) = match arg.split_at_checked(2) {
-                Some((option @ ("-I" | "-D" | "-U"), value)) if !value.is_empty() => {
-                    (option, Some(value.trim_start_matches(['=', ' '])))
-                }
-                _ => arg.split_once(['=', ' ']).map_or((arg, None), |(option, value)| (option, Some(value))),
-            };
-            if let Some((_, remedy)) = REFUSED.iter().find(|(options, _)| is_one_of(options, option)) {
-                bail!("the nvcc flag `{arg}` cannot be used; {remedy}");
+            let argument = Argument::parse(arg);
+            if let Some(refusal) = argument.refusal() {
+                bail!("the nvcc flag `{arg}` cannot be used; {}", refusal.remedy);
             }
-            if matches!(option, "--library" | "--library-path") || is_library(option) {
-                bail!(
-                    "the nvcc flag `{arg}` cannot be used, as nvlink ignores a library that is missing; add it with `file`"
-                );
-            }
+            let Argument { option, attached } = argument;
             let missing = || Error::new(format!("the nvcc flag `{arg}` has no value; add one after it"));
             let mut value = || attached.or_else(|| args.next()).ok_or_else(missing);
             match option {
                 "-I" | "--include-path" | "-isystem" | "--system-include" => {
-                    let (value, system) = (value()?, option.contains("system"));
-                    let is_list = !env::crate_root().join(value).exists();
-                    for path in value.split(|c| c == ',' && is_list) {
-                        self.includes.push((Folder::new(Path::new(path))?, system));
+                    for path in paths(value()?) {
+                        self.includes
+                            .push(Include { folder: Folder::new(Path::new(path))?, system: option.contains("system") });
                     }
                 }
-                "-include" | "--pre-include" => self.pre_includes.push(Folder::of_file(Path::new(value()?))?),
-                "-D" | "--define-macro" => {
-                    let definition = value()?.replace("\\,", ",");
-                    let (name, value) = definition.split_once('=').unwrap_or((&definition, "1"));
-                    self.define(name, Some(value))?;
+                "-include" | "--pre-include" => {
+                    for path in paths(value()?) {
+                        let (folder, file) = Folder::of_file(Path::new(path))?;
+                        self.pre_includes.push(PreInclude { folder, file, given: path.to_owned() });
+                    }
                 }
-                "-U" | "--undefine-macro" => self.define(value()?, None)?,
+                "-optf" | "--options-file" => {
+                    for path in paths(value()?) {
+                        let args = self.named.read_options(path, depth)?;
+                        self.extend(&args, depth + 1)?;
+                    }
+                }
+                "-D" | "--define-macro" => self.defines.extend(Define::parse_list(value()?)?),
+                "-U" | "--undefine-macro" => {
+                    for name in value()?.split(',') {
+                        self.defines.push(Define::new(name, None)?);
+                    }
+                }
                 "-ccbin" | "--compiler-bindir" => self.host_compiler = Some(value()?.to_owned()),
                 "-rdc" | "--relocatable-device-code" => self.rdc = value()?.eq_ignore_ascii_case("true"),
                 "-dc" | "--device-c" => self.rdc = true,
-                "-dlto" | "--dlink-time-opt" | "-lto" | "--lto" => self.lto = true,
-                "-Xnvlink" | "--nvlink-options" => self.linker.extend(value()?.split(',').map(str::to_owned)),
+                _ if is_one_of(LTO, option) => self.lto = true,
+                "-Xnvlink" | "--nvlink-options" => {
+                    let options = self.named.relocate(value()?)?;
+                    self.linker.extend(options.split(',').map(str::to_owned));
+                }
                 // We run the architectures in parallel, within Cargo's limit.
                 "-t" | "--threads" => drop(value()?),
                 _ if option.strip_prefix("-t").is_some_and(|count| count.parse::<u32>().is_ok()) => {}
-                _ if is_one_of(FORWARDING, option) => self.nvcc.push(format!("{option}={}", value()?)),
+                _ if is_one_of(FORWARDING, option) => {
+                    let options = self.named.relocate(value()?)?;
+                    self.nvcc.push(format!("{option}={options}"));
+                }
                 _ if arg[option.len()..].starts_with(' ') => self.nvcc.extend(arg.split_whitespace().map(Into::into)),
-                _ => self.nvcc.push(arg.to_owned()),
+                _ => {
+                    self.named.note_unforeseen(arg);
+                    self.nvcc.push(arg.to_owned());
+                }
             }
         }
         Ok(())
+    }
+
+    /// Every folder that headers come from.
+    pub fn folders(&self) -> impl Iterator<Item = &Folder> {
+        let includes = self.includes.iter().map(|include| &include.folder);
+        includes.chain(self.pre_includes.iter().map(|header| &header.folder)).chain(&self.named.folders)
+    }
+
+    pub(super) fn folders_mut(&mut self) -> impl Iterator<Item = &mut Folder> {
+        let includes = self.includes.iter_mut().map(|include| &mut include.folder);
+        includes.chain(self.pre_includes.iter_mut().map(|header| &mut header.folder)).chain(&mut self.named.folders)
     }
 
     /// Whether one of these space-separated options is passed to nvcc.
     pub fn has(&self, options: &str) -> bool {
         self.nvcc.iter().any(|arg| is_one_of(options, arg))
+    }
+
+    /// The last value of one of these space-separated options, whether a space or `=` comes before it.
+    pub fn value(&self, options: &str) -> Option<&str> {
+        let mut args = self.nvcc.iter().map(|arg| Argument::parse(arg)).enumerate().rev();
+        let (index, argument) = args.find(|(_, argument)| is_one_of(options, argument.option))?;
+        argument.attached.or_else(|| self.nvcc.get(index + 1).map(String::as_str))
+    }
+
+    /// Whether one of the `forwarding` options passes one of `options` on.
+    fn forwards(&self, forwarding: &str, options: &str) -> bool {
+        let arguments = self.nvcc.iter().map(|arg| Argument::parse(arg));
+        let values = arguments.filter(|argument| is_one_of(forwarding, argument.option)).filter_map(|a| a.attached);
+        values.flat_map(|value| value.split([',', ' '])).any(|option| is_one_of(options, option))
     }
 
     pub fn is_debug(&self) -> bool {
@@ -133,7 +167,16 @@ impl Flags {
 
     /// Whether the output records paths and line numbers.
     pub fn records_lines(&self) -> bool {
-        self.is_debug() || self.has("-lineinfo --generate-line-info")
+        self.is_debug()
+            || self.has("-lineinfo --generate-line-info")
+            || self.forwards("-Xcicc", "-g -generate-line-info --generate-line-info")
+    }
+
+    /// Whether the user asks to see what the tools do.
+    pub fn is_verbose(&self) -> bool {
+        self.has("-v --verbose -res-usage --resource-usage")
+            || self.forwards("-Xptxas --ptxas-options", "-v --verbose")
+            || self.linker.iter().any(|option| is_one_of("-v --verbose", option))
     }
 }
 
@@ -141,15 +184,16 @@ impl Flags {
 fn paths_and_definitions_are_taken_out() {
     let parse = |args: &[&str]| {
         let mut flags = Flags::default();
-        flags.extend(&args.iter().map(|arg| arg.to_string()).collect::<Vec<_>>()).map(|()| flags)
+        flags.extend(&args.iter().map(|arg| arg.to_string()).collect::<Vec<_>>(), 0).map(|()| flags)
     };
-    let args = ["-Ia", "-isystem", "b c", "-DV=a,b", "-U", "W", "-Xcompiler", "-c", "-std c++17", "-t0", "-rdc=true"];
+    let args = ["-Ia", "-isystem", "b c", "-DV=1,2", "-U", "W", "-Xcompiler", "-c", "-std c++17", "-t0", "-rdc=true"];
     let flags = parse(&args).unwrap();
-    let includes: Vec<_> = flags.includes.iter().map(|(folder, system)| (folder.name.as_str(), *system)).collect();
+    let includes: Vec<_> =
+        flags.includes.iter().map(|include| (include.folder.name.as_str(), include.system)).collect();
     assert_eq!(includes, [("a", false), ("b c", true)]);
-    assert_eq!(flags.defines, [("V".to_owned(), Some("a,b".to_owned())), ("W".to_owned(), None)]);
+    assert_eq!(flags.defines, [Define::new("V", Some("1,2")).unwrap(), Define::new("W", None).unwrap()]);
     assert_eq!(flags.nvcc, ["-Xcompiler=-c", "-std", "c++17"]);
-    assert!(flags.rdc);
+    assert!(flags.rdc && flags.value("-std") == Some("c++17"));
     assert!(parse(&["-arch=sm_80"]).unwrap_err().to_string().contains("use `archs`"));
     assert!(parse(&["-I"]).unwrap_err().to_string().contains("has no value"));
 }

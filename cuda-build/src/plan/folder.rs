@@ -1,5 +1,6 @@
 use crate::error::Result;
 use crate::{cargo, env};
+use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
 /// A folder of the user's sources or headers.
@@ -8,7 +9,7 @@ pub struct Folder {
     /// Where it is.
     pub path: PathBuf,
     /// What it is called in every checkout and profile: `kernels`, `.`, `$OUT_DIR/gen`, or `$name` for an absolute path
-    /// outside the crate.
+    /// outside the crate. A second one of that name is `$name~2`.
     pub name: String,
 }
 
@@ -44,5 +45,20 @@ impl Folder {
     /// A file in this folder as the user would look for it: from the crate root where that is possible.
     pub fn display(&self, file: &str) -> String {
         if self.name.starts_with('$') { self.path.join(file).display().to_string() } else { self.name_of(file) }
+    }
+}
+
+/// Numbers the folders outside the crate that have the same name but are not the same.
+pub fn tell_apart<'a>(folders: impl Iterator<Item = &'a mut Folder>) {
+    let mut paths_by_name: HashMap<String, Vec<PathBuf>> = HashMap::new();
+    for folder in folders.filter(|folder| folder.name.starts_with('$')) {
+        let paths = paths_by_name.entry(folder.name.clone()).or_default();
+        let index = paths.iter().position(|path| *path == folder.path).unwrap_or(paths.len());
+        if index == paths.len() {
+            paths.push(folder.path.clone());
+        }
+        if index > 0 {
+            folder.name += &format!("~{}", index + 1);
+        }
     }
 }

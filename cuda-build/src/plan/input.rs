@@ -1,10 +1,10 @@
 //! One checked input.
 
 use super::range::ArchRanges;
-use super::{Flags, Folder, environment_flags};
+use super::{Define, EnvironmentFlags, Flags, Folder, Include};
 use crate::error::{Error, Result, bail};
 use crate::source::SourceOptions;
-use crate::{InputKind, Source, cargo};
+use crate::{InputKind, Source, watch};
 use cuda_image::{Arch, FileKind};
 use std::{fs, path::PathBuf};
 
@@ -12,8 +12,6 @@ pub struct Input {
     pub path: PathBuf,
     pub folder: Folder,
     pub file: String,
-    /// The same in every checkout.
-    pub name: String,
     /// For messages.
     pub label: String,
     pub kind: InputKind,
@@ -21,6 +19,8 @@ pub struct Input {
     pub bytes: Vec<u8>,
     /// The crate's flags, between those of the `NVCC_*` variables.
     pub flags: Flags,
+    /// The build's options and then the source's own, as they were given.
+    pub options: [SourceOptions; 2],
     pub instances: Vec<(String, String)>,
     ranges: Option<(String, ArchRanges)>,
 }
@@ -30,28 +30,19 @@ pub fn is_identifier(text: &str) -> bool {
 }
 
 impl Input {
-    pub(super) fn new(source: &Source, common: &SourceOptions) -> Result<Self> {
+    pub(super) fn new(source: &Source, common: &SourceOptions, environment: &EnvironmentFlags) -> Result<Self> {
         let (folder, file) = Folder::of_file(&source.path)?;
-        let (path, name, label) = (folder.path.join(&file), folder.name_of(&file), folder.display(&file));
+        let path = folder.path.join(&file);
+        let label = folder.display(&file);
         let bytes = fs::read(&path).map_err(|e| {
             Error::new(format!("cannot read {}: {e}; relative paths start at the crate root", path.display()))
         })?;
-        cargo::watch(&path)?;
+        watch::path(&path)?;
         let kind = kind(&bytes, source.kind, &label)?;
 
-        let [before, after] = environment_flags();
-        let mut flags = Flags::default();
-        flags.extend(&before).map_err(|error| Error::new(format!("in NVCC_PREPEND_FLAGS, {error}")))?;
-        for options in [common, &source.options] {
-            for include in &options.includes {
-                flags.includes.push((Folder::new(include)?, false));
-            }
-            for (name, value) in &options.defines {
-                flags.define(name, Some(value.as_deref().unwrap_or("1")))?;
-            }
-            flags.extend(&options.flags)?;
-        }
-        flags.extend(&after).map_err(|error| Error::new(format!("in NVCC_APPEND_FLAGS, {error}")))?;
+        let options = [common.clone(), source.options.clone()];
+        let flags = Flags::new(environment, &options)?;
+        flags.named.files.iter().try_for_each(|file| watch::path(file))?;
 
         let shared = if kind == InputKind::Cuda { &common.instances[..] } else { &[] };
         let instances = [shared, &source.options.instances].concat();
@@ -67,7 +58,12 @@ impl Input {
             Ok(ranges) => Ok((text.clone(), ranges)),
             Err(error) => bail!("in the archs of {label}, {error}, or a range like `80..` or `80..=89`"),
         });
-        Ok(Self { ranges: ranges.transpose()?, path, folder, file, name, label, kind, bytes, flags, instances })
+        Ok(Self { ranges: ranges.transpose()?, path, folder, file, label, kind, bytes, flags, options, instances })
+    }
+
+    /// What it is called in every checkout.
+    pub fn name(&self) -> String {
+        self.folder.name_of(&self.file)
     }
 
     pub fn is_built_for(&self, arch: Arch) -> bool {
@@ -76,28 +72,42 @@ impl Input {
 
     /// The source's own folder, then every other that headers come from.
     pub fn folders(&self) -> impl Iterator<Item = &Folder> {
-        let includes = self.flags.includes.iter().map(|(folder, _)| folder);
-        [&self.folder].into_iter().chain(includes).chain(self.flags.pre_includes.iter().map(|(folder, _)| folder))
+        [&self.folder].into_iter().chain(self.flags.folders())
+    }
+
+    pub(super) fn folders_mut(&mut self) -> impl Iterator<Item = &mut Folder> {
+        [&mut self.folder].into_iter().chain(self.flags.folders_mut())
     }
 
     /// The options, as text that is the same in every checkout. Prepared bundles store it.
-    pub(super) fn describe(&self) -> Vec<String> {
-        let Flags { includes, pre_includes, defines, host_compiler: _, rdc, lto: _, linker, nvcc } = &self.flags;
+    pub fn describe(&self) -> Vec<String> {
+        let Flags { includes, pre_includes, defines, rdc, linker, nvcc, .. } = &self.flags;
         let mut words = Vec::new();
-        words.extend(
-            includes.iter().map(|(f, system)| format!("{}{}", if *system { "-isystem " } else { "-I" }, f.name)),
-        );
-        words.extend(pre_includes.iter().map(|(folder, file)| format!("-include {}", folder.name_of(file))));
-        words.extend(
-            defines.iter().map(|(name, value)| value.as_ref().map_or(format!("-U{name}"), |v| format!("-D{name}={v}"))),
-        );
+        for Include { folder, system } in includes {
+            words.push(format!("{}{}", if *system { "-isystem " } else { "-I" }, folder.name));
+        }
+        words.extend(pre_includes.iter().map(|header| format!("-include {}", header.folder.name_of(&header.file))));
+        words.extend(defines.iter().map(Define::as_flag));
         words.extend(rdc.then(|| "-rdc=true".to_owned()));
         words.extend(linker.iter().map(|option| format!("-Xnvlink={option}")));
         words.extend(nvcc.iter().cloned());
-        words.extend(self.instances.iter().map(|(instance, name)| format!("instantiate {instance} as {name}")));
-        words.extend(self.ranges.iter().map(|(text, _)| format!("archs {text}")));
+        words.extend(self.describe_beyond_flags());
         words
     }
+
+    /// The end of [`describe`](Self::describe), which is the same in every format.
+    pub fn describe_beyond_flags(&self) -> impl Iterator<Item = String> {
+        let instances = self.instances.iter().map(|(instance, name)| format!("instantiate {instance} as {name}"));
+        instances.chain(self.ranges.iter().map(|(text, _)| format!("archs {text}")))
+    }
+}
+
+/// Whether text is NVVM IR. C++ can have a line about the target in a comment or a string, but cannot start as IR does.
+fn is_ir(text: &str) -> bool {
+    const STARTS: [&str; 10] =
+        [";", "source_filename", "target ", "define ", "declare ", "attributes ", "@", "%", "!", "$"];
+    let text = text.trim_start_matches('\u{feff}').trim_start();
+    STARTS.iter().any(|start| text.starts_with(start)) && text.lines().any(|line| line.starts_with("target triple"))
 }
 
 fn kind(bytes: &[u8], stated: Option<InputKind>, label: &str) -> Result<InputKind> {
@@ -115,15 +125,11 @@ fn kind(bytes: &[u8], stated: Option<InputKind>, label: &str) -> Result<InputKin
         None if bytes.contains(&0) => {
             bail!("{label} is neither text nor a kind of device code that we know; leave it out")
         }
-        None => {
-            let is_triple = |line: &str| line.trim_start_matches('\u{feff}').starts_with("target triple");
-            let is_ir = String::from_utf8_lossy(bytes).lines().any(is_triple);
-            match stated {
-                Some(stated @ (InputKind::Cuda | InputKind::NvvmIr)) => stated,
-                _ if is_ir => InputKind::NvvmIr,
-                _ => InputKind::Cuda,
-            }
-        }
+        None => match stated {
+            Some(stated @ (InputKind::Cuda | InputKind::NvvmIr)) => stated,
+            _ if is_ir(&String::from_utf8_lossy(bytes)) => InputKind::NvvmIr,
+            _ => InputKind::Cuda,
+        },
     };
     match stated {
         Some(stated) if stated != found => {

@@ -1,12 +1,19 @@
 //! From a builder to checked descriptions of bundles. Nothing here needs a toolkit.
 
+mod defines;
+mod environment;
 mod flags;
 mod folder;
+mod forwarded;
 mod input;
+mod options;
 mod range;
 
-pub use flags::{Flags, environment_flags};
+pub use defines::{Define, header as defines_header};
+pub use environment::EnvironmentFlags;
+pub use flags::{Flags, Include, PreInclude};
 pub use folder::Folder;
+pub use forwarded::ROOT_LINK;
 pub use input::{Input, is_identifier};
 
 use crate::builder::BundleOptions;
@@ -25,11 +32,18 @@ pub struct Plan {
     pub archs: Option<String>,
     pub out_dir: PathBuf,
     pub external: bool,
+    pub environment: EnvironmentFlags,
 }
 
 impl Plan {
     /// The plan as text that is the same in every checkout.
     pub fn describe(&self) -> BTreeMap<String, Vec<String>> {
+        let inputs = self.inputs.iter().map(|input| (input.name(), input.describe()));
+        inputs.chain([self.describe_bundle()]).collect()
+    }
+
+    /// The entry of [`describe`](Self::describe) for the options of the whole bundle.
+    pub fn describe_bundle(&self) -> (String, Vec<String>) {
         let BundleOptions { compression, fast_compile, split_compile, register_budget, deny_spills, lto, relocatable } =
             self.options;
         // Prepared bundles store this. Defaults are left out, so that a new option does not outdate them.
@@ -42,31 +56,45 @@ impl Plan {
             lto.then(|| "lto".to_owned()),
             relocatable.then(|| "relocatable".to_owned()),
         ];
-        let inputs = self.inputs.iter().map(|input| (input.name.clone(), input.describe()));
-        inputs.chain([("bundle".to_owned(), set.into_iter().flatten().collect())]).collect()
+        ("bundle".to_owned(), set.into_iter().flatten().collect())
     }
 }
 
 /// The plan for one bundle of all the builder's inputs.
 pub fn one(build: &Build, name: &str) -> Result<Plan> {
-    if name.is_empty() || name.len() > 200 || !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
-        bail!("{name:?} cannot name a bundle; use up to 200 letters, digits, `_` and `-`");
-    }
-    plan(build, name.to_owned(), inputs(build)?)
+    named(build, name, bundle_environment(build))
+}
+
+/// The plan for a static library of all the builder's inputs.
+pub fn library(build: &Build, name: &str) -> Result<Plan> {
+    named(build, name, EnvironmentFlags::read(&[environment::LTO, environment::RELOCATABLE]))
 }
 
 /// A plan for each of the builder's inputs.
 pub fn each(build: &Build) -> Result<Vec<Plan>> {
-    let inputs = inputs(build)?;
+    let environment = bundle_environment(build);
+    let inputs = inputs(build, &environment)?;
     let names = names_by_stem(&inputs.iter().map(|input| input.path.as_path()).collect::<Vec<_>>());
-    inputs.into_iter().zip(names).map(|(input, name)| plan(build, name, vec![input])).collect()
+    inputs.into_iter().zip(names).map(|(input, name)| plan(build, name, vec![input], environment.clone())).collect()
 }
 
-fn inputs(build: &Build) -> Result<Vec<Input>> {
+fn bundle_environment(build: &Build) -> EnvironmentFlags {
+    EnvironmentFlags::read(if build.options.relocatable { &[environment::LTO] } else { &[] })
+}
+
+fn named(build: &Build, name: &str, environment: EnvironmentFlags) -> Result<Plan> {
+    if name.is_empty() || name.len() > 200 || !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
+        bail!("{name:?} cannot name a bundle; use up to 200 letters, digits, `_` and `-`");
+    }
+    plan(build, name.to_owned(), inputs(build, &environment)?, environment)
+}
+
+fn inputs(build: &Build, environment: &EnvironmentFlags) -> Result<Vec<Input>> {
     let root = env::crate_root();
     let by_path: BTreeMap<PathBuf, &Source> = build.sources.iter().map(|s| (root.join(&s.path), s)).collect();
-    let mut inputs = by_path.values().map(|source| Input::new(source, &build.common)).collect::<Result<Vec<_>>>()?;
-    inputs.sort_by(|a, b| a.name.cmp(&b.name));
+    let inputs = by_path.values().map(|source| Input::new(source, &build.common, environment));
+    let mut inputs = inputs.collect::<Result<Vec<_>>>()?;
+    inputs.sort_by_key(Input::name);
     if inputs.is_empty() {
         bail!("there is nothing to compile; add an input with `file`");
     }
@@ -77,7 +105,8 @@ fn inputs(build: &Build) -> Result<Vec<Input>> {
     Ok(inputs)
 }
 
-fn plan(build: &Build, name: String, inputs: Vec<Input>) -> Result<Plan> {
+fn plan(build: &Build, name: String, mut inputs: Vec<Input>, environment: EnvironmentFlags) -> Result<Plan> {
+    folder::tell_apart(inputs.iter_mut().flat_map(Input::folders_mut));
     let out_dir = build.out_dir.clone().or_else(|| env::unwatched("OUT_DIR").map(PathBuf::from));
     let out_dir = out_dir.ok_or_else(|| Error::new("OUT_DIR is not set; call this from build.rs, or set `out_dir`"))?;
     let mut options = build.options.clone();
@@ -86,7 +115,7 @@ fn plan(build: &Build, name: String, inputs: Vec<Input>) -> Result<Plan> {
         bail!("the bundle `{name}` cannot be both `lto` and `relocatable`: the driver does not link LTO-IR; drop one");
     }
     let out_dir = env::crate_root().join(out_dir);
-    Ok(Plan { name, inputs, options, archs: build.archs.clone(), out_dir, external: build.external })
+    Ok(Plan { name, inputs, options, archs: build.archs.clone(), out_dir, external: build.external, environment })
 }
 
 /// Each path's stem, after as many of its folders as it takes to tell it from the others.
@@ -102,6 +131,19 @@ fn names_by_stem(paths: &[&Path]) -> Vec<String> {
         name(path, (0..path.components().count()).find(|&folders| !clashes(folders)).unwrap_or(0))
     };
     paths.iter().enumerate().map(unique).collect()
+}
+
+/// Splits flags, for the fuzzer.
+#[cfg(fuzzing)]
+pub fn fuzz(text: &str) {
+    for word in crate::words::split(text).into_iter().chain(crate::words::split_file(text)) {
+        options::Argument::parse(&word).takes_next();
+        crate::words::for_host(&word);
+    }
+    if let Ok(defines) = Define::parse_list(text) {
+        let lines = defines_header(&defines).lines().count();
+        assert_eq!(lines, 2 * defines.len(), "a definition must not reach into another line");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What this build knows of the files on disk. Each is read once, however many sources include it.
 
-use super::markers::probed_names;
+use super::header_names::HeaderNames;
 use crate::cache::Digest;
 use crate::session::Memo;
 use serde::{Deserialize, Serialize};
@@ -34,62 +34,23 @@ impl Stamp {
         let changed = modified;
         Some(Self { size: metadata.len(), modified, changed })
     }
-}
 
-#[derive(Clone, Copy)]
-struct Snapshot {
-    digest: Digest,
-    stamp: Stamp,
-    taken: SystemTime,
-}
-
-fn snapshot(path: &Path) -> Option<Snapshot> {
-    let stamp = Stamp::of(path)?;
-    Some(Snapshot { stamp, digest: blake3::hash(&fs::read(path).ok()?), taken: SystemTime::now() })
-}
-
-/// What a file says that makes its meaning depend on more than its content.
-#[derive(Default)]
-pub struct Mentions {
-    pub arch_list: bool,
-    pub clock: bool,
-    pub probed: Vec<String>,
+    /// Whether the file's last change was surely before `time`.
+    pub fn is_before(self, time: SystemTime) -> bool {
+        SystemTime::UNIX_EPOCH + self.changed + TICK < time
+    }
 }
 
 #[derive(Default)]
 pub struct Files {
-    snapshots: Memo<PathBuf, Option<Snapshot>>,
+    digests: Memo<PathBuf, Option<Digest>>,
     listings: Memo<PathBuf, Arc<Vec<String>>>,
-    mentions: Memo<Option<Digest>, Arc<Mentions>>,
-    /// Whether a list of dependencies still holds.
-    pub(super) verdicts: Memo<Digest, bool>,
+    header_names: Memo<PathBuf, Arc<HeaderNames>>,
 }
 
 impl Files {
-    fn snapshot(&self, path: &Path) -> Option<Snapshot> {
-        self.snapshots.get(path.to_owned(), || snapshot(path))
-    }
-
     pub fn digest(&self, path: &Path) -> Option<Digest> {
-        self.snapshot(path).map(|snapshot| snapshot.digest)
-    }
-
-    /// Whether a tool that started at `start`, and has finished, surely read the content that [`digest`] describes.
-    ///
-    /// [`digest`]: Self::digest
-    pub fn was_steady_since(&self, path: &Path, start: SystemTime) -> bool {
-        let known = self.snapshot(path).filter(|known| Stamp::of(path) == Some(known.stamp));
-        if let Some(known) = known {
-            if SystemTime::UNIX_EPOCH + known.stamp.changed + TICK < start.min(known.taken) {
-                return true;
-            }
-            if snapshot(path).is_some_and(|now| now.digest == known.digest) {
-                return known.taken < start;
-            }
-        }
-        self.snapshots.forget(&path.to_owned());
-        self.snapshot(path);
-        false
+        self.digests.get(path.to_owned(), || Some(blake3::hash(&fs::read(path).ok()?)))
     }
 
     /// The names in a folder.
@@ -100,12 +61,8 @@ impl Files {
         })
     }
 
-    pub fn mentions(&self, path: &Path) -> Arc<Mentions> {
-        self.mentions.get(self.digest(path), || {
-            let bytes = fs::read(path).unwrap_or_default();
-            let has = |word: &str| memchr::memmem::find(&bytes, word.as_bytes()).is_some();
-            let clock = ["__TIME__", "__DATE__", "__TIMESTAMP__"].into_iter().any(has);
-            Arc::new(Mentions { arch_list: has("__CUDA_ARCH_LIST__"), clock, probed: probed_names(&bytes) })
-        })
+    /// The headers that a file may make the preprocessor look for.
+    pub fn header_names(&self, path: &Path) -> Arc<HeaderNames> {
+        self.header_names.get(path.to_owned(), || Arc::new(HeaderNames::in_source(&fs::read(path).unwrap_or_default())))
     }
 }

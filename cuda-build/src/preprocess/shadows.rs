@@ -1,7 +1,7 @@
 //! Headers that could be found in place of the ones that were read.
 //!
 //! The preprocessor does not say how each header was asked for or where it looked first. So every ending of a header's
-//! path is tried in every folder that is searched; a new match means that the preprocessor must run again.
+//! path is tried in every folder that is searched; a new match means that a prepared bundle is out of date.
 
 use super::Files;
 use std::collections::{BTreeSet, HashMap};

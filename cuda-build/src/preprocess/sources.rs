@@ -1,100 +1,80 @@
-//! The files that a preprocessed text came from, and whether they are still the same.
+//! The files that a preprocessed text came from, and what Cargo must watch for it to stay the same.
 
-use super::shadows::lookalikes;
-use super::{Files, Unit, included_files};
-use crate::cache::Key;
+use super::header_names::HeaderNames;
+use super::{Files, Stamp, Unit, included_files};
 use crate::error::Result;
-use crate::{cargo, env};
+use crate::toolkit::{Toolkit, header_folders_from_environment};
+use crate::watch;
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
-/// One line for each file: a letter, a hash and a name. `R` was read, `L` is a lookalike, and `P` is a name that
-/// `__has_include` asked for.
-#[derive(Clone)]
-pub struct Sources(pub String);
+pub struct SourceFile {
+    /// As the preprocessor spelled it.
+    pub name: String,
+    pub path: PathBuf,
+    /// As it was when the preprocessor had finished.
+    stamp: Stamp,
+}
 
-/// The folders that the host compiler searches because of a variable.
-fn folders_from_environment() -> Vec<String> {
-    let lists = ["CPATH", "CPLUS_INCLUDE_PATH"].into_iter().filter_map(env::var);
-    let folders = lists.flat_map(|list| Vec::from_iter(std::env::split_paths(&list)));
-    folders.filter(|folder| folder.is_absolute()).map(|folder| folder.display().to_string()).collect()
+pub struct Sources {
+    pub read: Vec<SourceFile>,
+    /// When the preprocessor started.
+    start: SystemTime,
+}
+
+/// How sure it is that the files are still those that the preprocessor read.
+#[derive(PartialEq)]
+pub enum Steadiness {
+    Unchanged,
+    /// They have not changed since it finished, but one may have while it ran.
+    Recent,
+    Changed,
 }
 
 impl Sources {
-    /// Describes the files that `text` came from, as they are now.
-    pub fn of(text: &[u8], unit: &Unit<'_>, files: &Files) -> Self {
-        let names = included_files(text).into_iter().map(|name| name.trim_start_matches("./").to_owned());
-        let read: BTreeSet<_> =
-            names.filter(|name| unit.split(name).is_some() || Path::new(name).is_absolute()).collect();
-        let probed = read.iter().flat_map(|name| files.mentions(&unit.resolve(name)).probed.clone());
-        let line = |letter, name: &str| {
-            let digest = files.digest(&unit.resolve(name)).map_or("-".to_owned(), |digest| digest.to_string());
-            format!("{letter} {digest} {name}\n")
+    /// The files that `text` came from, in a run that began at `start`.
+    pub fn of(text: &[u8], unit: &Unit<'_>, start: SystemTime) -> Self {
+        let file = |name: String| {
+            let path = unit.resolve(&name)?;
+            Some(SourceFile { stamp: Stamp::of(&path)?, name, path })
         };
-        let mut sources = Self(read.iter().map(|name| line('R', name)).collect());
-        sources.0.extend(BTreeSet::from_iter(probed).iter().map(|name| format!("P - {name}\n")));
-        let others = sources.lookalikes(unit, files);
-        sources.0.extend(others.difference(&read).map(|name| line('L', name)));
-        sources
+        Self { read: included_files(text).into_iter().filter_map(file).collect(), start }
     }
 
-    /// The hash and name in each line that has one of these letters.
-    fn lines<'a>(&'a self, letters: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
-        let parse =
-            move |line: &'a str| line.split_once(' ').filter(|(letter, _)| letters.contains(letter))?.1.split_once(' ');
-        self.0.lines().filter_map(parse)
+    pub fn steadiness(&self) -> Steadiness {
+        if self.read.iter().any(|file| Stamp::of(&file.path) != Some(file.stamp)) {
+            Steadiness::Changed
+        } else if self.read.iter().all(|file| file.stamp.is_before(self.start)) {
+            Steadiness::Unchanged
+        } else {
+            Steadiness::Recent
+        }
     }
 
-    pub fn read(&self) -> impl Iterator<Item = &str> {
-        self.lines("R").map(|(_, name)| name)
-    }
-
-    pub fn probed(&self) -> impl Iterator<Item = &str> {
-        self.lines("P").map(|(_, name)| name)
-    }
-
-    fn lookalikes(&self, unit: &Unit<'_>, files: &Files) -> BTreeSet<String> {
-        let links = (0..unit.folders.len()).map(|link| format!("dir{link}"));
-        let searched: Vec<_> =
-            links.chain(folders_from_environment()).chain(["/usr/local/include".to_owned()]).collect();
-        let parents = self.read().filter_map(|name| Some(name.rsplit_once('/')?.0));
-        let folders = searched.iter().map(String::as_str).chain(parents).collect();
-        lookalikes(files, &folders, self.read().chain(self.probed()), |name| unit.resolve(name))
-    }
-
-    /// Whether preprocessing would read the same bytes again.
-    pub fn are_current(&self, unit: &Unit<'_>, files: &Files) -> bool {
-        files.verdicts.get(Key::new("verdict").part(&self.0).debug(&unit.folders).finish(), || {
-            let is_same =
-                |(hash, name)| files.digest(&unit.resolve(name)).is_some_and(|now| now.to_hex().as_str() == hash);
-            let known: BTreeSet<_> = self.lines("RL").map(|(_, name)| name).collect();
-            self.lines("R").all(is_same)
-                && self.lookalikes(unit, files).iter().all(|name| known.contains(name.as_str()))
-                && self.lines("L").all(|(_, name)| unit.resolve(name).is_file())
-        })
-    }
-
-    /// Whether a tool that started at `start` saw the files as they are described here.
-    pub fn were_steady_since(&self, start: SystemTime, unit: &Unit<'_>, files: &Files) -> bool {
-        let is_steady = |(hash, name): &(&str, &str)| {
-            let path = unit.resolve(name);
-            files.was_steady_since(&path, start)
-                && files.digest(&path).is_some_and(|now| now.to_hex().as_str() == *hash)
-        };
-        // Every file is asked, so that the next attempt knows them all.
-        self.lines("RL").filter(|line| !is_steady(line)).count() == 0
-    }
-
-    /// Tells Cargo of the files, and of the user's folders, where a new header could shadow one.
-    pub fn watch(&self, unit: &Unit<'_>) -> Result<()> {
-        for name in self.read() {
-            let path = unit.resolve(name);
-            cargo::watch(&path)?;
-            if let Some(parent) = path.parent().filter(|_| unit.split(name).is_some()) {
-                cargo::watch(parent)?;
+    /// Tells Cargo of the files, and of every place where a new header could change the text.
+    pub fn watch(&self, unit: &Unit<'_>, toolkit: &Toolkit, files: &Files) -> Result<()> {
+        let mut folders: BTreeSet<PathBuf> = unit.folders.iter().map(|folder| folder.path.clone()).collect();
+        folders.extend(header_folders_from_environment());
+        let mut own_files = Vec::new();
+        for file in &self.read {
+            if toolkit.is_system_path(&file.path) {
+                watch::path(&file.path)?;
+            } else {
+                watch::path_and_links(&file.path)?;
+                folders.extend(file.path.parent().map(Path::to_owned));
+                own_files.push(file);
             }
         }
-        folders_from_environment().iter().try_for_each(|folder| cargo::watch(Path::new(folder)))
+        // The system's headers name nothing outside the folders that are searched.
+        let scanned = if folders.iter().any(|folder| watch::holds_target(folder)) {
+            self.read.iter().collect()
+        } else {
+            own_files
+        };
+        let mut names = vec![Arc::new(HeaderNames::in_source(unit.own_text().as_bytes()))];
+        names.extend(scanned.iter().map(|file| files.header_names(&file.path)));
+        watch::searches(&folders, &names.iter().flat_map(|names| names.all()).map(String::as_str).collect())
     }
 }

@@ -3,29 +3,65 @@
 //! nvcc passes paths and definitions through a shell, which breaks on commas, quotes and `$`. So it compiles a plainly
 //! named wrapper, reaches each folder through a link (`dir0` is the source's own), and reads definitions from a header.
 //! That also makes the preprocessed text the same in every checkout.
+//!
+//! Windows resolves `dir0/..` before it follows the link, so MSVC is given the real paths where nvcc can pass them on.
+//! Its line markers are then rewritten as if it had used the links.
 
 use crate::cache::Key;
+use crate::env;
 use crate::error::{Result, bail};
-use crate::plan::{Folder, Input};
+use crate::plan::{Folder, Include, Input, PreInclude, ROOT_LINK, defines_header};
 use crate::session::{Subject, Workspace};
 use crate::toolkit::Toolkit;
-use crate::{cargo, env};
 use cuda_image::Arch;
 use std::collections::BTreeSet;
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+const DEFINES_HEADER: &str = "cuda-build-defines.h";
+const PREAMBLE_HEADER: &str = "cuda-build-preamble.h";
+
+/// Which compiler's view of a source the preprocessor gives.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Device,
+    Host,
+}
 
 pub struct Unit<'a> {
     pub input: &'a Input,
+    /// The source's own, then every other that headers come from.
     pub folders: Vec<&'a Folder>,
     /// What each link stands for in messages.
     pub names: Vec<(String, String)>,
     /// The arguments that find and configure the source.
     pub source_args: Vec<String>,
-    /// The value of `__CUDA_ARCH_LIST__`, as one nvcc call for all the architectures would set it.
-    pub arch_list: String,
+    /// The arguments for a wrapper that cannot find the links beside itself.
+    pub working_folder_args: Vec<String>,
+    links: Vec<Link>,
     wrapper: String,
     defines: String,
+}
+
+/// A folder under a plain name.
+struct Link {
+    name: String,
+    folder: Folder,
+    /// What the compiler is given: the name, or else the folder's real path.
+    given: String,
+}
+
+impl Link {
+    fn new(name: String, folder: &Folder, toolkit: &Toolkit) -> Self {
+        let real = folder.path.to_string_lossy().replace('\\', "/");
+        let is_passable = !real.contains([',', '"', '\'', '`', '%']);
+        let given = if toolkit.host.msvc && is_passable { real } else { name.clone() };
+        Self { name, folder: folder.clone(), given }
+    }
+
+    fn include_line(&self, file: &str) -> Result<String> {
+        include_line(&format!("{}/{file}", self.given))
+    }
 }
 
 /// Text that is safe in a shell command.
@@ -33,69 +69,83 @@ fn plain(text: &str) -> String {
     text.replace(|c: char| !c.is_ascii_alphanumeric() && !"./_-".contains(c), "_")
 }
 
-fn include_line(link: usize, file: &str) -> Result<String> {
-    Ok(match (file.contains('"'), file.contains('>')) {
-        (true, true) => bail!("C++ cannot include a file named {file:?}; rename it"),
-        (true, false) => format!("#include <dir{link}/{file}>\n"),
-        (false, _) => format!("#include \"dir{link}/{file}\"\n"),
+fn include_line(path: &str) -> Result<String> {
+    Ok(match (path.contains('"'), path.contains('>')) {
+        (true, false) if !path.contains('\n') => format!("#include <{path}>\n"),
+        (false, _) if !path.contains('\n') => format!("#include \"{path}\"\n"),
+        _ => bail!("C++ cannot include a file named {path:?}; rename it"),
     })
 }
 
 /// The arguments that give `__FILE__` the user's folders instead of the links, where those are reached through `prefix`.
-fn file_name_args(folders: &[&Folder], prefix: &str, toolkit: &Toolkit) -> Vec<String> {
-    let map = |(link, folder): (usize, &&Folder)| {
-        toolkit.host.map_file_names(&format!("{prefix}dir{link}/"), &plain(&folder.name_of("")))
-    };
-    folders.iter().enumerate().filter_map(map).collect()
+fn file_name_args(links: &[Link], prefix: &str, toolkit: &Toolkit) -> Vec<String> {
+    let map =
+        |link: &Link| toolkit.host.map_file_names(&format!("{prefix}{}/", link.name), &plain(&link.folder.name_of("")));
+    links.iter().filter_map(map).collect()
 }
 
-/// The arguments for a wrapper that cannot find the links beside itself.
-pub fn working_folder_args(folders: &[&Folder], toolkit: &Toolkit) -> Vec<String> {
-    [vec!["-I.".to_owned()], file_name_args(folders, "./", toolkit)].concat()
+/// The file that nvcc compiles. `anchor` is a name that no other object of the program has.
+fn wrapper(input: &Input, links: &[Link], anchor: &str) -> Result<String> {
+    // Private symbols get a hash of the first external definition in their names or, without one, a random number.
+    // Each function is declared first, so that no warning option objects to it.
+    let mut wrapper = format!("void {anchor}(); void {anchor}() {{}}\n");
+    let pre_includes = links[1 + input.flags.includes.len()..].iter().zip(&input.flags.pre_includes);
+    for (link, PreInclude { folder, file, given }) in pre_includes {
+        wrapper += &if folder.path.join(file).is_file() { link.include_line(file)? } else { include_line(given)? };
+    }
+    wrapper += &links[0].include_line(&input.file)?;
+    for (instance, name) in &input.instances {
+        let function = format!("void *{anchor}_{name}()");
+        let _ = writeln!(
+            wrapper,
+            "#line 1 \"instantiate {name}\"\n{function}; {function} {{ return (void *)&{instance}; }}"
+        );
+    }
+    Ok(wrapper)
 }
 
 impl<'a> Unit<'a> {
+    /// The unit of a bundle's source.
     pub fn new(input: &'a Input, toolkit: &Toolkit, archs: &BTreeSet<Arch>) -> Result<Self> {
+        Self::with_anchor(input, toolkit, archs, Key::new("anchor").part(env::package()).part(input.name()))
+    }
+
+    /// The unit of a static library's source. Its object is linked beside others, maybe of the same file.
+    pub fn of_library(input: &'a Input, toolkit: &Toolkit, archs: &BTreeSet<Arch>, library: &str) -> Result<Self> {
+        let package = Key::new("library anchor").part(env::package()).part(env::package_version());
+        let anchor = package.part(library).part(input.name()).debug(input.describe()).part(&input.bytes);
+        Self::with_anchor(input, toolkit, archs, anchor)
+    }
+
+    fn with_anchor(input: &'a Input, toolkit: &Toolkit, archs: &BTreeSet<Arch>, anchor: Key) -> Result<Self> {
         let flags = &input.flags;
         let folders: Vec<_> = input.folders().collect();
-        let mut source_args = vec![toolkit.host.read_first("defines.h")];
-        for (link, (_, system)) in (1..).zip(&flags.includes) {
-            source_args.push(format!("{}dir{link}", if *system { "-isystem=" } else { "-I" }));
+        let linked = folders[..folders.len() - flags.named.folders.len()].iter().enumerate();
+        let mut links: Vec<_> =
+            linked.map(|(index, folder)| Link::new(format!("dir{index}"), folder, toolkit)).collect();
+        if flags.nvcc.iter().any(|arg| arg.contains(ROOT_LINK)) {
+            links.push(Link::new(ROOT_LINK.to_owned(), &Folder::new(Path::new(""))?, toolkit));
         }
-        source_args.extend(file_name_args(&folders, "", toolkit));
+        let wrapper = wrapper(input, &links, &format!("__cuda_build_{}", &anchor.finish().to_hex()[..16]))?;
 
-        // Private symbols get a hash of the first external definition in their names or, without one, a random number.
-        let anchor = Key::new("anchor").part(env::package()).part(&input.name).finish();
-        let mut wrapper = format!("void __cuda_build_{}() {{}}\n", &anchor.to_hex()[..16]);
-        for (link, (_, file)) in (1 + flags.includes.len()..).zip(&flags.pre_includes) {
-            wrapper += &include_line(link, file)?;
+        let mut source_args = vec![toolkit.host.read_first(DEFINES_HEADER)];
+        for (link, Include { system, .. }) in links[1..].iter().zip(&flags.includes) {
+            source_args.push(format!("{}{}", if *system { "-isystem=" } else { "-I" }, link.given));
         }
-        wrapper += &include_line(0, &input.file)?;
+        source_args.extend(file_name_args(&links, "", toolkit));
+        let working_folder_args = [vec!["-I.".to_owned()], file_name_args(&links, "./", toolkit)].concat();
         if wrapper.contains("#include <") {
-            source_args.extend(working_folder_args(&folders, toolkit));
-        }
-        for (instance, name) in &input.instances {
-            let function = format!("__cuda_build_{}_{name}", &anchor.to_hex()[..16]);
-            let _ = writeln!(
-                wrapper,
-                "#line 1 \"instantiate {name}\"\nvoid *{function}() {{ return (void *)&{instance}; }}"
-            );
+            source_args.extend(working_folder_args.iter().cloned());
         }
 
-        let mut defines = String::new();
-        for (name, value) in &flags.defines {
-            let _ = writeln!(defines, "#undef {}", name.split('(').next().unwrap_or(name));
-            if let Some(value) = value {
-                // The comment keeps a final backslash or an open comment from reaching into the next line.
-                let _ = writeln!(defines, "#define {name} {value} /**/");
-            }
-        }
-
+        // As one nvcc call for all the architectures would set it.
         let numbers: BTreeSet<_> = archs.iter().map(|arch| arch.number() * 10).collect();
         let arch_list = Vec::from_iter(numbers.iter().map(u32::to_string)).join(",");
-        let names =
-            folders.iter().enumerate().map(|(link, folder)| (format!("dir{link}/"), folder.display(""))).collect();
-        Ok(Self { input, folders, names, source_args, arch_list, wrapper, defines })
+        let mut defines = format!("#undef __CUDA_ARCH_LIST__\n#define __CUDA_ARCH_LIST__ {arch_list}\n");
+        defines += &defines_header(&flags.defines);
+
+        let names = links.iter().map(|link| (format!("{}/", link.name), link.folder.display(""))).collect();
+        Ok(Self { input, folders, names, source_args, working_folder_args, links, wrapper, defines })
     }
 
     pub fn subject(&self, arch: Option<Arch>) -> Subject<'_> {
@@ -110,51 +160,56 @@ impl<'a> Unit<'a> {
 
     /// The argument that keeps the working folder out of private symbols' names.
     pub fn stable_name_arg(&self) -> String {
-        format!("-Xcudafe=--orig_src_path_name={}", plain(&format!("{}/{}", env::package(), self.input.name)))
+        format!("-Xcudafe=--orig_src_path_name={}", plain(&format!("{}/{}", env::package(), self.input.name())))
     }
 
-    /// A key for everything about the unit except the content of its files and the list of architectures.
-    pub fn key(&self, purpose: &str, toolkit: &Toolkit) -> Key {
-        let key = Key::of_this_revision(purpose).part(&toolkit.id).part(&self.wrapper).part(&self.defines);
-        let key = key.debug((&self.source_args, &self.input.flags.nvcc));
-        key.debug(self.input.flags.records_lines().then_some(&self.folders))
+    /// The directives that stand for the options, and so are in none of the user's files.
+    pub fn own_text(&self) -> String {
+        let pre_includes = self.input.flags.pre_includes.iter().filter_map(|header| include_line(&header.given).ok());
+        self.defines.clone() + &String::from_iter(pre_includes)
     }
 
-    /// Sets up `unit.cu` in `folder`. With `as_host`, the preprocessor sees it as the host compiler will.
-    pub fn stage(&self, folder: &Workspace, as_host: bool) -> Result<()> {
-        let list = format!("#undef __CUDA_ARCH_LIST__\n#define __CUDA_ARCH_LIST__ {}\n", self.arch_list);
-        let side = if as_host { "#undef __CUDA_ARCH__\n" } else { "" };
-        folder.write("defines.h", [&list, side, &self.defines].concat().as_bytes())?;
+    /// Sets up `unit.cu` in `folder`. `preamble` is C++ that must come first, in a system header.
+    pub fn stage(&self, folder: &Workspace, side: Side, preamble: Option<&str>) -> Result<()> {
+        let mut header = self.defines.clone();
+        if side == Side::Host {
+            header.insert_str(0, "#undef __CUDA_ARCH__\n#undef CUDA_DOUBLE_MATH_FUNCTIONS\n");
+        }
+        if let Some(preamble) = preamble {
+            folder.write(PREAMBLE_HEADER, format!("#pragma GCC system_header\n{preamble}").as_bytes())?;
+            header += &include_line(PREAMBLE_HEADER)?;
+        }
+        folder.write(DEFINES_HEADER, header.as_bytes())?;
         folder.write("unit.cu", self.wrapper.as_bytes())?;
-        let mut existing = self.folders.iter().enumerate().filter(|(_, linked)| linked.path.is_dir());
-        existing.try_for_each(|(link, linked)| folder.link(&format!("dir{link}"), &linked.path))
+        // The session makes the link to the crate root, which the other tools need too.
+        let is_needed = |link: &&Link| link.given == link.name && link.name != ROOT_LINK && link.folder.path.is_dir();
+        self.links.iter().filter(is_needed).try_for_each(|link| folder.link(&link.name, &link.folder.path))
     }
 
     /// The user's folder that a path in the preprocessor's output goes through, and the rest of the path.
-    pub fn split<'n>(&self, name: &'n str) -> Option<(&'a Folder, &'n str)> {
-        let (link, rest) = name.strip_prefix("dir")?.split_once('/')?;
-        Some((self.folders.get(link.parse::<usize>().ok()?)?, rest))
+    pub fn split<'n>(&self, name: &'n str) -> Option<(&Folder, &'n str)> {
+        let (first, rest) = name.trim_start_matches("./").split_once('/')?;
+        Some((&self.links.iter().find(|link| link.name == first)?.folder, rest))
     }
 
-    /// Where a path in the preprocessor's output leads.
-    pub fn resolve(&self, name: &str) -> PathBuf {
-        self.split(name).map_or_else(|| name.into(), |(folder, rest)| folder.path.join(rest))
-    }
-
-    /// The text with real paths in its line markers, for debuggers and profilers.
-    pub(super) fn with_real_paths(&self, text: Vec<u8>) -> Result<Vec<u8>> {
-        let mut out = Vec::with_capacity(text.len());
-        for line in text.split_inclusive(|&byte| byte == b'\n') {
-            let marker =
-                str::from_utf8(line).ok().filter(|line| line.starts_with('#')).and_then(|line| line.split_once('"'));
-            match marker.and_then(|(head, name)| Some((head, self.split(name)?))) {
-                Some((head, (folder, rest))) => {
-                    let real = cargo::text(&folder.path)?.replace('\\', "\\\\").replace('"', "\\\"");
-                    out.extend_from_slice(format!("{head}\"{real}/{rest}").as_bytes());
-                }
-                None => out.extend_from_slice(line),
-            }
+    /// Where a path in the preprocessor's output leads, unless that is one of our own files.
+    pub fn resolve(&self, name: &str) -> Option<PathBuf> {
+        match self.split(name) {
+            Some((folder, rest)) => Some(folder.path.join(rest)),
+            None => Some(PathBuf::from(name)).filter(|path| path.is_absolute()),
         }
-        Ok(out)
+    }
+
+    /// An absolute path of MSVC's, which ran in `scratch`, as a path through the links.
+    pub(super) fn through_links(&self, path: &str, scratch: &Path) -> Option<String> {
+        // Windows ignores letter case, and MSVC does not always keep it.
+        let below = |folder: &Path| {
+            let folder = folder.to_string_lossy().replace('\\', "/");
+            let (start, rest) = path.split_at_checked(folder.len())?;
+            rest.strip_prefix('/').filter(|_| start.eq_ignore_ascii_case(&folder))
+        };
+        let in_link = |link: &Link| Some(format!("{}/{}", link.name, below(&link.folder.path)?));
+        let renamed = below(scratch).map(str::to_owned).or_else(|| self.links.iter().find_map(in_link));
+        renamed.or_else(|| Some(path.to_owned()))
     }
 }

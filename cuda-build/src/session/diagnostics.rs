@@ -39,12 +39,17 @@ impl Log {
 }
 
 fn is_noise(line: &str) -> bool {
-    let prefixes = ["Remark: The warnings can be", "ptxas info", "nvlink info", "compilation terminated"];
+    let reports = ["#$ ", "ptxas info", "nvlink info", "Remark: The warnings can be", "compilation terminated"];
+    // With MSVC these come too: the banner of `ptxas --version`, and the name of each file that is compiled.
+    let banner = ["ptxas: NVIDIA", "Copyright (c)", "Built on ", "Cuda compilation tools", "Build cuda_"];
+    let is_file_name = (line.starts_with("unit.") || line.starts_with("tmpxft_")) && !line.contains(' ');
     let parts = ["detected in the compilation of", "bytes stack frame,", "from unit.cu:", "from <command-line>"];
-    prefixes.iter().any(|prefix| line.starts_with(prefix)) || parts.iter().any(|part| line.contains(part))
+    is_file_name
+        || reports.iter().chain(&banner).any(|prefix| line.starts_with(prefix))
+        || parts.iter().any(|part| line.contains(part))
 }
 
-fn translate(line: &str, names: &[(String, String)]) -> String {
+pub(super) fn translate(line: &str, names: &[(String, String)]) -> String {
     // A position in generated PTX means nothing to the user, and differs between architectures.
     let line = match line.strip_prefix("ptxas unit.ptx, line ").and_then(|rest| rest.split_once("; ")) {
         Some((_, message)) => format!("ptxas {message}"),

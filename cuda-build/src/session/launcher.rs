@@ -2,6 +2,7 @@
 
 use super::Workspace;
 use crate::error::{Error, Result};
+use crate::toolkit::Nvcc;
 use crate::{cache, cargo, env};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,10 +19,12 @@ pub struct Launcher {
 }
 
 impl Launcher {
-    /// The one that `CUDA_BUILD_LAUNCHER` names.
-    pub fn find() -> Result<Option<Self>> {
-        let Some(name) = env::var("CUDA_BUILD_LAUNCHER").filter(|value| !env::is_off(value)) else { return Ok(None) };
-        let error = format!("CUDA_BUILD_LAUNCHER is `{name}`, which is not a program; install it, or unset it");
+    /// The one that `CUDA_BUILD_LAUNCHER` names, or else the one that stands before nvcc in its setting.
+    pub fn find(nvcc: &Nvcc) -> Result<Option<Self>> {
+        let own = env::var("CUDA_BUILD_LAUNCHER").map(|name| (name, "CUDA_BUILD_LAUNCHER"));
+        let chosen = own.or_else(|| Some((nvcc.launcher.clone()?, nvcc.origin)));
+        let Some((name, origin)) = chosen.filter(|(name, _)| !env::is_off(name)) else { return Ok(None) };
+        let error = format!("{origin} is `{name}`, which is not a program; install it, or unset it");
         let program = which::which(&name).map_err(|_| Error::new(error))?;
         // nvcc puts the real path of its source in a shell command.
         let root = cache::root().filter(|root| !root.to_string_lossy().contains(['`', '$', '"']));

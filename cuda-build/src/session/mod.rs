@@ -7,20 +7,20 @@ mod report;
 mod scratch;
 mod step;
 pub mod terminal;
+mod transcript;
 
 pub use diagnostics::Log;
 pub use scratch::{Scratch, Workspace};
 pub use step::{Outputs, Step, Subject};
 
 use crate::cache::{Cache, Digest};
-
-use crate::error::{Cause, Error, Result};
+use crate::error::{Cause, Error, Result, bail};
 use crate::plan::Flags;
 use crate::preprocess::Files;
-use crate::toolkit::Toolkit;
+use crate::toolkit::{Nvcc, Toolkit};
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
@@ -34,25 +34,47 @@ pub struct Session {
     /// The lists of files that Cargo has been told of.
     pub watched: Memo<Digest, Result<()>>,
     report: report::Report,
+    transcript: Option<transcript::Transcript>,
     steps: Memo<Digest, Result<Arc<Outputs>>>,
     failed: AtomicBool,
 }
 
 impl Session {
-    /// `flags` may choose the host compiler.
-    pub fn open(nvcc: &Path, flags: &Flags, out_dir: &Path) -> Result<Self> {
-        let (cache, scratch) = (Cache::open(out_dir)?, Scratch::new(out_dir)?);
+    /// `flags` has those of every input, and is not empty.
+    pub fn open(nvcc: &Nvcc, flags: &[&Flags], out_dir: &Path) -> Result<Self> {
+        let mut choices = flags.iter().copied().filter(|flags| flags.host_compiler.is_some()).peekable();
+        let chosen = choices.peek().copied().unwrap_or(flags[0]);
+        if choices.any(|flags| flags.host_compiler != chosen.host_compiler) {
+            bail!("the inputs name different host compilers with -ccbin; use one, or build them in separate calls");
+        }
+        let mut named_files: Vec<_> = flags.iter().flat_map(|flags| &flags.named.files).map(PathBuf::as_path).collect();
+        named_files.sort();
+        named_files.dedup();
+
+        let cache = Cache::open(out_dir)?;
+        let scratch = Scratch::new(out_dir)?;
         Ok(Self {
-            launcher: launcher::Launcher::find()?,
-            toolkit: Toolkit::open(nvcc, flags, &cache, &scratch)?,
+            launcher: launcher::Launcher::find(nvcc)?,
+            toolkit: Toolkit::open(nvcc, chosen, &named_files, &cache, &scratch)?,
             cache,
             files: Files::default(),
             scratch,
             report: report::Report::start(out_dir),
+            transcript: flags.iter().any(|flags| flags.is_verbose()).then(|| transcript::Transcript::start(out_dir)),
             watched: Memo::default(),
             steps: Memo::default(),
             failed: AtomicBool::new(false),
         })
+    }
+
+    /// Whether the user wants every step's output, so that none may be passed over.
+    pub fn is_verbose(&self) -> bool {
+        self.transcript.is_some()
+    }
+
+    /// Keeps a step's output for a user who wants it.
+    pub fn transcribe(&self, action: &str, subject: Subject<'_>, log: &str) {
+        self.transcript.iter().for_each(|transcript| transcript.add(action, subject, log));
     }
 
     /// Runs `work` on every item at once. The threads mostly wait: the pool of jobs limits the real work.
@@ -115,10 +137,6 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
         let cell = lock(&self.0).entry(key).or_default().clone();
         cell.get_or_init(compute).clone()
-    }
-
-    pub fn forget(&self, key: &K) {
-        lock(&self.0).remove(key);
     }
 }
 

@@ -2,7 +2,9 @@
 
 use super::{Log, Session, Workspace, jobs};
 use crate::cache::{Digest, Key};
+use crate::env;
 use crate::error::{Cause, Error, Result, bail};
+use crate::plan::ROOT_LINK;
 use crate::toolkit::Tool;
 use cuda_image::Arch;
 use std::path::Path;
@@ -52,6 +54,8 @@ pub struct Step<'a> {
     pub launch: Option<&'static str>,
     /// The name of its folder, where two runs must have the same one.
     pub folder: Option<String>,
+    /// Whether standard output is its result, and so holds no messages.
+    pub prints_result: bool,
 }
 
 /// What a step produced.
@@ -63,7 +67,17 @@ pub struct Outputs {
 
 impl<'a> Step<'a> {
     pub fn new(action: &'static str, subject: Subject<'a>, tool: Tool, outputs: &'a [&'a str]) -> Self {
-        Self { action, subject, tool, args: Vec::new(), outputs, threads: None, launch: None, folder: None }
+        Self {
+            action,
+            subject,
+            tool,
+            args: Vec::new(),
+            outputs,
+            threads: None,
+            launch: None,
+            folder: None,
+            prints_result: false,
+        }
     }
 
     pub fn args(mut self, args: impl IntoIterator<Item: Into<String>>) -> Self {
@@ -77,10 +91,15 @@ impl<'a> Step<'a> {
         self
     }
 
+    /// What the tool said. nvcc uses standard error on Linux, and standard output with MSVC.
+    fn messages(&self, output: &Output) -> String {
+        let printed = if self.prints_result { &[][..] } else { &output.stdout };
+        String::from_utf8_lossy(&[&output.stderr, printed].concat()).into_owned()
+    }
+
     /// Its error, given the tool's output.
     pub fn failure(&self, output: &Output) -> Error {
-        let text = [&output.stderr, &output.stdout].map(|bytes| String::from_utf8_lossy(bytes));
-        let raw = if text[0].trim().is_empty() { &text[1] } else { &text[0] };
+        let raw = &self.messages(output);
         let what = format!("cannot {} {}", self.action, self.subject);
         // A shell reports a killed child as 137, and nvcc reports its own children in words.
         let by_signal = output.status.code().is_none_or(|code| code == 137 || code == 9);
@@ -107,13 +126,23 @@ impl Session {
     /// Runs the step on these files, unless the cache has its result.
     pub fn run(&self, step: &Step<'_>, inputs: &[(&str, &[u8])]) -> Result<Arc<Outputs>> {
         let digests: Vec<_> = inputs.iter().map(|(_, bytes)| blake3::hash(bytes)).collect();
-        self.cached(self.key(step, &digests), || {
+        self.cached(step, self.key(step, &digests), || {
             self.produce(step, |folder| inputs.iter().try_for_each(|(name, bytes)| folder.write(name, bytes)))
         })
     }
 
-    /// The result under `key`, which is computed at most once, and only if the cache lacks it.
-    pub fn cached(&self, key: Digest, compute: impl FnOnce() -> Result<Outputs>) -> Result<Arc<Outputs>> {
+    /// The step's result under `key`, which is computed at most once, and only if the cache lacks it.
+    pub fn cached(
+        &self,
+        step: &Step<'_>,
+        key: Digest,
+        compute: impl FnOnce() -> Result<Outputs>,
+    ) -> Result<Arc<Outputs>> {
+        self.memoised(key, compute).inspect(|outputs| self.transcribe(step.action, step.subject, &outputs.log))
+    }
+
+    /// Like [`cached`](Self::cached), for work that runs no tool.
+    pub fn memoised(&self, key: Digest, compute: impl FnOnce() -> Result<Outputs>) -> Result<Arc<Outputs>> {
         self.steps.get(key, || match self.stored(key) {
             Some(outputs) => Ok(Arc::new(outputs)),
             None => compute().inspect(|outputs| self.store(key, outputs)).map(Arc::new),
@@ -155,7 +184,7 @@ impl Session {
                 folder.path().display()
             );
         }
-        Ok(Outputs { files, log: String::from_utf8_lossy(&output.stderr).into_owned() })
+        Ok(Outputs { files, log: step.messages(&output) })
     }
 
     /// Runs the step, whether or not it succeeds.
@@ -170,6 +199,9 @@ impl Session {
         self.job(step.action, step.subject, threads, |threads| {
             let folder = step.folder.as_ref().map_or_else(|| self.scratch.folder(), |name| self.scratch.named(name))?;
             prepare(&folder)?;
+            if step.args.iter().any(|arg| arg.contains(ROOT_LINK)) {
+                folder.link(ROOT_LINK, &env::crate_root())?;
+            }
             let mut command = self.toolkit.command(step.tool, folder.path(), launcher);
             command.args(&step.args).args(step.threads.map(|(option, _)| format!("{option}{threads}")));
             let output = command.output().map_err(Error::io("run", command.get_program().as_ref()))?;

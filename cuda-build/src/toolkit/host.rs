@@ -3,6 +3,7 @@
 use super::command_in;
 use crate::env;
 use crate::plan::Flags;
+use crate::words::{self, Invocation};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -26,11 +27,20 @@ pub struct HostCompiler {
     pub msvc: bool,
     /// Whether it builds for this machine although the crate is for another. That serves only for device code.
     pub stands_in: bool,
+    /// Whether it has `-fmacro-prefix-map`, which came with gcc 8 and clang 10.
+    pub(super) maps_file_names: bool,
     /// The name that was looked up.
     name: PathBuf,
-    /// Arguments that make a stand-in agree with the target.
-    args: Vec<String>,
+    /// The arguments that it came with, such as a cross compiler's `--sysroot`.
+    own_args: Vec<String>,
+    /// Arguments for nvcc that make a stand-in agree with the target.
+    nvcc_args: Vec<String>,
     env: Vec<(String, String)>,
+}
+
+/// A compiler in a setting like `ccache g++ --sysroot=/sdk`.
+fn invocation(value: &str) -> Invocation {
+    Invocation::parse(value, |file| !["ccache", "sccache", "distcc", "icecc"].contains(&file.trim_end_matches(".exe")))
 }
 
 impl Request {
@@ -50,45 +60,77 @@ impl Request {
 
     /// The compilers to try, best first. A user's choice is the only one.
     pub fn candidates(&self) -> Vec<HostCompiler> {
-        if let Some((name, origin)) = &self.explicit {
-            let (name, msvc) = (Path::new(name.trim_matches('"')), self.target.ends_with("msvc"));
-            let name = if name.is_dir() { name.join(if msvc { "cl" } else { "g++" }) } else { name.to_owned() };
-            return HostCompiler::named(&name, origin, msvc).into_iter().collect();
+        if let Some((value, origin)) = &self.explicit {
+            let Invocation { program, args, .. } = invocation(value);
+            let msvc = self.target.ends_with("msvc");
+            let mut name = PathBuf::from(program);
+            if name.is_dir() {
+                name.push(if msvc { "cl" } else { "g++" });
+            }
+            return Vec::from_iter(
+                HostCompiler::named(&name, origin, msvc).map(|found| HostCompiler { own_args: args, ..found }),
+            );
         }
         let host = env::host();
-        let mut candidates: Vec<_> = HostCompiler::from_cc(&self.target).into_iter().collect();
-        if self.cc_variables.iter().any(Option::is_some) && !candidates.is_empty() && self.target == host {
-            candidates[0].origin = "CXX".to_owned();
-        }
-        let mut native: Vec<_> =
-            (self.target != host).then(|| HostCompiler::from_cc(&host)).flatten().into_iter().collect();
-        let versioned =
-            |major| HostCompiler::named(Path::new(&format!("g++-{major}")), "the newest g++ that nvcc accepts", false);
-        native.extend((6..=20).rev().filter_map(versioned));
+        let mut candidates = Vec::from_iter(self.cc_choice(&self.target));
+        let mut native = Vec::from_iter((self.target != host).then(|| self.cc_choice(&host)).flatten());
+        let named = |name: &str, origin| HostCompiler::named(Path::new(name), origin, false);
+        native.extend(
+            (6..=20).rev().filter_map(|major| named(&format!("g++-{major}"), "the newest g++ that nvcc accepts")),
+        );
+        native.extend(["g++", "clang++"].into_iter().filter_map(|name| named(name, "PATH")));
         for mut compiler in native {
             compiler.stands_in = self.target.split('-').next() != host.split('-').next();
             if compiler.stands_in && self.target.starts_with("aarch64") && self.target.contains("linux") {
-                compiler.args = ["-Xcompiler=-funsigned-char", "-Xcudafe=--unsigned_chars"].map(String::from).into();
+                compiler.nvcc_args =
+                    ["-Xcompiler=-funsigned-char", "-Xcudafe=--unsigned_chars"].map(String::from).into();
             }
             candidates.push(compiler);
         }
         candidates
     }
-}
 
-impl HostCompiler {
-    fn named(name: &Path, origin: &str, msvc: bool) -> Option<Self> {
-        let (path, name, origin) = (which::which(name).ok()?, name.to_owned(), origin.to_owned());
-        Some(Self { path, origin, msvc, stands_in: false, name, args: Vec::new(), env: Vec::new() })
-    }
-
-    fn from_cc(target: &str) -> Option<Self> {
+    /// The compiler that the `cc` crate would use for `target`.
+    fn cc_choice(&self, target: &str) -> Option<HostCompiler> {
         let mut build = cc::Build::new();
         build.cpp(true).target(target).host(&env::host()).opt_level(0).debug(false);
         let tool = build.cargo_metadata(false).cargo_warnings(false).try_get_compiler().ok()?;
         let text = |text: &std::ffi::OsStr| text.to_string_lossy().into_owned();
-        let env = tool.get_envs().map(|(name, value)| (text(name), text(value))).collect();
-        Some(Self { env, ..Self::named(tool.path(), "the cc crate", tool.is_like_msvc())? })
+        let mut compiler = HostCompiler::named(tool.path(), "the cc crate", tool.is_like_msvc())?;
+        compiler.env = tool.get_envs().map(|(name, value)| (text(name), text(value))).collect();
+
+        // `cc` mixes the setting's arguments with defaults of its own, so they are taken from the setting.
+        let mut settings = self.cc_variables.iter().flatten().map(|value| invocation(value));
+        if let Some(setting) = settings.find(|setting| Path::new(&setting.program) == tool.path()) {
+            compiler.origin = "CXX".to_owned();
+            compiler.own_args = setting.args;
+        }
+        let is_told_its_target = compiler.own_args.iter().any(|arg| arg.starts_with("--target") || arg == "-target");
+        if target != env::host() && !is_told_its_target {
+            // One clang builds for every target.
+            compiler.own_args.extend(tool.args().iter().map(|arg| text(arg)).find(|arg| arg.starts_with("--target=")));
+        }
+        Some(compiler)
+    }
+}
+
+impl HostCompiler {
+    fn named(name: &Path, origin: &str, msvc: bool) -> Option<Self> {
+        Some(Self::new(which::which(name).ok()?, name, origin, msvc))
+    }
+
+    fn new(path: PathBuf, name: &Path, origin: &str, msvc: bool) -> Self {
+        Self {
+            path,
+            origin: origin.to_owned(),
+            msvc,
+            stands_in: false,
+            maps_file_names: false,
+            name: name.to_owned(),
+            own_args: Vec::new(),
+            nvcc_args: Vec::new(),
+            env: Vec::new(),
+        }
     }
 
     /// Whether its name still leads to the same file.
@@ -98,29 +140,37 @@ impl HostCompiler {
 
     /// Everything about it that reaches a command, for cache keys.
     pub fn identity(&self) -> String {
-        format!("{:?}", (&self.path, &self.args, &self.env))
+        format!("{:?}", (&self.path, &self.own_args, &self.nvcc_args, &self.env))
     }
 
-    /// nvcc with this compiler, to run in `folder`.
-    pub fn nvcc(&self, nvcc: &Path, folder: &Path, launcher: Option<&Path>) -> Command {
-        let mut command = command_in(launcher.unwrap_or(nvcc), folder);
-        if launcher.is_some() {
-            // A launcher may start a server that outlives the folder.
-            for name in ["TMPDIR", "TMP", "TEMP"] {
-                command.env_remove(name);
-            }
-            command.arg(nvcc);
-        }
-        command.arg("-ccbin").arg(&self.path).args(&self.args).envs(self.env.iter().cloned());
+    /// The compiler itself, to run in `folder`.
+    pub fn command(&self, folder: &Path) -> Command {
+        let mut command = command_in(&self.path, folder);
+        command.args(&self.own_args).envs(self.env.iter().cloned());
+        command
+    }
+
+    /// The folders that MSVC finds its own headers in.
+    pub fn msvc_header_folders(&self) -> Vec<PathBuf> {
+        let from_cc = self.env.iter().find(|(name, _)| name == "INCLUDE").map(|(_, list)| list.clone());
+        from_cc.or_else(|| env::var("INCLUDE")).iter().flat_map(std::env::split_paths).collect()
+    }
+
+    /// Makes an nvcc command use this compiler.
+    pub fn configure(&self, nvcc: &mut Command) {
+        nvcc.arg("-ccbin").arg(&self.path).args(&self.nvcc_args).envs(self.env.iter().cloned());
+        nvcc.args(self.own_args.iter().map(|arg| format!("-Xcompiler={}", words::for_host(arg))));
         if self.msvc {
             // CUDA 13's C++ library refuses the traditional preprocessor. Sources are UTF-8 whatever the code page.
-            command.args(["-Xcompiler=/Zc:preprocessor", "-Xcompiler=/utf-8"]);
+            nvcc.args(["-Xcompiler=/Zc:preprocessor", "-Xcompiler=/utf-8"]);
         }
-        // These are in our arguments already.
-        for name in ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"] {
-            command.env_remove(name);
+        // It runs in another folder than the one that these start at.
+        for name in super::HEADER_VARIABLES {
+            let folders = env::folders(name);
+            if let Some(list) = std::env::join_paths(&folders).ok().filter(|_| !folders.is_empty()) {
+                nvcc.env(name, list);
+            }
         }
-        command
     }
 
     /// The nvcc argument that reads a header before `cuda_runtime.h`, which nvcc's own `-include` does not.
@@ -130,7 +180,7 @@ impl HostCompiler {
 
     /// The nvcc argument that makes `__FILE__` start with `to` where it would start with `from`.
     pub fn map_file_names(&self, from: &str, to: &str) -> Option<String> {
-        (!self.msvc).then(|| format!("-Xcompiler=-fmacro-prefix-map={from}={to}"))
+        self.maps_file_names.then(|| format!("-Xcompiler=-fmacro-prefix-map={from}={to}"))
     }
 
     /// The nvcc argument that makes an object fit for linking by rustc.
@@ -147,16 +197,9 @@ impl HostCompiler {
 fn msvc_command_lines() {
     let cl = r"C:\Program Files\MSVC\cl.exe";
     let env = vec![("INCLUDE".to_owned(), r"C:\kits".to_owned())];
-    let msvc = HostCompiler {
-        path: cl.into(),
-        origin: String::new(),
-        msvc: true,
-        stands_in: false,
-        name: cl.into(),
-        args: vec![],
-        env,
-    };
-    let command = msvc.nvcc(Path::new("nvcc.exe"), Path::new(r"C:\a b\é"), None);
+    let msvc = HostCompiler { env, ..HostCompiler::new(cl.into(), Path::new(cl), "", true) };
+    let mut command = command_in(Path::new("nvcc.exe"), Path::new(r"C:\a b\é"));
+    msvc.configure(&mut command);
     assert!(command.get_args().eq(["-ccbin", cl, "-Xcompiler=/Zc:preprocessor", "-Xcompiler=/utf-8"]));
     for (name, value) in [("INCLUDE", r"C:\kits"), ("TEMP", "."), ("TMP", ".")] {
         assert!(command.get_envs().any(|pair| pair == (name.as_ref(), Some(value.as_ref()))), "{name}");

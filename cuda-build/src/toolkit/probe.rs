@@ -1,22 +1,29 @@
 //! Finding out what a toolkit is, by running it.
 
 use super::host::{HostCompiler, Request};
-use super::{Toolkit, command_in};
+use super::trial::{Choice, choose_host};
+use super::{Nvcc, Toolkit, nvcc_command};
 use crate::cache::Key;
+use crate::env;
 use crate::error::{Error, Result, bail};
-use crate::preprocess::{Stamp, included_files};
-use crate::session::Scratch;
+use crate::plan::Flags;
+use crate::preprocess::Stamp;
+use crate::session::Workspace;
 use cuda_image::{Arch, Version};
 use std::env::consts::EXE_SUFFIX;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub fn probe(nvcc: &Path, request: &Request, variables: Key, scratch: &Scratch) -> Result<Toolkit> {
-    let folder = scratch.folder()?;
+/// The files that a link may use, by the start of their names.
+const LIBRARIES: [&str; 5] = ["libdevice.10.bc", "libcudadevrt.a", "cudadevrt.lib", "libnvvm.so", "nvvm64_"];
+
+/// Describes the toolkit. `folder` has the empty `trial.cu`.
+pub fn probe(found: &Nvcc, request: &Request, flags: &Flags, variables: Key, folder: &Workspace) -> Result<Toolkit> {
+    let nvcc = found.path.as_path();
     let ask = |argument| -> Result<String> {
-        let mut command = command_in(nvcc, folder.path());
-        let output = command.arg(argument).env_remove("NVCC_PREPEND_FLAGS").env_remove("NVCC_APPEND_FLAGS").output();
-        Ok(String::from_utf8_lossy(&output.map_err(Error::io("run", nvcc))?.stdout).into_owned())
+        let mut command = nvcc_command(&found.wrapper, nvcc, folder.path());
+        let output = command.arg(argument).output().map_err(Error::io("run", command.get_program().as_ref()))?;
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     };
     let banner = ask("--version")?;
     let release = banner.split_once("release ").and_then(|(_, rest)| rest.split([',', '\n']).next()?.parse().ok());
@@ -30,13 +37,16 @@ pub fn probe(nvcc: &Path, request: &Request, variables: Key, scratch: &Scratch) 
         ask("--list-gpu-code")?.split_whitespace().filter_map(|arch| arch.parse().ok()).collect();
     archs.sort();
 
-    folder.write("trial.cu", b"")?;
-    let (host, runtime_header) = choose_host(nvcc, request, folder.path())?;
+    let Choice { mut host, runtime_header, depends_on_flags, note } = choose_host(found, request, flags, folder)?;
+    let preprocess = ["-E", "-x", "c++", "trial.cu"];
+    let mapping =
+        (!host.msvc).then(|| host.command(folder.path()).args(preprocess).arg("-fmacro-prefix-map=a=b").output());
+    host.maps_file_names = mapping.is_some_and(|output| output.is_ok_and(|output| output.status.success()));
+
     // The header leads to the real toolkit even if `nvcc` is a script that calls it.
     let above = |path: &Path, levels| path.ancestors().skip(2).take(levels).map(Path::to_owned).collect::<Vec<_>>();
-    let roots = [above(nvcc, 1), above(&runtime_header, 3)].concat();
-    let roots: Vec<_> =
-        roots.into_iter().filter(|root| root.join("bin").join(format!("nvcc{EXE_SUFFIX}")).exists()).collect();
+    let mut roots = [above(nvcc, 1), above(&runtime_header, 3)].concat();
+    roots.retain(|root| root.join("bin").join(format!("nvcc{EXE_SUFFIX}")).exists());
     let locate = |name: &str| -> Vec<PathBuf> {
         let folders = ["bin", "nvvm/bin", "lib/nvidia-cuda-toolkit/bin"];
         let paths = roots.iter().flat_map(|root| folders.map(|bin| root.join(bin).join(format!("{name}{EXE_SUFFIX}"))));
@@ -53,13 +63,33 @@ pub fn probe(nvcc: &Path, request: &Request, variables: Key, scratch: &Scratch) 
     files.extend(["nvcc", "cicc", "ptxas", "cudafe++"].into_iter().flat_map(locate));
     files.extend(roots.iter().map(|root| root.join("bin/nvcc.profile")).filter(|path| path.exists()));
 
-    let (nvcc, id, stamps) = (nvcc.to_owned(), String::new(), Vec::new());
-    let mut toolkit = Toolkit { nvcc, version, archs, host, id, fatbinary, nvlink, roots, stamps };
-    files.extend(toolkit.library("libdevice.10.bc"));
+    let mut system_folders = if host.msvc { host.msvc_header_folders() } else { default_header_folders(&host, folder) };
+    system_folders.extend(runtime_header.parent().map(Path::to_owned));
+    system_folders.extend(roots.iter().flat_map(|root| [root.join("include"), root.join("targets")]));
+    let system_folders = system_folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
+    // The runtime can have a prefix of its own.
+    roots.extend(above(&runtime_header, 1));
+
+    let mut toolkit = Toolkit {
+        nvcc: nvcc.to_owned(),
+        version,
+        archs,
+        host,
+        id: String::new(),
+        wrapper: found.wrapper.clone(),
+        fatbinary,
+        nvlink,
+        roots,
+        system_folders,
+        stamps: Vec::new(),
+        depends_on_flags,
+        note,
+        library_folders: Vec::new(),
+    };
+    files.extend(LIBRARIES.iter().filter_map(|name| toolkit.own_library(name)));
     files.sort();
     files.dedup();
-    let host_banner =
-        command_in(&toolkit.host.path, folder.path()).arg("--version").output().map(|output| output.stdout);
+    let host_banner = toolkit.host.command(folder.path()).arg("--version").output().map(|output| output.stdout);
     let mut id = variables.part(&banner).part(toolkit.host.identity()).part(host_banner.unwrap_or_default());
     for path in files {
         // Stamped before it is read, so that a change in between shows next time.
@@ -70,28 +100,15 @@ pub fn probe(nvcc: &Path, request: &Request, variables: Key, scratch: &Scratch) 
     Ok(toolkit)
 }
 
-/// The first compiler that nvcc accepts, and the path of `cuda_runtime.h`.
-fn choose_host(nvcc: &Path, request: &Request, folder: &Path) -> Result<(HostCompiler, PathBuf)> {
-    let mut first_refusal = None;
-    for host in request.candidates() {
-        let mut command = host.nvcc(nvcc, folder, None);
-        command.args(request.allow_unsupported.then_some("-allow-unsupported-compiler")).args(["-E", "trial.cu"]);
-        let output = command.output().map_err(Error::io("run", nvcc))?;
-        let header = included_files(&output.stdout).into_iter().find(|path| path.ends_with("cuda_runtime.h"));
-        if let Some(header) = header.filter(|_| output.status.success()) {
-            return Ok((host, Path::new(&header).canonicalize().unwrap_or(header.into())));
-        }
-        // nvcc's own message states the range that it supports.
-        let log = String::from_utf8_lossy(&output.stderr);
-        let reason = log.lines().find(|line| line.contains("error") || line.contains("fatal")).unwrap_or(log.trim());
-        first_refusal.get_or_insert(format!(
-            "nvcc cannot use the host compiler {} (from {}); set NVCC_CCBIN to one that it supports\n{reason}",
-            host.path.display(),
-            host.origin
-        ));
-    }
-    Err(Error::new(first_refusal.unwrap_or_else(|| match &request.explicit {
-        Some((name, origin)) => format!("{origin} is `{name}`, which is not a program; set it to a C++ compiler"),
-        None => "there is no C++ compiler, which nvcc needs; install g++ or MSVC, or set NVCC_CCBIN".to_owned(),
-    })))
+/// The folders that gcc or clang searches when no flag and no variable adds one.
+fn default_header_folders(host: &HostCompiler, folder: &Workspace) -> Vec<PathBuf> {
+    let mut command = host.command(folder.path());
+    command
+        .env_clear()
+        .envs(env::unwatched("PATH").map(|path| ("PATH", path)))
+        .args(["-E", "-v", "-x", "c++", "trial.cu"]);
+    let log = command.output().map(|output| output.stderr).unwrap_or_default();
+    let log = String::from_utf8_lossy(&log);
+    let list = log.lines().skip_while(|line| !line.starts_with("#include <...>")).skip(1);
+    list.map_while(|line| line.strip_prefix(' ')).map(PathBuf::from).chain(["/usr/include".into()]).collect()
 }

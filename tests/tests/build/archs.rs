@@ -1,7 +1,7 @@
 //! Which architectures are built.
 
 use crate::project::Project;
-use crate::tools::{RELEASE, images};
+use crate::tools::{RELEASE, images, instructions};
 use crate::{K, driver};
 use cuda_tests::assert_has;
 
@@ -78,4 +78,43 @@ fn cross_compiling_follows_the_target() {
     let archive = std::fs::read_dir(project.out.join("k.link")).unwrap().next().unwrap().unwrap().path();
     assert_has(&crate::tools::run(std::process::Command::new("readelf").arg("-h").arg(archive)), &["AArch64"]);
     driver::fake(&project).with("FAKE_GPUS", "90").with("CUDA_BUILD_ARCHS", "native").fails(&["for another machine"]);
+}
+
+const HOPPER_ONLY: &str = "#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n__global__ void hopper() {}\n#endif\n";
+
+#[test]
+fn cudaforges_variable_gives_cudaforges_target() {
+    let project = Project::new("# no archs", &[("k.cu", K)]).with("CUDA_COMPUTE_CAP", "90");
+    assert_eq!(project.build().ran("compile"), ["k.cu for sm_90"]);
+    assert_eq!(project.images(), "compute_90 PTX, sm_90a cubin");
+    project.nvcc("-fatbin -gencode=arch=compute_90a,code=sm_90a k.cu -o stock.fatbin");
+    assert_eq!(instructions(&project.fatbin_path()), instructions(&project.path("stock.fatbin")));
+    if RELEASE.major >= 13 {
+        assert_eq!(built(&project.with("CUDA_COMPUTE_CAP", "120")), "compute_120 PTX, sm_120a cubin");
+        assert_eq!(built(&project.with("CUDA_COMPUTE_CAP", "121")), "compute_121 PTX, sm_121f cubin");
+    }
+
+    project.write("k.cu", format!("{HOPPER_ONLY}{K}"));
+    project.build();
+    assert_eq!(format!("{:?}", project.manifest().kernels[0].info.archs()), "[sm_90a]");
+}
+
+#[test]
+fn native_keeps_the_suffix_that_the_crate_declares() {
+    let project = driver::fake(&Project::new("archs = '80;90a'", &[("k.cu", K)])).with("CUDA_BUILD_ARCHS", "native");
+    assert_eq!(built(&project.with("FAKE_GPUS", "90")), "sm_90a cubin");
+    assert_eq!(built(&project.with("FAKE_GPUS", "89")), "sm_89 cubin, compute_89 PTX");
+}
+
+#[test]
+fn a_list_for_another_tool_is_read_as_that_tool_reads_it() {
+    let project = Project::new("# no archs", &[("k.cu", K)]);
+    assert_eq!(built(&project.with("CUDAARCHS", "80-real;90")), "sm_80 cubin, sm_90 cubin, compute_90 PTX");
+
+    let project = project.with("CUDAARCHS", "OFF").with("TORCH_CUDA_ARCH_LIST", "3.5;9.0+PTX");
+    assert_has(
+        &project.build().warnings(),
+        &["`OFF` in CUDAARCHS is skipped", "`3.5` in TORCH_CUDA_ARCH_LIST is skipped"],
+    );
+    assert_eq!(project.images(), "sm_90 cubin, compute_90 PTX");
 }

@@ -13,8 +13,8 @@ fn with_header() -> Project {
 }
 
 #[test]
-fn nothing_runs_again_in_any_checkout() {
-    let project = with_header().before_nvcc("echo >>\"$CRATE/../calls\"");
+fn nothing_is_compiled_again_in_any_checkout() {
+    let project = with_header().before_nvcc("[[ $* == *' -E '* || $* == *--dryrun* ]] || echo >>\"$CRATE/../calls\"");
     let cold = project.build();
     let watched = cold.directives("rerun-if-changed");
     assert!(watched.iter().all(|path| Path::new(path).exists()));
@@ -26,7 +26,7 @@ fn nothing_runs_again_in_any_checkout() {
     let second =
         with_header().with("CUDA_BUILD_CACHE", project.beside("cache")).with("NVCC", project.beside("shim/nvcc"));
     for again in [&project, &project.cleaned(), &second] {
-        assert_eq!(again.build().steps, [].into());
+        assert_eq!(again.build().work(), [""; 0]);
         assert!(again.fatbin() == project.fatbin());
     }
     assert!(written() == before && !project.beside("calls").exists());
@@ -122,12 +122,14 @@ fn only_the_edited_file_or_the_added_architecture_is_compiled() {
     let project = Project::new("files = '*.cu'\neach = true", &[("k.cu", K), ("other.cu", &K.replace('1', "2"))]);
     project.build();
     project.write("k.cu", K.replace('1', "3"));
-    let steps = project.build_correctly().steps;
-    assert!(steps.contains("compile k.cu for sm_80") && steps.iter().all(|step| step.contains(" k.cu")), "{steps:?}");
+    let outcome = project.build_correctly();
+    let steps = outcome.work();
+    assert!(steps.contains(&"compile k.cu for sm_80") && steps.iter().all(|step| step.contains(" k.cu")), "{steps:?}");
     project.declare("files = '*.cu'\neach = true\narchs = '80;90'");
-    let steps = project.build_correctly().steps;
+    let outcome = project.build_correctly();
+    let steps = outcome.work();
     assert!(
-        steps.contains("compile other.cu for sm_90") && steps.iter().all(|step| step.ends_with("sm_90")),
+        steps.contains(&"compile other.cu for sm_90") && steps.iter().all(|step| step.ends_with("sm_90")),
         "{steps:?}"
     );
 }

@@ -37,7 +37,7 @@ fn eight_builds_at_once() {
     let (builds, expected) = ([(); 8].map(|()| project.cleaned()), project.uncached());
     std::thread::scope(|scope| builds.iter().for_each(|build| drop(scope.spawn(|| build.build()))));
     assert!(builds.iter().all(|build| build.fatbin() == expected));
-    assert_eq!(project.build().steps, [].into());
+    assert_eq!(project.build().work(), [""; 0]);
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn a_read_only_crate_and_a_cache_that_cannot_be_written() {
     // Below a file no folder can be made, even by root.
     let blocked = project.with("CUDA_BUILD_CACHE", project.path("k.cu/cache"));
     blocked.build_correctly();
-    assert_eq!((blocked.build().steps, listing()), ([].into(), before));
+    assert_eq!((blocked.build().work().len(), listing()), (0, before));
     run(Command::new("chmod").args(["-R", "u+w"]).arg(&project.root));
 }
 

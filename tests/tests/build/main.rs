@@ -10,19 +10,25 @@ mod cargo;
 mod command;
 mod downstream;
 mod driver;
+mod flags;
 mod imports;
 mod launcher;
 mod link;
 mod macros;
 mod pipeline;
 mod prepared;
+mod prepared_formats;
 mod project;
+mod random_edits;
 mod random_types;
 mod released;
+mod set_ups;
+mod stale;
 mod text;
 mod toolkit;
 mod tools;
 mod types;
+mod windows;
 
 /// The smallest kernel.
 const K: &str = "extern \"C\" __global__ void k(int *p) { *p = 1; }\n";

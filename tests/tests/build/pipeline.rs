@@ -39,7 +39,7 @@ fn each_architecture_gets_a_standard_fatbin_too() {
 #[test]
 fn compression_modes() {
     let (project, mut sizes) = (Project::new("", &[("k.cu", MATH)]), Vec::new());
-    let usual = if RELEASE.major >= 13 { Compression::Zstandard } else { Compression::Lz4 };
+    let usual = if *RELEASE >= Version::new(12, 8) { Compression::Zstandard } else { Compression::Lz4 };
     for (mode, method) in
         [("none", Compression::None), ("SPEED", Compression::Lz4), ("balance", usual), ("size", Compression::Zstandard)]
     {
@@ -66,10 +66,14 @@ fn the_modes_for_the_edit_loop_are_opt_in() {
     project.build();
     let (plain, handles) = (instructions(&project.fatbin_path()), project.handles());
     project.declare("split-compile = true");
-    assert_eq!(project.build().ran("compile").len(), 1);
-    assert_eq!(project.handles(), handles);
+    if *RELEASE < Version::new(12, 1) {
+        project.fails(&["split-compile needs CUDA 12.1"]);
+    } else {
+        assert_eq!(project.build().ran("compile").len(), 1);
+        assert_eq!(project.handles(), handles);
+    }
     project.declare("fast-compile = 'max'");
-    if RELEASE.major < 13 {
+    if *RELEASE < Version::new(12, 9) {
         project.fails(&["fast-compile level `max` needs CUDA 12.9"]);
     } else {
         project.build();
@@ -84,7 +88,7 @@ fn a_message_comes_once_with_the_real_file_and_line() {
     let cold = project.build().warnings();
     assert_eq!(cold.matches("inc/k.cuh(2): warning").count(), 1, "{cold}");
     let warm = project.cleaned().build();
-    assert_eq!((warm.warnings(), warm.steps.len()), (cold, 0));
+    assert_eq!((warm.warnings(), warm.work().len()), (cold, 0));
 
     project.write("my kernels/k.cu", "\n\n__global__ void k() { missing(); }\n");
     assert_eq!(project.fails(&["my kernels/k.cu(3): error", "missing"]).matches("undefined").count(), 1);

@@ -2,8 +2,9 @@
 
 use crate::K_OF_N;
 use crate::project::Project;
-use crate::tools::run;
-use std::process::Command;
+use crate::tools::NVCC;
+use cuda_tests::assert_has;
+use std::path::Path;
 
 /// A crate with a prepared bundle, on a machine with no toolkit.
 fn prepared() -> (Project, Project) {
@@ -12,7 +13,7 @@ fn prepared() -> (Project, Project) {
         "include = ['a', 'b']\narchs = '80;90'",
         &[("k.cu", &source), ("a/other.h", ""), ("b/n.h", "#define N 1\n")],
     );
-    author.cleaned().with("CUDA_BUILD_PREPARE", format!("write::{}", author.path("cuda-prepared").display())).build();
+    author.prepare();
     (author.without_toolkit(), author)
 }
 
@@ -65,23 +66,67 @@ fn any_change_is_named_or_compiled() {
     }
 }
 
-/// The fixture was written by the release that introduced its format. It is never regenerated.
+#[track_caller]
+fn assert_outdated(project: &Project, why: &str) {
+    let outcome = project.check_prepared();
+    assert!(!outcome.succeeded, "{why}");
+    assert_has(&outcome.text, &[why]);
+}
+
 #[test]
-fn format_1_still_opens() {
-    let project = Project::new("", &[]).without_toolkit();
-    run(Command::new("cp")
-        .arg("-rT")
-        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/format-1"))
-        .arg(&project.root));
-    std::fs::rename(project.path("Cargo.toml.txt"), project.path("Cargo.toml")).unwrap();
-    project.build();
-    let manifest = project.manifest();
-    assert!(project.fatbin() == std::fs::read(project.path("cuda-prepared/k.fatbin")).unwrap());
-    assert_eq!(project.handles(), ["hopper(*const [F16; 4])", "twice(*mut f32, ops::Params)"]);
-    assert_eq!(format!("{:?}", manifest.kernels[0].info.archs()), "[sm_90]");
-    assert_eq!((manifest.kernels[1].resources.len(), manifest.variables[0].ty.to_string().as_str()), (2, "[f32; 2]"));
-    assert_eq!(
-        Vec::from_iter(manifest.types.iter().map(|ty| (ty.path.join("::"), ty.size))),
-        [("ops::Mode".into(), 1), ("ops::Params".into(), 16)]
+fn a_header_outside_the_crate_is_compared_however_it_is_reached() {
+    let project = Project::new("", &[]);
+    let [one, two, by_path, by_variable] =
+        ["one/include", "two/include", "by-path", "by-variable"].map(|folder| project.beside(folder));
+    let headers = [one.join("a.h"), two.join("b.h"), by_path.join("c.h"), by_variable.join("d.h")];
+    headers.iter().for_each(|header| project.write(header, ""));
+    project.write(
+        "k.cu",
+        format!("#include <a.h>\n#include <b.h>\n#include {:?}\n#include <d.h>\n{}", headers[2], crate::K),
     );
+    project.declare(&format!("include = [{one:?}, {two:?}]"));
+    let project = project.with("CPATH", &by_variable);
+    project.prepare();
+    for header in &headers {
+        project.check_prepared().success();
+        project.write(header, "// Edited.");
+        assert_outdated(&project, &format!("{} has changed", header.file_name().unwrap().display()));
+        project.write(header, "");
+    }
+    // The crate's users do not have the author's machine.
+    std::fs::remove_dir_all(by_variable).unwrap();
+    project.check_prepared().success();
+}
+
+#[test]
+fn the_toolkits_headers_are_not_compared_even_through_an_include_folder() {
+    let toolkit = Path::new(NVCC).ancestors().nth(2).unwrap();
+    let include = ["targets/x86_64-linux/include", "include"].map(|folder| toolkit.join(folder));
+    let include = include.iter().find(|folder| folder.join("cuda_runtime.h").exists()).unwrap();
+    let project =
+        Project::new(&format!("include = {include:?}"), &[("k.cu", &format!("#include <cuda_fp16.h>\n{}", crate::K))]);
+    project.prepare();
+    project.check_prepared().success();
+    let manifest = std::fs::read(project.path("cuda-prepared/k.manifest.json")).unwrap();
+    let origin = cuda_image::__private::manifest::Manifest::parse(&manifest).unwrap().origin.unwrap();
+    assert_eq!(Vec::from_iter(origin.files.keys()), ["k.cu"]);
+}
+
+#[test]
+fn a_header_that_is_only_tested_for() {
+    for test in [
+        "#define HAS(x) __has_include(x)\n#if HAS(\"maybe.h\")",
+        "#define CFG <maybe.h>\n#if __has_include(CFG)",
+        "#define STR(x) #x\n#define NAME(a, b) STR(a##b.h)\n#if __has_include(NAME(may, be))",
+    ] {
+        let project =
+            Project::new("include = 'inc'", &[("k.cu", &format!("{test}\n#endif\n{}", crate::K)), ("inc/other.h", "")]);
+        project.prepare();
+        project.check_prepared().success();
+        project.write("inc/maybe.h", "");
+        assert_outdated(&project, "inc/maybe.h");
+        project.prepare();
+        std::fs::remove_file(project.path("inc/maybe.h")).unwrap();
+        assert_outdated(&project, "inc/maybe.h");
+    }
 }

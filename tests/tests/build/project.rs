@@ -1,6 +1,6 @@
 //! A scratch crate, whose build script is run without Cargo.
 
-use crate::tools::{NVCC, PROGRAMS, run};
+use crate::tools::{NVCC, PROGRAMS, hiding_standard_toolkits, run};
 use cuda_image::__private::manifest::Manifest;
 use cuda_tests::assert_has;
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,6 +19,7 @@ pub struct Project {
     pub root: PathBuf,
     pub out: PathBuf,
     env: BTreeMap<String, Option<PathBuf>>,
+    hides_standard_toolkits: bool,
 }
 
 /// What a run of the build script did.
@@ -39,7 +40,7 @@ impl Project {
     pub fn in_folder(name: &str, keys: &str, files: &[(&str, &str)]) -> Self {
         let home = Arc::new(tempfile::tempdir().unwrap());
         let (root, out) = (home.path().join(name), home.path().join(format!("{name}-out")));
-        let project = Self { root, out, home, env: BTreeMap::new() };
+        let project = Self { root, out, home, env: BTreeMap::new(), hides_standard_toolkits: false };
         project.declare(keys);
         files.iter().for_each(|(name, text)| project.write(name, text));
         project.with("NVCC", NVCC).with("CUDA_BUILD_CACHE", project.beside("cache"))
@@ -72,7 +73,12 @@ impl Project {
 
     /// The same crate on a machine that has a C++ compiler but no CUDA.
     pub fn without_toolkit(&self) -> Self {
-        self.without("NVCC").with("PATH", &*PROGRAMS).with("__CUDA_BUILD_TEST_NO_STANDARD_FOLDERS", "1")
+        Self { hides_standard_toolkits: true, ..self.without_nvcc_in_sight() }
+    }
+
+    /// The same crate with no nvcc in a variable or on `PATH`. One may still be in a standard folder.
+    pub fn without_nvcc_in_sight(&self) -> Self {
+        self.without("NVCC").with("PATH", &*PROGRAMS)
     }
 
     /// The same crate and cache, with an empty output folder.
@@ -101,10 +107,33 @@ impl Project {
         run(Command::new("cp").arg("-rT").arg(source).arg(self.path(folder)));
     }
 
+    /// A crate of `tests/fixtures`.
+    pub fn of_fixture(fixture: &str) -> Self {
+        let project = Self::new("", &[]);
+        project.copy_fixture(fixture, "");
+        project.copy_fixture("format-1-cases/outside", "../outside");
+        let manifest = fs::read_to_string(project.path("Cargo.toml.txt")).unwrap();
+        project.write("Cargo.toml", manifest.replace("@OUTSIDE@", project.beside("outside").to_str().unwrap()));
+        project
+    }
+
+    /// Does what `cargo fatbin prepare` does.
+    #[track_caller]
+    pub fn prepare(&self) {
+        self.cleaned().with("CUDA_BUILD_PREPARE", format!("write::{}", self.path("cuda-prepared").display())).build();
+    }
+
+    /// Does what `cargo fatbin prepare --check` does, with no toolkit.
+    pub fn check_prepared(&self) -> Outcome {
+        let task = format!("check::{}", self.beside("checked").display());
+        let project = self.cleaned().without_toolkit().with("CUDA_BUILD_PREPARE", task);
+        project.outcome(&mut project.build_command())
+    }
+
     /// Writes a shell script outside the crate, in which `$REAL` is nvcc and `$CRATE` the crate's folder.
     pub fn script(&self, name: &str, body: &str) -> PathBuf {
         let path = self.beside(name);
-        let text = format!("#!/bin/bash\nREAL='{NVCC}' CRATE='{}'\n{body}\n", self.root.display());
+        let text = format!("#!/bin/bash\nREAL=${{MOVED_NVCC:-'{NVCC}'}} CRATE='{}'\n{body}\n", self.root.display());
         // Written by another process, since a file that any of our threads has open for writing cannot be run.
         self.write(path.with_extension("text"), text);
         run(Command::new("cp").arg(path.with_extension("text")).arg(&path));
@@ -124,7 +153,11 @@ impl Project {
 
     /// A command with the crate's environment, and none of the caller's CUDA or Cargo settings.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
+        let mut command = if self.hides_standard_toolkits {
+            hiding_standard_toolkits(program, self.home.path())
+        } else {
+            Command::new(program)
+        };
         let prefixes = [
             "CUDA",
             "NVCC",
@@ -259,6 +292,11 @@ impl Outcome {
 
     pub fn warnings(&self) -> String {
         self.directives("warning").join("\n")
+    }
+
+    /// The steps other than preprocessing, which every build does.
+    pub fn work(&self) -> Vec<&str> {
+        self.steps.iter().map(String::as_str).filter(|step| !step.starts_with("preprocess ")).collect()
     }
 
     /// What the steps of one kind worked on.

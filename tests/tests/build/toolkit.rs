@@ -23,6 +23,7 @@ fn each_place_is_tried_in_order() {
         ("CONDA_PREFIX", "bin/nvcc"),
         ("VIRTUAL_ENV", "lib/python3.12/site-packages/nvidia/cu13/bin/nvcc"),
         ("PATH", "nvcc"),
+        ("CUDA_TOOLKIT_PATH", "bin/nvcc"),
         ("CUDA_ROOT", "bin/nvcc"),
         ("CUDA_HOME", "bin/nvcc"),
         ("CUDACXX", "nvcc"),
@@ -42,7 +43,7 @@ fn each_place_is_tried_in_order() {
 
 #[test]
 fn a_link_to_nvcc_works_and_what_was_used_is_watched() {
-    let project = Project::new("", &[("k.cu", K)]).without_toolkit();
+    let project = Project::new("", &[("k.cu", K)]).without_nvcc_in_sight();
     std::fs::create_dir(project.beside("bin")).unwrap();
     std::os::unix::fs::symlink(NVCC, project.beside("bin/nvcc")).unwrap();
     let outcome = with_path(&project, "bin").build();

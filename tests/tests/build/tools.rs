@@ -1,6 +1,7 @@
 //! The real tools, and stand-ins for them.
 
 use cuda_image::Version;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -18,6 +19,28 @@ pub static PROGRAMS: LazyLock<String> = LazyLock::new(|| {
     run(Command::new("sh").args(["-c", "mkdir -p \"$0\" && ln -sf /usr/bin/* \"$0\" && rm -f \"$0/nvcc\"", folder]));
     folder.to_owned()
 });
+
+/// A command that finds no nvcc in the standard folders.
+///
+/// On a machine that has one there, it runs in a mount namespace where that file is empty. The toolkit of the tests
+/// stays within reach under `home`, and `MOVED_NVCC` says where.
+pub fn hiding_standard_toolkits(program: impl AsRef<OsStr>, home: &Path) -> Command {
+    const STANDARD: &str = "/usr/local/cuda*/bin/nvcc /opt/cuda/bin/nvcc /usr/lib/cuda/bin/nvcc";
+    static FOUND: LazyLock<String> =
+        LazyLock::new(|| run(Command::new("sh").args(["-c", &format!("realpath -qe {STANDARD} | sort -u")])));
+    if FOUND.is_empty() {
+        return Command::new(program);
+    }
+    let script = "mkdir -p \"$2\" && mount --rbind \"${1%/bin/nvcc}\" \"$2\" && mount --make-rprivate \"$2\" || exit
+        for nvcc in $0; do mount --bind /dev/null \"$nvcc\"; done
+        export MOVED_NVCC=$2/bin/nvcc; shift 2; exec \"$@\"";
+    let mut command = Command::new("/usr/bin/unshare");
+    command
+        .args(["--map-root-user", "--mount", "/bin/sh", "-c", script, &FOUND, NVCC])
+        .arg(home.join("moved"))
+        .arg(program);
+    command
+}
 
 /// Runs a command that must succeed, and returns its output.
 #[track_caller]

@@ -1,0 +1,106 @@
+//! Finds a host compiler that nvcc works with, by having it preprocess an empty file.
+
+use super::host::{HostCompiler, Request};
+use super::{Nvcc, nvcc_command};
+use crate::env;
+use crate::error::{Error, Result};
+use crate::plan::{Flags, ROOT_LINK, defines_header};
+use crate::preprocess::included_files;
+use crate::session::Workspace;
+use std::path::PathBuf;
+
+pub struct Choice {
+    pub host: HostCompiler,
+    /// The path of `cuda_runtime.h`.
+    pub runtime_header: PathBuf,
+    /// Whether other flags could have led to another choice.
+    pub depends_on_flags: bool,
+    /// Why it is not the first candidate.
+    pub note: Option<String>,
+}
+
+/// The first compiler that nvcc accepts, by itself or with the user's flags. `folder` has the empty `trial.cu`.
+pub fn choose_host(nvcc: &Nvcc, request: &Request, flags: &Flags, folder: &Workspace) -> Result<Choice> {
+    let mut first_refusal: Option<(HostCompiler, String)> = None;
+    for host in request.candidates() {
+        let mut trial = try_host(nvcc, request, &host, &[], folder)?;
+        let depends_on_flags = first_refusal.is_some() || trial.is_err();
+        if trial.is_err() {
+            let args = stage_flags(flags, &host, folder, first_refusal.is_none())?;
+            trial = try_host(nvcc, request, &host, &args, folder)?;
+        }
+        match trial {
+            Ok(runtime_header) => {
+                let note = first_refusal.map(|(refused, reason)| {
+                    let (used, refused_path) = (host.path.display(), refused.path.display());
+                    format!(
+                        "{used} is the host compiler, as nvcc cannot use {refused_path} (from {}): {reason}",
+                        refused.origin
+                    )
+                });
+                return Ok(Choice { host, runtime_header, depends_on_flags, note });
+            }
+            Err(reason) => _ = first_refusal.get_or_insert((host, reason)),
+        }
+    }
+    Err(Error::new(match (first_refusal, &request.explicit) {
+        (Some((_, reason)), _) if reason.contains("No such file") || reason.contains("file not found") => format!(
+            "{} cannot find a header that every CUDA file needs; install it, or add its folder to CPATH or, with -I, to \
+             NVCC_APPEND_FLAGS\n{reason}",
+            nvcc.path.display()
+        ),
+        (Some((host, reason)), _) => format!(
+            "nvcc cannot use the host compiler {} (from {}); set NVCC_CCBIN to one that it supports\n{reason}",
+            host.path.display(),
+            host.origin
+        ),
+        (None, Some((name, origin))) => {
+            format!("{origin} is `{name}`, which is not a program; set it to a C++ compiler")
+        }
+        (None, None) => "there is no C++ compiler, which nvcc needs; install g++ or MSVC, or set NVCC_CCBIN".to_owned(),
+    }))
+}
+
+/// The arguments that give a trial the user's flags. With `is_first`, this also makes the files that they name.
+fn stage_flags(flags: &Flags, host: &HostCompiler, folder: &Workspace, is_first: bool) -> Result<Vec<String>> {
+    let mut args = vec![host.read_first("trial.h")];
+    if is_first {
+        folder.write("trial.h", defines_header(&flags.defines).as_bytes())?;
+        folder.link(ROOT_LINK, &env::crate_root())?;
+    }
+    for (index, include) in flags.includes.iter().enumerate().filter(|(_, include)| include.folder.path.is_dir()) {
+        if is_first {
+            folder.link(&format!("dir{index}"), &include.folder.path)?;
+        }
+        args.push(format!("-Idir{index}"));
+    }
+    args.extend(flags.nvcc.iter().cloned());
+    Ok(args)
+}
+
+/// The path of `cuda_runtime.h`, or else nvcc's reason, which states the range of compilers that it supports.
+fn try_host(
+    nvcc: &Nvcc,
+    request: &Request,
+    host: &HostCompiler,
+    args: &[String],
+    folder: &Workspace,
+) -> Result<Result<PathBuf, String>> {
+    let mut command = nvcc_command(&nvcc.wrapper, &nvcc.path, folder.path());
+    host.configure(&mut command);
+    command
+        .args(request.allow_unsupported.then_some("-allow-unsupported-compiler"))
+        .args(["-E", "trial.cu"])
+        .args(args);
+    let output = command.output().map_err(Error::io("run", command.get_program().as_ref()))?;
+    let header = included_files(&output.stdout).into_iter().find(|path| path.ends_with("cuda_runtime.h"));
+    if let Some(header) = header.filter(|_| output.status.success()) {
+        let header = folder.path().join(header);
+        return Ok(Ok(header.canonicalize().unwrap_or(header)));
+    }
+    let log = String::from_utf8_lossy(&output.stderr);
+    let on_stdout = String::from_utf8_lossy(&output.stdout);
+    let of_nvcc = on_stdout.lines().filter(|line| line.starts_with("nvcc "));
+    let reason = log.lines().chain(of_nvcc).find(|line| line.contains("error") || line.contains("fatal"));
+    Ok(Err(reason.unwrap_or(log.trim()).to_owned()))
+}
