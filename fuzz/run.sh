@@ -6,7 +6,7 @@ cd "$(dirname "$0")"
 seconds=${1:-600} targets=${*:2}
 samples=../cuda-image/tests/corpus
 
-mkdir -p corpus/{fatbin,cubin,ptx,lowered_c,line_markers,arch_list} target/seeds
+mkdir -p corpus/{fatbin,cubin,ptx,lowered_c,line_markers,arch_list,flags} target/seeds
 cp $samples/*.{fatbin,o,a} corpus/fatbin
 cp $samples/*.cubin corpus/cubin
 for name in types names; do
@@ -16,6 +16,8 @@ for name in types names; do
     grep -m50 '^#' target/seeds/$name.cpp1.ii >corpus/line_markers/$name
 done
 echo '#if __has_include(<a.h>)' >corpus/line_markers/probe
+echo ' double rsqrt(double x); double rsqrt (double) noexcept;' >corpus/line_markers/clash
+printf '%s' 'A=1,T=pair<int,X>,F(x,y)="a\,b" -Iinc' >corpus/flags/list
 printf '80;8.6+PTX, sm_90a compute_100f-virtual all-major Ada' >corpus/arch_list/list
 
 # The parsers have no unsafe code, so a sanitizer would only slow them down, and stable Rust will do.

@@ -39,7 +39,7 @@ for name in os.listdir():
 
 def msvc_marker(marker):
     path = marker[2]
-    if path.startswith(b"<"):
+    if path.startswith(b"<") or marker[1] == b"0":
         return b""
     if path not in (b"unit.cu", b"trial.cu"):
         path = b"Z:" + os.path.abspath(path).replace(b"/", b"\\\\")

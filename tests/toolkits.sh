@@ -1,22 +1,35 @@
 #!/usr/bin/env bash
-# Runs the suite with nvcc 12.4, 13.0 and 13.5, and the tests that need sccache or a large download, and checks the oldest Rust.
-# It needs micromamba and pip, and installs everything under target/toolkits.
+# Runs what `.ci/run` leaves out for its size: the suite with nvcc 12.0, 12.4, 13.0 and 13.5, the tests that are slow or need
+# sccache or a large download, the oldest Rust, the MSVC target, and a comparison of the API with the first release.
+# It needs micromamba, pip and the repository's history, and installs everything under target/toolkits.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 home=$PWD/target/toolkits
+release=4b29699
+packages=(-p cuda-image -p cuda-build -p cuda-macros -p cuda-bundle-rt)
 
 conda() { [[ -d $home/$1 ]] || micromamba create -qy -p "$home/$1" -c conda-forge "${@:2}"; }
 wheels() { [[ -d $home/$1 ]] || python3 -m pip install -q --target "$home/$1" "cuda-toolkit[nvcc,cccl,cudart,crt,nvvm]==$1"; }
 conda sccache sccache
-conda rust rust=1.89
+conda rust rust=1.89 rust-std-x86_64-pc-windows-msvc=1.89
+conda 12.0 cuda-nvcc=12.0 cuda-version=12.0 cuda-cudart-dev cuda-cudart-static cuda-cccl
 conda 12.4 cuda-nvcc=12.4 cuda-cudart-dev cuda-cccl
 wheels 13.0.2
 wheels 13.5.0
+[[ -d $home/semver ]] || cargo install --quiet --debug --locked --root "$home/semver" cargo-semver-checks
 
-for bin in 12.4/bin 13.5.0/nvidia/cu13/bin 13.0.2/nvidia/cu13/bin; do
+status=0
+for bin in 12.0/bin 12.4/bin 13.5.0/nvidia/cu13/bin 13.0.2/nvidia/cu13/bin; do
     export NVCC=$home/$bin/nvcc
     "$NVCC" --version | grep release
-    cargo test --workspace --no-fail-fast
-    PATH=$home/sccache/bin:$PATH cargo test --workspace --test build -- --ignored
+    cargo test --workspace --no-fail-fast || status=1
+    PATH=$home/sccache/bin:$PATH cargo test --workspace --test build -- --ignored || status=1
 done
-PATH=$home/rust/bin:$PATH cargo check --workspace --all-features --all-targets --target-dir "$home/rust-target"
+
+oldest() { PATH=$home/rust/bin:$PATH cargo check --target-dir "$home/rust-target" --all-features "$@"; }
+oldest --workspace --all-targets || status=1
+# blake3's assembly needs MSVC's assembler, so its Rust version stands in.
+CARGO_FEATURE_PURE=1 oldest "${packages[@]}" --target x86_64-pc-windows-msvc || status=1
+# The version number does not change between releases, so the comparison is told to allow only additions.
+PATH=$home/semver/bin:$PATH cargo semver-checks "${packages[@]}" --baseline-rev $release --release-type minor || status=1
+exit $status

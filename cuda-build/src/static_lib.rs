@@ -12,6 +12,9 @@ use crate::{InputKind, cargo, env, output};
 use cuda_image::__private::list;
 use cuda_image::{Arch, Suffix, Targets};
 
+/// Where the `math.h` goes that must be found before the C library's.
+const MATH_FOLDER: &str = "cuda-build-math";
+
 pub fn build(plan: &Plan) -> Result<()> {
     output::claim(plan, "library")?;
     let name = &plan.name;
@@ -84,6 +87,7 @@ fn compile(
     let views = archs.iter().map(|&arch| (arch, Side::Device)).chain([of_host]);
     let texts = session.parallel(views, |(arch, side)| Text::new(session, unit, arch, side))?;
 
+    let math_header = texts[0].math_header.as_deref();
     let static_crt = env::unwatched("CARGO_CFG_TARGET_FEATURE").is_some_and(|features| features.contains("crt-static"));
     let cubins = targets.cubins.iter().map(|arch| (arch, arch.to_string()));
     let codes = cubins
@@ -93,6 +97,7 @@ fn compile(
         .args(["-c", "unit.cu", "-o", "unit.o", session.toolkit.host.object_flag(static_crt), &unit.stable_name_arg()])
         .args(codes.map(|(arch, code)| format!("-gencode=arch={},code={code}", arch.virtual_name())))
         .args(Packer::for_library(session, plan.options.compression)?.nvcc_args())
+        .args(math_header.map(|_| format!("-I{MATH_FOLDER}")))
         .args(&unit.source_args)
         .args(code_args(unit.input, &plan.options, &session.toolkit)?);
     if session.launcher.is_some() {
@@ -104,7 +109,12 @@ fn compile(
     // The threads compile architectures side by side, and do not change the result.
     step.threads = (archs.len() > 1).then_some(("--threads=", 1));
     let outputs = session.cached(&step, key, || {
-        let outputs = session.produce(&step, |folder| unit.stage(folder, Side::Device, texts[0].preamble.as_deref()));
+        let outputs = session.produce(&step, |folder| {
+            math_header
+                .iter()
+                .try_for_each(|header| folder.write(&format!("{MATH_FOLDER}/math.h"), header.as_bytes()))?;
+            unit.stage(folder, Side::Device)
+        });
         let outputs = outputs.map_err(|error| name_failing_archs(session, plan, &texts[..archs.len()], error))?;
         // Host code needs the files themselves, so they must not have changed meanwhile.
         texts.iter().try_for_each(|text| text.check_steady(session)).map(|()| outputs)

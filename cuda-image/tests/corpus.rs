@@ -48,7 +48,7 @@ fn kernel_json(kernel: &CompiledKernel<'_>) -> (String, Value) {
 #[test]
 fn every_file_matches_its_expectation() {
     let files = common::corpus();
-    assert_eq!(files.len(), 36);
+    assert_eq!(files.len(), 37);
     for (name, bytes) in files {
         let mut actual = if name.ends_with(".cubin") {
             let cubin = Cubin::parse(&bytes).unwrap();

@@ -39,7 +39,7 @@ impl<'a> History<'a> {
         let last = last.and_then(|[key, text]| Some((session.stored(Digest::from_slice(&key).ok()?)?, text)));
         let Some((mut outputs, last_text)) = last else { return Ok(None) };
         // Whatever asked for it, code that records positions changes when a line moves.
-        let records_lines = ["\t.loc", "\t.file"]
+        let records_lines = ["\t.loc\t", "\t.file\t"]
             .iter()
             .any(|directive| memmem::find(&outputs.files[0], directive.as_bytes()).is_some());
         if records_lines || !raw_strings(&last_text).eq(raw_strings(&text.bytes)) {

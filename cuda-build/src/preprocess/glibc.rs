@@ -1,57 +1,67 @@
 //! Lets a toolkit work with a glibc that is newer than it.
 //!
 //! glibc 2.41 added `sinpi` and `cospi`, and 2.42 `rsqrt`. It declares them `noexcept`, older CUDA headers do not, and the
-//! compiler refuses the pair. Declaring them first as glibc does, in a system header, makes both acceptable. No
-//! definition changes, so neither does the code.
+//! compiler refuses the pair. Giving glibc's declarations another name leaves CUDA's alone, as with an older glibc.
 
 use memchr::memmem;
 
 const FUNCTIONS: [&str; 3] = ["rsqrt", "sinpi", "cospi"];
+/// What goes before the name in glibc's declaration.
+const RENAMED: &str = "__cuda_build_glibc_";
 
 /// The functions that CUDA and the C library declare differently in one text.
-#[derive(Default)]
 pub struct Clashes {
-    functions: Vec<Function>,
-}
-
-struct Function {
-    name: String,
-    /// The type of its parameter and result.
-    ty: &'static str,
+    names: Vec<String>,
+    /// Where the name of each of the C library's declarations starts.
+    positions: Vec<usize>,
 }
 
 impl Clashes {
     pub fn in_text(text: &[u8]) -> Self {
-        let mut functions = Vec::new();
+        let mut clashes = Self { names: Vec::new(), positions: Vec::new() };
         for stem in FUNCTIONS {
-            let uses: Vec<_> =
-                memmem::find_iter(text, stem).filter(|&at| at > 0 && text[at - 1].is_ascii_whitespace()).collect();
+            let starts_word = |at: &usize| *at > 0 && text[at - 1].is_ascii_whitespace();
+            let uses: Vec<_> = memmem::find_iter(text, stem).filter(starts_word).collect();
             for (suffix, ty) in [("", "double"), ("f", "float")] {
                 let name = format!("{stem}{suffix}");
-                let mut endings = uses.iter().filter_map(|&at| after_parameter(&text[at..], &name, ty));
+                let mut declarations =
+                    uses.iter().filter_map(|&at| Some((at, after_parameter(&text[at..], &name, ty)?)));
+                if declarations.next().is_none_or(|(_, of_cuda)| !of_cuda.starts_with(b";")) {
+                    continue;
+                }
                 let is_noexcept = |ending: &[u8]| ending.starts_with(b"noexcept") || ending.starts_with(b"throw");
-                if endings.next().is_some_and(|first| first.starts_with(b";")) && endings.any(is_noexcept) {
-                    functions.push(Function { name, ty });
+                if let Some((at, _)) = declarations.find(|(_, ending)| is_noexcept(ending)) {
+                    clashes.positions.push(at);
+                    clashes.names.push(name);
                 }
             }
         }
-        Self { functions }
+        clashes.positions.sort();
+        clashes
     }
 
-    /// The C++ that must come before all else, in a system header.
-    pub fn declarations(&self) -> Option<String> {
-        let declare = |Function { name, ty }: &Function| format!("extern \"C\" {ty} {name}({ty}) noexcept(true);\n");
-        let declarations: String = self.functions.iter().map(declare).collect();
-        // 541 is "allowing all exceptions is incompatible with previous function".
-        (!declarations.is_empty()).then(|| format!("#pragma nv_diag_suppress 541\n{declarations}"))
+    /// Renames the declarations in the text that they were found in.
+    pub fn rename(&self, text: &mut Vec<u8>) {
+        for &at in self.positions.iter().rev() {
+            text.splice(at..at, RENAMED.bytes());
+        }
+    }
+
+    /// A `math.h` that does the same for a compile of the files themselves, if it is found before the real one.
+    pub fn math_header(&self) -> Option<String> {
+        // With parameters, the macros leave alone the names that glibc pastes together.
+        let define: String = self.names.iter().map(|name| format!("#define {name}(x) {RENAMED}{name}(x)\n")).collect();
+        let undefine: String = self.names.iter().map(|name| format!("#undef {name}\n")).collect();
+        (!self.names.is_empty())
+            .then(|| format!("#pragma GCC system_header\n{define}#include_next <math.h>\n{undefine}"))
     }
 
     /// What to tell the user.
     pub fn note(&self, toolkit: cuda_image::Version) -> Option<String> {
-        let name = &self.functions.first()?.name;
+        let name = self.names.first()?;
         Some(format!(
             "CUDA {toolkit} is older than this glibc, and declares `{name}` differently, so plain nvcc fails here; this \
-             build works around that, and a newer toolkit (13.5 is known to) needs no workaround"
+             build works around that, and CUDA 13.5 does not need it"
         ))
     }
 }

@@ -36,8 +36,8 @@ pub struct Text<'a> {
     pub sources: Sources,
     /// The preprocessor's messages.
     pub log: String,
-    /// C++ that the text starts with, and that a compile of the files themselves must also read first.
-    pub preamble: Option<String>,
+    /// The `math.h` that a compile of the files themselves needs, if the toolkit clashes with the C library.
+    pub math_header: Option<String>,
     side: Side,
 }
 
@@ -49,7 +49,7 @@ impl<'a> Text<'a> {
             .args(&unit.input.flags.nvcc);
         step.prints_result = true;
         let start = SystemTime::now();
-        let (folder, mut output) = session.execute(&step, None, &|folder| unit.stage(folder, side, None))?;
+        let (folder, mut output) = session.execute(&step, None, &|folder| unit.stage(folder, side))?;
         let mut bytes = std::mem::take(&mut output.stdout);
         if session.toolkit.host.msvc {
             bytes = markers::rename_files(&bytes, |path| unit.through_links(path, folder.path()));
@@ -75,12 +75,17 @@ impl<'a> Text<'a> {
         }
         let clashes = Clashes::in_text(&bytes);
         clashes.note(session.toolkit.version).iter().for_each(|note| cargo::warn(note));
-        let preamble = clashes.declarations();
-        if let Some(preamble) = &preamble {
-            // The flag 3 marks a system header.
-            bytes.splice(..0, format!("# 1 \"cuda-build-preamble.h\" 3\n{preamble}").into_bytes());
-        }
-        Ok(Self { unit, arch, digest: blake3::hash(&bytes), bytes, sources, log, preamble, side })
+        clashes.rename(&mut bytes);
+        Ok(Self {
+            unit,
+            arch,
+            digest: blake3::hash(&bytes),
+            bytes,
+            sources,
+            log,
+            math_header: clashes.math_header(),
+            side,
+        })
     }
 
     /// Fails if the files may no longer be those that gave this text.
@@ -114,5 +119,5 @@ pub fn fuzz(bytes: &[u8]) {
     included_files(bytes);
     markers::rename_files(bytes, |name| Some(name.to_uppercase()));
     HeaderNames::in_source(bytes);
-    Clashes::in_text(bytes);
+    Clashes::in_text(bytes).rename(&mut bytes.to_vec());
 }

@@ -3,7 +3,7 @@
 use super::header_names::HeaderNames;
 use super::{Files, Stamp, Unit, included_files};
 use crate::error::Result;
-use crate::toolkit::{Toolkit, header_folders_from_environment};
+use crate::toolkit::Toolkit;
 use crate::watch;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -56,7 +56,7 @@ impl Sources {
     /// Tells Cargo of the files, and of every place where a new header could change the text.
     pub fn watch(&self, unit: &Unit<'_>, toolkit: &Toolkit, files: &Files) -> Result<()> {
         let mut folders: BTreeSet<PathBuf> = unit.folders.iter().map(|folder| folder.path.clone()).collect();
-        folders.extend(header_folders_from_environment());
+        folders.extend(toolkit.added_header_folders.iter().cloned());
         let mut own_files = Vec::new();
         for file in &self.read {
             if toolkit.is_system_path(&file.path) {

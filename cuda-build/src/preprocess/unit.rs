@@ -19,7 +19,6 @@ use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 const DEFINES_HEADER: &str = "cuda-build-defines.h";
-const PREAMBLE_HEADER: &str = "cuda-build-preamble.h";
 
 /// Which compiler's view of a source the preprocessor gives.
 #[derive(Clone, Copy, PartialEq)]
@@ -169,15 +168,11 @@ impl<'a> Unit<'a> {
         self.defines.clone() + &String::from_iter(pre_includes)
     }
 
-    /// Sets up `unit.cu` in `folder`. `preamble` is C++ that must come first, in a system header.
-    pub fn stage(&self, folder: &Workspace, side: Side, preamble: Option<&str>) -> Result<()> {
+    /// Sets up `unit.cu` in `folder`.
+    pub fn stage(&self, folder: &Workspace, side: Side) -> Result<()> {
         let mut header = self.defines.clone();
         if side == Side::Host {
             header.insert_str(0, "#undef __CUDA_ARCH__\n#undef CUDA_DOUBLE_MATH_FUNCTIONS\n");
-        }
-        if let Some(preamble) = preamble {
-            folder.write(PREAMBLE_HEADER, format!("#pragma GCC system_header\n{preamble}").as_bytes())?;
-            header += &include_line(PREAMBLE_HEADER)?;
         }
         folder.write(DEFINES_HEADER, header.as_bytes())?;
         folder.write("unit.cu", self.wrapper.as_bytes())?;

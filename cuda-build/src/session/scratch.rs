@@ -51,7 +51,9 @@ impl Workspace {
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let path = self.0.join(name);
-        fs::write(&path, bytes).map_err(Error::io("write", &path))
+        fs::create_dir_all(path.parent().unwrap_or(&self.0))
+            .and_then(|()| fs::write(&path, bytes))
+            .map_err(Error::io("write", &path))
     }
 
     pub fn read(&self, name: &str) -> Result<Vec<u8>> {

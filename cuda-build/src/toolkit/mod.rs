@@ -75,6 +75,9 @@ pub struct Toolkit {
     /// The folders that the environment names with `-L`.
     #[serde(skip)]
     library_folders: Vec<PathBuf>,
+    /// The folders that the host compiler searches because of a variable or a script around it.
+    #[serde(skip)]
+    pub added_header_folders: Vec<PathBuf>,
 }
 
 impl Toolkit {
@@ -87,6 +90,13 @@ impl Toolkit {
         toolkit.library_folders = flags.library_folders.clone();
         toolkit.stamps.iter().try_for_each(|(path, _)| watch::path(path))?;
         toolkit.note.iter().for_each(|note| cargo::warn(note));
+
+        let mut searched: Vec<_> = HEADER_VARIABLES.into_iter().flat_map(env::folders).collect();
+        if !toolkit.host.msvc {
+            searched.extend(probe::header_folders(toolkit.host.command(folder.path())));
+        }
+        searched.retain(|folder| !toolkit.is_system_path(folder));
+        toolkit.added_header_folders = searched;
 
         // A script around nvcc can add options from anywhere, and nvcc reads variables that nothing documents.
         let mut dry_run = toolkit.command(Tool::Nvcc, folder.path(), None);
@@ -193,11 +203,6 @@ impl Toolkit {
         let folders = || targets.iter().map(String::as_str).chain(usual).chain(debian.iter().map(String::as_str));
         self.roots.iter().find_map(|root| folders().find_map(|f| find::newest(root, &format!("{f}/{name}*"))))
     }
-}
-
-/// The folders that the host compiler searches because of a variable.
-pub fn header_folders_from_environment() -> impl Iterator<Item = PathBuf> {
-    HEADER_VARIABLES.into_iter().flat_map(env::folders)
 }
 
 /// What a dry run prints, without what differs between two runs that would do the same.

@@ -13,6 +13,7 @@ use cuda_image::{Arch, Version};
 use std::env::consts::EXE_SUFFIX;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 /// The files that a link may use, by the start of their names.
 const LIBRARIES: [&str; 5] = ["libdevice.10.bc", "libcudadevrt.a", "cudadevrt.lib", "libnvvm.so", "nvvm64_"];
@@ -85,6 +86,7 @@ pub fn probe(found: &Nvcc, request: &Request, flags: &Flags, variables: Key, fol
         depends_on_flags,
         note,
         library_folders: Vec::new(),
+        added_header_folders: Vec::new(),
     };
     files.extend(LIBRARIES.iter().filter_map(|name| toolkit.own_library(name)));
     files.sort();
@@ -103,12 +105,19 @@ pub fn probe(found: &Nvcc, request: &Request, flags: &Flags, variables: Key, fol
 /// The folders that gcc or clang searches when no flag and no variable adds one.
 fn default_header_folders(host: &HostCompiler, folder: &Workspace) -> Vec<PathBuf> {
     let mut command = host.command(folder.path());
-    command
-        .env_clear()
-        .envs(env::unwatched("PATH").map(|path| ("PATH", path)))
-        .args(["-E", "-v", "-x", "c++", "trial.cu"]);
-    let log = command.output().map(|output| output.stderr).unwrap_or_default();
+    command.env_clear().envs(env::unwatched("PATH").map(|path| ("PATH", path)));
+    header_folders(command).into_iter().chain(["/usr/include".into()]).collect()
+}
+
+/// The folders that gcc or clang says it searches, or would if they existed. It must run beside `trial.cu`.
+pub fn header_folders(mut compiler: Command) -> Vec<PathBuf> {
+    compiler.env("LC_ALL", "C").args(["-E", "-v", "-x", "c++", "trial.cu"]);
+    let log = compiler.output().map(|output| output.stderr).unwrap_or_default();
     let log = String::from_utf8_lossy(&log);
-    let list = log.lines().skip_while(|line| !line.starts_with("#include <...>")).skip(1);
-    list.map_while(|line| line.strip_prefix(' ')).map(PathBuf::from).chain(["/usr/include".into()]).collect()
+    let missing =
+        log.lines().filter_map(|line| line.strip_prefix("ignoring nonexistent directory \"")?.strip_suffix('"'));
+    let list =
+        log.lines().skip_while(|line| !line.starts_with("#include ")).take_while(|line| !line.starts_with("End of"));
+    let folders = list.filter_map(|line| line.strip_prefix(' ')).chain(missing).map(PathBuf::from);
+    folders.filter(|folder| folder.is_absolute()).collect()
 }

@@ -88,13 +88,13 @@ fn a_driver_without_zstandard_gets_the_image_decompressed() {
 
 #[test]
 fn a_relocatable_cubin_needs_a_driver_as_new_as_its_toolkit() {
-    let project = fake(&Project::new("", &[])).with("FAKE_GPUS", "80").with("FAKE_DRIVER", "12020");
+    let project = fake(&Project::new("", &[])).with("FAKE_GPUS", "90").with("FAKE_DRIVER", "12020");
     let get = |file: &str| {
         let path = format!("{}/cuda-image/tests/corpus/{file}", crate::cargo::ROOT);
         run(project.command(env!("CARGO_BIN_EXE_get-kernel")).args(["0", &path]))
     };
     for relocatable in ["cu12.4-rdc.cubin", "cu12.4-rdc.fatbin"] {
-        assert_has(&get(relocatable), &["NoImage", "sm_80 cubin: it needs a driver for CUDA 12.4 or later"]);
+        assert_has(&get(relocatable), &["NoImage", "sm_90 cubin: it needs a driver for CUDA 12.4 or later"]);
     }
     assert_has(&get("cu12.4-linked.cubin"), &["offered"]);
 }

@@ -59,15 +59,15 @@ fn a_flag_from_the_environment_never_stops_the_build() {
 #[test]
 fn a_header_to_read_first_is_found_as_nvcc_finds_it() {
     let files = [
-        ("k/k.cu", "__global__ void k(T *p) {}"),
-        ("inc/cfg.h", "typedef short T;"),
-        ("inc/defines.h", "typedef double T;"),
+        ("k/k.cu", "__global__ void k(Element *p) {}"),
+        ("inc/cfg.h", "typedef short Element;"),
+        ("inc/defines.h", "typedef double Element;"),
         ("k/first.h", "#include \"../inc/cfg.h\""),
         ("opts", "-I inc -include cfg.h"),
     ];
     let project = Project::new("", &files);
     for (flags, ty) in [
-        ("['-include', 'cstdint', '-DT=std::uint8_t']", "u8"),
+        ("['-include', 'cstdint', '-DElement=std::uint8_t']", "u8"),
         ("['-Iinc', '-include', 'cfg.h']", "i16"),
         ("['-Iinc', '-include', 'cstdint,defines.h']", "f64"),
         ("'-Xcompiler=-include,k/first.h'", "i16"),

@@ -168,7 +168,8 @@ fn nothing_is_stale_after_any_edit() {
             project.build();
             assert!(project.fatbin() == now, "the cache gave a stale bundle");
             if reach == Reach::Undocumented {
-                project.expect("clean --package edited", true);
+                // Any edit to the manifest reruns the script, as `cargo clean` would.
+                project.write("Cargo.toml", fs::read(project.path("Cargo.toml")).unwrap());
             }
             assert!(world.through_cargo() == now, "Cargo did not rerun the script");
             if reach == Reach::Crate && now != before {
