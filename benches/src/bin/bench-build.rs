@@ -70,8 +70,6 @@ impl Checkout {
         for entry in fs::read_dir(sources).unwrap().flatten().filter(|entry| entry.path().is_file()) {
             fs::copy(entry.path(), this.path("src").join(entry.file_name())).unwrap();
         }
-        // A file that was saved a moment ago is preprocessed twice, and a checkout is older than that.
-        std::thread::sleep(std::time::Duration::from_millis(2100));
         this
     }
 
