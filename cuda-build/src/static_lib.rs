@@ -1,7 +1,6 @@
 //! Static libraries of `.cu` files that have host code.
 
 use crate::archs::Request;
-use crate::cache::Digest;
 use crate::compile::{FrontEnd, Mode, Packer, code_args};
 use crate::error::{Cause, Error, Result, bail};
 use crate::plan::Plan;
@@ -49,8 +48,7 @@ pub fn build(plan: &Plan) -> Result<()> {
         .iter()
         .map(|input| Unit::of_library(input, &session.toolkit, &targets.archs(), name))
         .collect::<Result<Vec<_>>>()?;
-    let host_commands = blake3::hash(session.toolkit.host_commands(&session.scratch)?.as_bytes());
-    let compiled = session.parallel(&units, |unit| compile(&session, plan, unit, &targets, host_commands))?;
+    let compiled = session.parallel(&units, |unit| compile(&session, plan, unit, &targets))?;
 
     let (folder, mut objects) = (plan.out_dir.join(format!("{name}.objects")), Vec::new());
     for (index, (object, warnings)) in compiled.into_iter().enumerate() {
@@ -73,7 +71,6 @@ fn compile(
     plan: &Plan,
     unit: &Unit<'_>,
     targets: &Targets,
-    host_commands: Digest,
 ) -> Result<(Option<Vec<u8>>, Vec<String>)> {
     let archs: Vec<Arch> = targets.archs().into_iter().filter(|&arch| unit.input.is_built_for(arch)).collect();
     let Some(&first) = archs.first() else {
@@ -105,6 +102,7 @@ fn compile(
         step = step.args(&unit.working_folder_args);
     }
     step.launch = Some("unit.cu");
+    let host_commands = blake3::hash(session.toolkit.host_commands.as_bytes());
     let key = session.key(&step, &Vec::from_iter(texts.iter().map(|text| text.digest).chain([host_commands])));
     // The threads compile architectures side by side, and do not change the result.
     step.threads = (archs.len() > 1).then_some(("--threads=", 1));

@@ -70,6 +70,8 @@ impl Checkout {
         for entry in fs::read_dir(sources).unwrap().flatten().filter(|entry| entry.path().is_file()) {
             fs::copy(entry.path(), this.path("src").join(entry.file_name())).unwrap();
         }
+        // A build does not record its scan of a file that was saved a moment ago, and a checkout is older than that.
+        std::thread::sleep(std::time::Duration::from_millis(2100));
         this
     }
 

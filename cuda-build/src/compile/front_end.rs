@@ -140,9 +140,9 @@ impl<'a> FrontEnd<'a> {
             let history = unchanged::History::new(self, &step);
             let outputs = match history.reuse()? {
                 Some(outputs) => outputs,
-                None => self.run_on(&step, &self.text.bytes)?,
+                None => self.run_on(&step, self.text.bytes(self.session)?)?,
             };
-            history.record(key);
+            history.record(key)?;
             Ok(outputs)
         };
         self.session.cached(&step, key, compile).map(Translation)
@@ -165,7 +165,7 @@ impl<'a> FrontEnd<'a> {
 
     fn check_with(&self, step: Step<'_>, appendix: &str) -> Result<Translation> {
         let key = self.session.key(&step, &[self.text.digest, blake3::hash(appendix.as_bytes())]);
-        let check = || self.run_on(&step, &[&self.text.bytes, appendix.as_bytes()].concat());
+        let check = || self.run_on(&step, &[self.text.bytes(self.session)?, appendix.as_bytes()].concat());
         self.session.cached(&step, key, check).map(Translation)
     }
 

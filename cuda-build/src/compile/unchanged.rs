@@ -25,11 +25,12 @@ impl<'a> History<'a> {
     }
 
     /// Notes that the current text's outputs are stored under `key`.
-    pub fn record(&self, key: Digest) {
+    pub fn record(&self, key: Digest) -> Result<()> {
         let FrontEnd { session, text, .. } = self.front_end;
         if let Some(slot) = self.slot {
-            session.cache.put(slot, &[key.as_bytes().as_slice(), &text.bytes]);
+            session.cache.put(slot, &[key.as_bytes().as_slice(), text.bytes(session)?]);
         }
+        Ok(())
     }
 
     /// The last code with the current declarations and warnings, if the code would be the same.
@@ -42,7 +43,7 @@ impl<'a> History<'a> {
         let records_lines = ["\t.loc\t", "\t.file\t"]
             .iter()
             .any(|directive| memmem::find(&outputs.files[0], directive.as_bytes()).is_some());
-        if records_lines || !raw_strings(&last_text).eq(raw_strings(&text.bytes)) {
+        if records_lines || !raw_strings(&last_text).eq(raw_strings(text.bytes(session)?)) {
             return Ok(None);
         }
 
@@ -53,7 +54,7 @@ impl<'a> History<'a> {
         if !without_positions(now.lowered()).eq(without_positions(&outputs.files[1])) {
             return Ok(None);
         }
-        let texts = [&last_text[..], &text.bytes].map(on_one_line);
+        let texts = [&last_text[..], text.bytes(session)?].map(on_one_line);
         let in_form = |form: Vec<String>| {
             let mut step = self.front_end.step("compare", &["unit.out"]).args(form).args(["-Xcicc=-O0"]);
             // The IR records the working folder.
@@ -93,15 +94,37 @@ fn on_one_line(text: &[u8]) -> Vec<u8> {
 /// The lines without line markers, and without the positions and counters in generated names. Strings stay as they are.
 fn without_positions(lowered: &[u8]) -> impl Iterator<Item = Vec<u8>> {
     code_lines(lowered).map(|line| {
-        let first_quote = memchr::memchr(b'"', line).unwrap_or(line.len());
-        let last_quote = memchr::memrchr(b'"', line).unwrap_or(line.len());
-        [&without_numbers(&line[..first_quote]), &line[first_quote..last_quote], &without_numbers(&line[last_quote..])]
-            .concat()
+        let mut out = Vec::with_capacity(line.len());
+        let mut rest = line;
+        while let Some(start) = memchr::memchr2(b'"', b'\'', rest) {
+            let end = start + literal_len(&rest[start..]);
+            out.extend(without_numbers(&rest[..start]));
+            out.extend(&rest[start..end]);
+            rest = &rest[end..];
+        }
+        out.extend(without_numbers(rest));
+        out
     })
+}
+
+/// The length of the string or character literal that `code` starts with.
+fn literal_len(code: &[u8]) -> usize {
+    let mut at = 1;
+    while at < code.len() && code[at] != code[0] {
+        at += if code[at] == b'\\' { 2 } else { 1 };
+    }
+    code.len().min(at + 1)
 }
 
 fn without_numbers(code: &[u8]) -> Vec<u8> {
     let words = code.split_inclusive(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
     let bytes = words.flat_map(|word| word.iter().filter(|byte| !(word.starts_with(b"__") && byte.is_ascii_digit())));
     bytes.copied().collect()
+}
+
+#[test]
+fn numbers_are_dropped_from_names_but_not_from_strings() {
+    let lowered = b"# 3 \"k.cu\"\n asm(\"__a1 \\\" __b2\" : \"=h\"(__v_12), \"h\"(__T3 + '\"' + __T4), \"r\"(5));";
+    let expected = b"asm(\"__a1 \\\" __b2\" : \"=h\"(__v_), \"h\"(__T + '\"' + __T), \"r\"(5));";
+    assert_eq!(Vec::from_iter(without_positions(lowered)), [expected]);
 }

@@ -59,7 +59,7 @@ pub fn is_users_variable(symbol: &str) -> bool {
 impl Interface {
     pub fn read(front_end: &FrontEnd<'_>, translation: &Translation) -> Result<Self> {
         let source = front_end.text.unit.input.label.clone();
-        let escapes = Escapes { text: &front_end.text.bytes };
+        let escapes = Escapes { text: front_end.text.bytes(front_end.session)? };
         let Lowered { kernels, variables, definitions } =
             Lowered::parse(&String::from_utf8_lossy(translation.lowered()), front_end.session.toolkit.host.msvc);
         let stubs = kernel::stubs_of_unmangled(&String::from_utf8_lossy(translation.stubs()), &kernels);

@@ -41,16 +41,26 @@ impl Stamp {
     }
 }
 
+/// Whether a source has a macro whose value is a time.
+pub fn names_the_clock(source: &[u8]) -> bool {
+    ["__TIME__", "__TIMESTAMP__", "__DATE__"].iter().any(|name| memchr::memmem::find(source, name.as_bytes()).is_some())
+}
+
 #[derive(Default)]
 pub struct Files {
     digests: Memo<PathBuf, Option<Digest>>,
     listings: Memo<PathBuf, Arc<Vec<String>>>,
     header_names: Memo<PathBuf, Arc<HeaderNames>>,
+    clocks: Memo<PathBuf, bool>,
 }
 
 impl Files {
     pub fn digest(&self, path: &Path) -> Option<Digest> {
         self.digests.get(path.to_owned(), || Some(blake3::hash(&fs::read(path).ok()?)))
+    }
+
+    pub fn names_the_clock(&self, path: &Path) -> bool {
+        self.clocks.get(path.to_owned(), || names_the_clock(&fs::read(path).unwrap_or_default()))
     }
 
     /// The names in a folder.

@@ -1,7 +1,8 @@
 //! The files that a preprocessed text came from, and what Cargo must watch for it to stay the same.
 
+use super::files::names_the_clock;
 use super::header_names::HeaderNames;
-use super::{Files, Stamp, Unit, included_files};
+use super::{Files, Stamp, Unit};
 use crate::error::Result;
 use crate::toolkit::Toolkit;
 use crate::watch;
@@ -20,8 +21,6 @@ pub struct SourceFile {
 
 pub struct Sources {
     pub read: Vec<SourceFile>,
-    /// When the preprocessor started.
-    start: SystemTime,
 }
 
 /// How sure it is that the files are still those that the preprocessor read.
@@ -34,23 +33,29 @@ pub enum Steadiness {
 }
 
 impl Sources {
-    /// The files that `text` came from, in a run that began at `start`.
-    pub fn of(text: &[u8], unit: &Unit<'_>, start: SystemTime) -> Self {
-        let file = |name: String| {
-            let path = unit.resolve(&name)?;
-            Some(SourceFile { stamp: Stamp::of(&path)?, name, path })
+    /// The files with these names in the preprocessor's output, as they are now.
+    pub fn of(names: &BTreeSet<String>, unit: &Unit<'_>) -> Self {
+        let file = |name: &String| {
+            let path = unit.resolve(name)?;
+            Some(SourceFile { stamp: Stamp::of(&path)?, name: name.clone(), path })
         };
-        Self { read: included_files(text).into_iter().filter_map(file).collect(), start }
+        Self { read: names.iter().filter_map(file).collect() }
     }
 
-    pub fn steadiness(&self) -> Steadiness {
+    /// `start` is a time before the preprocessor started.
+    pub fn steadiness(&self, start: SystemTime) -> Steadiness {
         if self.read.iter().any(|file| Stamp::of(&file.path) != Some(file.stamp)) {
             Steadiness::Changed
-        } else if self.read.iter().all(|file| file.stamp.is_before(self.start)) {
+        } else if self.read.iter().all(|file| file.stamp.is_before(start)) {
             Steadiness::Unchanged
         } else {
             Steadiness::Recent
         }
+    }
+
+    /// Whether the text may differ from one run to the next with no edit.
+    pub fn read_the_clock(&self, unit: &Unit<'_>, files: &Files) -> bool {
+        names_the_clock(unit.own_text().as_bytes()) || self.read.iter().any(|file| files.names_the_clock(&file.path))
     }
 
     /// Tells Cargo of the files, and of every place where a new header could change the text.

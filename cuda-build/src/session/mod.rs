@@ -24,8 +24,11 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
+use std::time::SystemTime;
 
 pub struct Session {
+    /// A time before any file was read for it.
+    pub start: SystemTime,
     pub toolkit: Toolkit,
     pub cache: Cache,
     pub files: Files,
@@ -54,6 +57,7 @@ impl Session {
         let cache = Cache::open(out_dir)?;
         let scratch = Scratch::new(out_dir)?;
         Ok(Self {
+            start: SystemTime::now(),
             launcher: launcher::Launcher::find(nvcc)?,
             toolkit: Toolkit::open(nvcc, chosen, &named_files, &cache, &scratch)?,
             cache,

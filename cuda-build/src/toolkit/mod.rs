@@ -78,6 +78,9 @@ pub struct Toolkit {
     /// The folders that the host compiler searches because of a variable or a script around it.
     #[serde(skip)]
     pub added_header_folders: Vec<PathBuf>,
+    /// The commands that the host compiler would run to generate code. They show what a script around it adds.
+    #[serde(skip)]
+    pub host_commands: String,
 }
 
 impl Toolkit {
@@ -94,6 +97,9 @@ impl Toolkit {
         let mut searched: Vec<_> = HEADER_VARIABLES.into_iter().flat_map(env::folders).collect();
         if !toolkit.host.msvc {
             searched.extend(probe::header_folders(toolkit.host.command(folder.path())));
+            let mut dry_run = toolkit.host.command(folder.path());
+            dry_run.args(["-###", "-S", "-x", "c++", "trial.cu"]);
+            toolkit.host_commands = planned_commands(dry_run, &folder)?;
         }
         searched.retain(|folder| !toolkit.is_system_path(folder));
         toolkit.added_header_folders = searched;
@@ -124,18 +130,6 @@ impl Toolkit {
         let key = if toolkit.depends_on_flags { for_these_flags } else { for_any_flags };
         serde_json::to_vec(&toolkit).iter().for_each(|json| cache.put(key.finish(), &[json]));
         Ok(toolkit)
-    }
-
-    /// The commands that the host compiler would run to generate code. They show what a script around it adds.
-    pub fn host_commands(&self, scratch: &Scratch) -> Result<String> {
-        if self.host.msvc {
-            return Ok(String::new());
-        }
-        let folder = scratch.folder()?;
-        folder.write("trial.cpp", b"")?;
-        let mut dry_run = self.host.command(folder.path());
-        dry_run.args(["-###", "-S", "trial.cpp"]);
-        planned_commands(dry_run, &folder)
     }
 
     /// Whether a file or folder is among the toolkit's or the host compiler's own headers, however it is reached.

@@ -87,6 +87,7 @@ pub fn probe(found: &Nvcc, request: &Request, flags: &Flags, variables: Key, fol
         note,
         library_folders: Vec::new(),
         added_header_folders: Vec::new(),
+        host_commands: String::new(),
     };
     files.extend(LIBRARIES.iter().filter_map(|name| toolkit.own_library(name)));
     files.sort();

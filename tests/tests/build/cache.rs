@@ -15,6 +15,7 @@ fn with_header() -> Project {
 #[test]
 fn nothing_is_compiled_again_in_any_checkout() {
     let project = with_header().before_nvcc("[[ $* == *' -E '* || $* == *--dryrun* ]] || echo >>\"$CRATE/../calls\"");
+    project.settle();
     let cold = project.build();
     let watched = cold.directives("rerun-if-changed");
     assert!(watched.iter().all(|path| Path::new(path).exists()));
@@ -26,7 +27,7 @@ fn nothing_is_compiled_again_in_any_checkout() {
     let second =
         with_header().with("CUDA_BUILD_CACHE", project.beside("cache")).with("NVCC", project.beside("shim/nvcc"));
     for again in [&project, &project.cleaned(), &second] {
-        assert_eq!(again.build().work(), [""; 0]);
+        assert_eq!(Vec::from_iter(again.build().steps), ["scan src/k.cu for sm_80"]);
         assert!(again.fatbin() == project.fatbin());
     }
     assert!(written() == before && !project.beside("calls").exists());
@@ -35,6 +36,7 @@ fn nothing_is_compiled_again_in_any_checkout() {
 #[test]
 fn a_header_that_keeps_its_size_and_time() {
     let project = with_header();
+    project.settle();
     project.build();
     let (before, header) = (project.fatbin(), project.path("second/n.h"));
     let time = std::fs::metadata(&header).unwrap().modified().unwrap();

@@ -117,6 +117,11 @@ impl Project {
         project
     }
 
+    /// Waits until the files are old enough for a build to trust their times, and so to take its quickest way.
+    pub fn settle(&self) {
+        std::thread::sleep(std::time::Duration::from_millis(2100));
+    }
+
     /// Does what `cargo fatbin prepare` does.
     #[track_caller]
     pub fn prepare(&self) {
@@ -294,9 +299,13 @@ impl Outcome {
         self.directives("warning").join("\n")
     }
 
-    /// The steps other than preprocessing, which every build does.
+    /// The steps beyond asking the preprocessor, which every build does.
     pub fn work(&self) -> Vec<&str> {
-        self.steps.iter().map(String::as_str).filter(|step| !step.starts_with("preprocess ")).collect()
+        self.steps
+            .iter()
+            .map(String::as_str)
+            .filter(|step| !step.starts_with("preprocess ") && !step.starts_with("scan "))
+            .collect()
     }
 
     /// What the steps of one kind worked on.

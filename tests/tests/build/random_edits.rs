@@ -157,6 +157,8 @@ fn nothing_is_stale_after_any_edit() {
         let mut world = World::new(random);
         let mut before = world.through_cargo();
         for _ in 0..EDITS {
+            // Old files let a build record its scan, which the edit then has to outdate.
+            world.project.settle();
             // The prepared copy is kept aside, so that the builds below compile.
             let (prepared, aside) = (world.project.path("cuda-prepared"), world.project.beside("prepared"));
             world.project.with("CUDA_BUILD_PREPARE", format!("write::{}", aside.display())).cleaned().build();

@@ -11,6 +11,7 @@ use std::process::Command;
 /// Asserts that `change` leads to another bundle, which is that of a build with no cache.
 #[track_caller]
 fn assert_rebuilt(project: &Project, change: impl FnOnce() -> Project) {
+    project.settle();
     project.build();
     let before = project.fatbin();
     let changed = change();
@@ -105,6 +106,28 @@ fn an_edit_inside_a_raw_string() {
 fn a_line_that_moves_while_the_front_end_records_lines() {
     let project = Project::new("flags = ['-Xcicc', '-generate-line-info']", &[("k.cu", K)]);
     assert_rebuilt_after_writing(&project, "k.cu", &format!("\n\n{K}"));
+}
+
+/// The quick scan expands no macro, so it takes the other branch than the compiler does.
+#[test]
+fn a_branch_that_only_a_full_run_of_the_preprocessor_takes() {
+    let source = |value| {
+        format!(
+            "#define ON 1\n#pragma push_macro(\"ON\")\n#undef ON\n_Pragma(\"pop_macro(\\\"ON\\\")\")\n#ifdef ON\n#define N {value}\n#endif\n{K_OF_N}"
+        )
+    };
+    assert_rebuilt_after_writing(&Project::new("", &[("k.cu", &source(1))]), "k.cu", &source(2));
+}
+
+#[test]
+fn a_source_that_reads_the_clock() {
+    let project = Project::new("", &[("k.cu", "__global__ void k(char *p) { *p = __TIME__[*p]; }")]);
+    project.settle();
+    project.build();
+    let before = project.fatbin();
+    project.settle();
+    project.build();
+    assert!(project.fatbin() != before);
 }
 
 /// The crate root cannot be watched as a whole while it holds the target folder.
