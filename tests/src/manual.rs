@@ -9,12 +9,14 @@ macro_rules! pages {
 
 pages! {
     readme "../../README.md"
+    cache "../../docs/cache.md"
     configuration "../../docs/configuration.md"
     image_selection "../../docs/image-selection.md"
     launching "../../docs/launching.md"
     linking "../../docs/linking.md"
     migrating "../../docs/migrating.md"
     shipping "../../docs/shipping.md"
+    types "../../docs/types.md"
 }
 
 pages! {

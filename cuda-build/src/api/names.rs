@@ -1,4 +1,4 @@
-//! The Rust names of C++ things. `docs/launching.md` states these rules, and crates depend on them.
+//! The Rust names of C++ things. `docs/types.md` states these rules, and crates depend on them.
 
 use super::types::NUMBER_SIGN;
 use cuda_image::__private::manifest::{Body, Manifest, TypeDef};
