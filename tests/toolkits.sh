@@ -13,6 +13,7 @@ wheels() { [[ -d $home/$1 ]] || python3 -m pip install -q --target "$home/$1" "c
 conda sccache sccache
 conda rust rust=1.89 rust-std-x86_64-pc-windows-msvc=1.89
 conda 12.0 cuda-nvcc=12.0 cuda-version=12.0 cuda-cudart-dev cuda-cudart-static cuda-cccl
+conda cuobjdump cuda-cuobjdump=12.1 cuda-nvdisasm=12.1
 conda 12.4 cuda-nvcc=12.4 cuda-cudart-dev cuda-cccl
 wheels 13.0.2
 wheels 13.5.0
@@ -21,6 +22,7 @@ wheels 13.5.0
 status=0
 for bin in 12.0/bin 12.4/bin 13.5.0/nvidia/cu13/bin 13.0.2/nvidia/cu13/bin; do
     export NVCC=$home/$bin/nvcc
+    if [[ $bin == 12.0/* ]]; then export TEST_CUOBJDUMP=$home/cuobjdump/bin; else unset TEST_CUOBJDUMP; fi
     "$NVCC" --version | grep release
     cargo test --workspace --no-fail-fast || status=1
     PATH=$home/sccache/bin:$PATH cargo test --workspace --test build -- --ignored || status=1

@@ -99,7 +99,7 @@ fn inspect_explains_a_choice_and_the_coverage() {
     ];
     assert_has(&inspect(&["--device", "SM_89"]), &parts);
     assert_has(
-        &inspect(&["--device", "12.0", "--driver", "12.2"]),
+        &inspect(&["--device", "12.0", "--driver", "11.8"]),
         &["nothing would load", "needs a driver for CUDA", "later generations nothing"],
     );
 

@@ -48,6 +48,10 @@ fn no_image_fits() {
     let parts = ["NoImage", "GPU 0 (Fake, compute capability 7.5, driver for CUDA 13.9)", "75 in CUDA_BUILD_ARCHS"];
     assert_has(&get(&project, "0"), &parts);
     assert_has(&get(&project, "0"), &["sm_80 cubin: it is for a newer GPU", "sm_90 cubin", "compute_90 PTX"]);
+    // The driver below can compile the PTX of these.
+    if *RELEASE <= cuda_image::Version::new(12, 2) {
+        return;
+    }
     let parts = [
         "capability 12.0, driver for CUDA 12.2",
         &format!("needs a driver for CUDA {}", *RELEASE),
