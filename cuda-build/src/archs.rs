@@ -62,6 +62,10 @@ fn usable_items(list: &str, origin: Origin, toolkit: Option<&Toolkit>) -> String
             (Ok(list), Some(toolkit)) if list.named().archs().into_iter().any(|arch| !toolkit.supports(arch)) => {
                 format!("CUDA {} cannot build for it", toolkit.version)
             }
+            (Ok(_), Some(_)) if item.to_lowercase().starts_with("native") => match gpus::query() {
+                Ok(_) => return true,
+                Err(why) => why,
+            },
             (Ok(_), _) => return true,
         };
         cargo::warn(&format!("`{item}` in {origin} is skipped: {why}"));

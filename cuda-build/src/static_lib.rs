@@ -4,10 +4,10 @@ use crate::archs::Request;
 use crate::compile::{FrontEnd, Mode, Packer, code_args};
 use crate::error::{Cause, Error, Result, bail};
 use crate::plan::Plan;
-use crate::preprocess::{Side, Text, Unit};
+use crate::preprocess::{Side, SourceFile, Text, Unit};
 use crate::session::{Log, Session, Step};
 use crate::toolkit::{Tool, find_nvcc};
-use crate::{InputKind, cargo, env, output};
+use crate::{InputKind, cache, cargo, env, output};
 use cuda_image::__private::list;
 use cuda_image::{Arch, Suffix, Targets};
 
@@ -106,6 +106,13 @@ fn compile(
     let key = session.key(&step, &Vec::from_iter(texts.iter().map(|text| text.digest).chain([host_commands])));
     // The threads compile architectures side by side, and do not change the result.
     step.threads = (archs.len() > 1).then_some(("--threads=", 1));
+    // The assembler reads those files itself, and no tool says which they are.
+    let is_own = |file: &&SourceFile| !session.toolkit.is_system_path(&file.path);
+    let includes_binary = |file: &SourceFile| {
+        std::fs::read(&file.path).is_ok_and(|text| memchr::memmem::find(&text, b".incbin").is_some())
+    };
+    let is_cacheable = !texts[archs.len()].sources.read.iter().filter(is_own).any(includes_binary);
+    let key = if is_cacheable { key } else { blake3::hash(cache::unique_name().as_bytes()) };
     let outputs = session.cached(&step, key, || {
         let outputs = session.produce(&step, |folder| {
             math_header

@@ -2,9 +2,9 @@
 
 use super::escapes::Escapes;
 use super::lowered::{self, Definitions};
-use super::probe::{Candidate, Probe};
+use super::probe::{Candidate, Probe, has_pointer};
 use super::spelling::Spelling;
-use super::types::{Resolved, Types};
+use super::types::{Resolved, Types, true_number};
 use super::{Kernel, tagged_candidate};
 use cuda_image::__private::{Demangled, demangle, demangle_in_full, parse_type};
 use cuda_image::{Param, Scalar, Type};
@@ -66,7 +66,8 @@ impl<'a> Declared<'a> {
         (0..self.lowered.params.len()).filter_map(|index| self.candidate(index, definitions, escapes)).collect()
     }
 
-    fn leaf(&self, index: usize, lowered: &Type, probe: &Probe<'_>, types: &mut Types<'_>) -> Resolved {
+    fn leaf(&self, index: usize, declared: &Type, probe: &Probe<'_>, types: &mut Types<'_>) -> Resolved {
+        let lowered = declared.leaf();
         let scalar = match lowered {
             Type::Named { name: tag, .. } => return types.tagged(tag),
             Type::Scalar(scalar) => *scalar,
@@ -74,7 +75,11 @@ impl<'a> Declared<'a> {
         };
         let mangled = self.mangled_leaf(index);
         let number = match (self.candidate(index, &probe.definitions, probe.escapes), &mangled) {
-            (Some(candidate), _) => probe.leaf(&candidate).and_then(|leaf| super::types::true_number(scalar, leaf)),
+            (Some(candidate), _) => match probe.leaf(&candidate) {
+                Some(leaf) => true_number(scalar, leaf),
+                // The cubin vouches for the parameter's own size.
+                None => Some(scalar).filter(|_| !has_pointer(declared)),
+            },
             (None, Some(Type::Scalar(wide @ (Scalar::I128 | Scalar::U128)))) => Some(*wide),
             (None, Some(Type::Named { name, .. })) if name.contains("__vector") => None,
             (None, _) => Some(scalar),
@@ -101,7 +106,7 @@ impl<'a> Declared<'a> {
             };
             let name = parameter_name(&declared.name, index);
             let real_name = probe.escapes.undo(&name);
-            let leaf = self.leaf(index, declared.ty.leaf(), probe, types);
+            let leaf = self.leaf(index, &declared.ty, probe, types);
             let mut ty =
                 types.complete(&declared.ty, leaf, || format!("`{real_name}` of the kernel `{}`", demangled.name));
             if ty != ty.fixed_width() && is_template_dependent(symbol, &demangled, index) {

@@ -58,6 +58,8 @@ pub struct Record {
     pub partial: bool,
     /// The plain fields among that data: those that another hides, and those that are not understood.
     pub left_out: BTreeSet<String>,
+    /// Whether that data includes an anonymous struct or a virtual base.
+    pub has_untyped_part: bool,
 }
 
 #[derive(PartialEq, Debug)]
@@ -129,6 +131,7 @@ impl Definitions {
                 if !is_bit_field_or_anonymous {
                     record.left_out.extend(last_name(member).map(|name| self.without_bases(name).0.to_owned()));
                 }
+                record.has_untyped_part |= member.starts_with(&["struct", "{"]);
                 record.partial = true;
                 continue;
             };
@@ -146,11 +149,13 @@ impl Definitions {
             match base {
                 Some(base) => {
                     record.partial |= base.partial;
+                    record.has_untyped_part |= base.has_untyped_part;
                     record.left_out.extend(base.left_out.iter().cloned());
                     base.fields.iter().for_each(|field| record.add(field.clone()));
                 }
                 None if starts_with_one_of(&["__nv_no_debug_dummy", "__dummy"]) => {}
                 None if field.name.is_empty() || starts_with_one_of(&["__vptr", "__v_", "__b_"]) => {
+                    record.has_untyped_part |= starts_with_one_of(&["__v_"]);
                     record.partial = true
                 }
                 None => record.add(field),

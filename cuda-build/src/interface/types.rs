@@ -162,10 +162,15 @@ impl<'a> Types<'a> {
     }
 
     fn record(&mut self, tag: &str, Layout { size, align }: Layout) -> Body {
-        let Some(Record { fields: declared, partial, left_out }) = self.probe.definitions.record(tag) else {
+        let Some(Record { fields: declared, partial, left_out, has_untyped_part }) = self.probe.definitions.record(tag)
+        else {
             self.warnings.push(format!("`{}` is bytes, because its fields are not understood", self.name(tag)));
             return Body::Record { fields: Vec::new(), partial: true };
         };
+        if has_untyped_part {
+            self.warnings
+                .push(format!("`{}` has bytes in place of an anonymous struct or a virtual base", self.name(tag)));
+        }
         let names: Vec<_> = declared.iter().map(|field| self.probe.escapes.undo(&field.name)).collect();
         let mut fields: Vec<_> =
             declared.iter().zip(&names).filter_map(|(field, name)| self.field(tag, name, &field.ty)).collect();

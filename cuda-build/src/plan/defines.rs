@@ -3,10 +3,6 @@
 use crate::error::{Result, bail};
 use std::fmt::Write;
 
-/// After a comma these are part of a value, as in `-DTYPES=int,float`. Defining one would break every header.
-const KEYWORDS: &str = "auto bool char class const double false float int long nullptr short signed size_t struct true \
-                        typename unsigned void";
-
 #[derive(Clone, PartialEq, Debug)]
 pub struct Define {
     /// With its parameters, if it has any.
@@ -32,14 +28,12 @@ impl Define {
     }
 
     /// The macros in the value of a `-D`. As with nvcc, `A=1,B=2` is two. A value that nvcc would tear apart, such as
-    /// `pair<int,int>` or `1,2`, stays whole.
+    /// `pair<int,int>`, `1,2` or `float,half`, stays whole.
     pub fn parse_list(list: &str) -> Result<Vec<Self>> {
-        let name_of = |item: &&str| item.split('=').next().unwrap_or_default().to_owned();
-        let is_macro = |name: String| is_macro_name(&name) && !super::options::is_one_of(KEYWORDS, &name);
         let mut items: Vec<String> = Vec::new();
         for piece in split_at_outer_commas(list) {
             match items.last_mut() {
-                Some(item) if !is_macro(name_of(&piece)) => *item += &format!(",{piece}"),
+                Some(item) if continues(item, piece) => *item += &format!(",{piece}"),
                 _ => items.push(piece.to_owned()),
             }
         }
@@ -57,10 +51,21 @@ fn is_macro_name(name: &str) -> bool {
     super::is_identifier(identifier) && params.chars().all(|c| c.is_alphanumeric() || "_,. ()".contains(c))
 }
 
-/// Splits at each comma that is not escaped, in quotes or in brackets.
+/// Whether the piece after a comma is more of the value in `item`, and not another macro.
+fn continues(item: &str, piece: &str) -> bool {
+    if let Some((name, value)) = piece.split_once('=') {
+        return !is_macro_name(name) || value.starts_with('=');
+    }
+    let value = item.split_once('=').map_or("", |(_, value)| value);
+    let is_in_template = value.replace("<<", "").matches('<').count() > value.matches('>').count();
+    // Macros are written in capitals, and types are not.
+    let is_list_of_types =
+        value.starts_with(|c: char| c.is_alphabetic() || c == '_') && piece.contains(char::is_lowercase);
+    !is_macro_name(piece) || is_in_template || is_list_of_types
+}
+
+/// Splits at each comma that is not escaped, in quotes or in round, square or curly brackets.
 fn split_at_outer_commas(list: &str) -> Vec<&str> {
-    // Unless they pair up, they are operators.
-    let angles_are_brackets = list.matches('<').count() == list.matches('>').count();
     let mut pieces = Vec::new();
     let mut start = 0;
     let mut depth = 0usize;
@@ -71,9 +76,8 @@ fn split_at_outer_commas(list: &str) -> Vec<&str> {
             '\\' => drop(chars.next()),
             _ if quote.is_some() => drop(quote.take_if(|open| *open == c)),
             '"' | '\'' => quote = Some(c),
-            '<' | '>' if !angles_are_brackets => {}
-            '(' | '[' | '{' | '<' => depth += 1,
-            ')' | ']' | '}' | '>' => depth = depth.saturating_sub(1),
+            '(' | '[' | '{' => depth += 1,
+            ')' | ']' | '}' => depth = depth.saturating_sub(1),
             ',' if depth == 0 => {
                 pieces.push(&list[start..at]);
                 start = at + 1;
@@ -106,7 +110,9 @@ fn a_comma_separates_macros_unless_it_is_in_a_value() {
         ("A=1<<2,F(x,y)=x", "A 1<<2; F(x,y) x"),
         ("T=pair<int,X>,U=\"a,b\"", "T pair<int,X>; U \"a,b\""),
         ("L=1,2,N=3", "L 1,2; N 3"),
-        ("T=int,float", "T int,float"),
+        ("T=uint8_t,half", "T uint8_t,half"),
+        ("A=1<2,B=3>2,debug", "A 1<2; B 3>2; debug 1"),
+        ("T=Three<A,B,C>,D", "T Three<A,B,C>; D 1"),
         ("V=a\\,b", "V a,b"),
     ] {
         let show = |define: Define| format!("{} {}", define.name, define.value.unwrap());

@@ -1,8 +1,9 @@
 //! The nvcc flags that the environment sets for all of a machine's builds. One that we cannot use never stops ours.
 
+use super::forwarded::Named;
 use super::options::{Argument, is_one_of};
 use crate::words::{self, Invocation};
-use crate::{cargo, env};
+use crate::{cargo, env, watch};
 use std::path::PathBuf;
 
 /// The flags that ask for link-time optimisation.
@@ -36,7 +37,7 @@ impl EnvironmentFlags {
 
     fn usable(&mut self, variable: &str, words: Vec<String>, unfit: &[&str]) -> Vec<String> {
         let mut usable = Vec::new();
-        let mut words = words.into_iter();
+        let mut words = with_files_read(words, 0).into_iter();
         while let Some(word) = words.next() {
             let argument = Argument::parse(&word);
             let next = argument.takes_next().then(|| words.next()).flatten();
@@ -59,4 +60,26 @@ impl EnvironmentFlags {
         }
         usable
     }
+}
+
+/// The words, with those of each `--options-file` in its place. One that cannot be read stays, and is reported later.
+fn with_files_read(words: Vec<String>, depth: usize) -> Vec<String> {
+    let mut expanded = Vec::new();
+    let mut words = words.into_iter();
+    while let Some(word) = words.next() {
+        let argument = Argument::parse(&word);
+        if !matches!(argument.option, "-optf" | "--options-file") {
+            let value = argument.takes_next().then(|| words.next()).flatten();
+            expanded.extend([Some(word), value].into_iter().flatten());
+            continue;
+        }
+        let file = argument.attached.map(str::to_owned).or_else(|| words.next()).unwrap_or_default();
+        let read =
+            watch::path(&env::crate_root().join(&file)).and_then(|()| Named::default().read_options(&file, depth));
+        match read {
+            Ok(words) => expanded.extend(with_files_read(words, depth + 1)),
+            Err(_) => expanded.push(format!("--options-file={file}")),
+        }
+    }
+    expanded
 }

@@ -26,7 +26,12 @@ enum Target {
     File,
 }
 
-const PATH_OPTIONS: [(&str, Target); 17] = [
+/// An option comes before any that it starts with.
+const PATH_OPTIONS: [(&str, Target); 21] = [
+    ("--include-directory-after", Target::Headers),
+    ("--include-directory", Target::Headers),
+    ("--include", Target::Header),
+    ("--imacros", Target::Header),
     ("-I", Target::Headers),
     ("/I", Target::Headers),
     ("-isystem", Target::Headers),
@@ -115,8 +120,8 @@ impl Named {
         }
         let from_root = env::crate_root().join(path);
         match target {
-            // Quotes are the shell's, so this is not the whole path.
-            _ if path.contains(['"', '\'']) => return Ok(word.to_owned()),
+            // Only the shell knows the path.
+            _ if path.contains(['"', '\'', '$', '`']) || path.starts_with('~') => return Ok(word.to_owned()),
             Target::Headers => self.folders.push(Folder::new(Path::new(path))?),
             Target::Header => self.folders.push(Folder::of_file(Path::new(path))?.0),
             Target::File => self.files.push(from_root.clone()),
@@ -132,4 +137,15 @@ impl Named {
         let paths = argument.split(['=', ',']).map(Path::new);
         self.files.extend(paths.filter(|path| path.is_absolute() && path.is_file()).map(Path::to_owned));
     }
+}
+
+/// A compiler's own arguments, with the relative paths in them made absolute.
+pub fn with_absolute_paths(arguments: Vec<String>) -> Vec<String> {
+    let mut named = Named::default();
+    let root = env::crate_root();
+    let absolute = |argument: String| match named.relocate_word(&argument) {
+        Ok(relocated) => relocated.replacen(ROOT_LINK, &root.to_string_lossy(), 1),
+        Err(_) => argument,
+    };
+    arguments.into_iter().map(absolute).collect()
 }

@@ -13,7 +13,7 @@ pub use defines::{Define, header as defines_header};
 pub use environment::EnvironmentFlags;
 pub use flags::{Flags, Include, PreInclude};
 pub use folder::Folder;
-pub use forwarded::ROOT_LINK;
+pub use forwarded::{ROOT_LINK, with_absolute_paths};
 pub use input::{Input, is_identifier};
 
 use crate::builder::BundleOptions;

@@ -170,8 +170,18 @@ fn compare(plan: &Plan, mut manifest: Manifest, bytes: Vec<u8>) -> Result<Prepar
 }
 
 fn changed_options(origin: &Origin, now: &BTreeMap<String, Vec<String>>) -> Vec<String> {
+    // A machine may set these for all its builds, and they change no code.
+    const INERT: [&str; 6] = [
+        "-allow-unsupported-compiler",
+        "--allow-unsupported-compiler",
+        "-Wno-deprecated-gpu-targets",
+        "--Wno-deprecated-gpu-targets",
+        "-w",
+        "--disable-warnings",
+    ];
+    let matters = |option: &&String| !INERT.contains(&option.as_str());
     let change = |name: &String| match (origin.options.get(name), now.get(name)) {
-        (Some(before), Some(now)) if before != now => {
+        (Some(before), Some(now)) if before.iter().filter(matters).ne(now.iter().filter(matters)) => {
             Some(format!("the options of {name} were {before:?} but are {now:?}"))
         }
         (None, _) => Some(format!("{name} was added")),

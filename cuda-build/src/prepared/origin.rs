@@ -6,7 +6,8 @@ use crate::error::Result;
 use crate::plan::Plan;
 use crate::preprocess::{HeaderNames, Text};
 use crate::session::Session;
-use crate::watch;
+use crate::toolkit::HEADER_VARIABLES;
+use crate::{env, watch};
 use cuda_image::__private::manifest::Origin;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -21,7 +22,9 @@ pub fn record(session: &Session, plan: &Plan, request: &Request, texts: &[Text<'
     let mut probed = BTreeSet::new();
     let mut is_computed = false;
     for text in texts {
-        probed.extend(HeaderNames::in_source(text.unit.own_text().as_bytes()).all().cloned());
+        let of_options = HeaderNames::in_source(text.unit.own_text().as_bytes());
+        probed.extend(of_options.all().cloned());
+        is_computed |= of_options.is_computed;
         for file in &text.sources.read {
             let names = session.files.header_names(&file.path);
             if session.toolkit.is_system_path(&file.path) {
@@ -82,6 +85,7 @@ pub fn changed_files(tree: &Tree, origin: &Origin) -> Result<Vec<String>> {
         }
     }
     changes.extend(new_lookalikes(tree, origin).map(|name| format!("{name} is new and may shadow a header")));
+    changes.extend(replaced_through_variables(tree, origin));
 
     if let Some(before) = origin.listing.as_ref().filter(|_| changes.is_empty()) {
         let now = tree.listing(origin);
@@ -91,6 +95,22 @@ pub fn changed_files(tree: &Tree, origin: &Origin) -> Result<Vec<String>> {
         );
     }
     Ok(changes)
+}
+
+/// The headers outside the crate that a variable like `CPATH` now leads to another version of.
+fn replaced_through_variables(tree: &Tree, origin: &Origin) -> Vec<String> {
+    let folders: Vec<_> = HEADER_VARIABLES.into_iter().flat_map(env::folders).collect();
+    let mut changes = Vec::new();
+    for (name, before) in origin.files.iter().filter(|(name, _)| Path::new(name).is_absolute()) {
+        let endings = name.match_indices('/').map(|(slash, _)| &name[slash + 1..]);
+        let candidates = endings.flat_map(|ending| folders.iter().map(move |folder| folder.join(ending)));
+        let mut others = candidates
+            .map(|path| path.to_string_lossy().into_owned())
+            .filter(|other| !origin.files.contains_key(other));
+        let differing = others.find(|other| tree.hash(other).is_some_and(|hash| hash != *before));
+        changes.extend(differing.map(|other| format!("{other} may be read in place of {name}")));
+    }
+    changes
 }
 
 /// The lookalikes that are not, under any name, among the files of `origin`.

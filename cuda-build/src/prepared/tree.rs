@@ -11,15 +11,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// What a file is called if it is to count as a header though nothing names it.
-const HEADER_EXTENSIONS: [&str; 9] = ["h", "hh", "hpp", "hxx", "cuh", "inc", "inl", "ipp", "def"];
+const HEADER_EXTENSIONS: [&str; 12] = ["h", "hh", "hpp", "hxx", "cu", "cuh", "inc", "inl", "ipp", "tpp", "txx", "def"];
 
 pub struct Tree {
     /// Longest name first.
     pub folders: Vec<Folder>,
     /// The names of those that are searched for headers.
     searched: BTreeSet<String>,
-    /// Whether a link to a file counts as that file, as in format 1.
-    follows_links: bool,
+    /// In format 1 a link to a file counts as that file, and no header is known by its absolute path.
+    is_format_1: bool,
 }
 
 impl Tree {
@@ -30,11 +30,11 @@ impl Tree {
     /// The tree as format 1 names it.
     pub fn of_format_1(plan: &Plan) -> Result<Self> {
         let inputs = plan.inputs.iter().map(|input| Ok((input.kind, format_1::folders(plan, input)?)));
-        Ok(Self { follows_links: true, ..Self::of_inputs(inputs.collect::<Result<Vec<_>>>()?) })
+        Ok(Self { is_format_1: true, ..Self::of_inputs(inputs.collect::<Result<Vec<_>>>()?) })
     }
 
     fn of_inputs(inputs: impl IntoIterator<Item = (InputKind, Vec<Folder>)>) -> Self {
-        let mut tree = Self { folders: Vec::new(), searched: BTreeSet::new(), follows_links: false };
+        let mut tree = Self { folders: Vec::new(), searched: BTreeSet::new(), is_format_1: false };
         for (kind, folders) in inputs {
             if kind == InputKind::Cuda {
                 tree.searched.extend(folders.iter().map(|folder| folder.name.clone()));
@@ -62,7 +62,7 @@ impl Tree {
     /// What is the same for all the names of one file.
     pub fn identity(&self, name: &str) -> Option<PathBuf> {
         let path = self.path(name);
-        match self.follows_links {
+        match self.is_format_1 {
             true => path.canonicalize().ok(),
             false => Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)),
         }
@@ -88,7 +88,11 @@ impl Tree {
     pub fn lookalikes(&self, origin: &Origin) -> BTreeSet<String> {
         let names = origin.files.keys().chain(&origin.probed).map(String::as_str);
         let found = lookalikes(&Files::default(), &self.searched(origin), names, |name| self.path(name));
-        found.into_iter().map(|name| name.trim_start_matches("./").to_owned()).collect()
+        let by_path = origin
+            .probed
+            .iter()
+            .filter(|name| !self.is_format_1 && Path::new(name).is_absolute() && Path::new(name).is_file());
+        found.into_iter().map(|name| name.trim_start_matches("./").to_owned()).chain(by_path.cloned()).collect()
     }
 
     /// Every header in the searched folders and below them. Links to folders are not followed, as they can make a cycle.

@@ -15,7 +15,7 @@ pub use files::{Files, Stamp};
 pub use header_names::HeaderNames;
 pub use markers::included_files;
 pub use shadows::lookalikes;
-pub use sources::Sources;
+pub use sources::{SourceFile, Sources};
 pub use unit::{Side, Unit};
 
 use crate::cache::{Digest, Key};

@@ -2,7 +2,7 @@
 
 use super::command_in;
 use crate::env;
-use crate::plan::Flags;
+use crate::plan::{Flags, with_absolute_paths};
 use crate::words::{self, Invocation};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
@@ -40,7 +40,9 @@ pub struct HostCompiler {
 
 /// A compiler in a setting like `ccache g++ --sysroot=/sdk`.
 fn invocation(value: &str) -> Invocation {
-    Invocation::parse(value, |file| !["ccache", "sccache", "distcc", "icecc"].contains(&file.trim_end_matches(".exe")))
+    let is_compiler = |file: &str| !["ccache", "sccache", "distcc", "icecc"].contains(&file.trim_end_matches(".exe"));
+    let parsed = Invocation::parse(value, is_compiler);
+    Invocation { args: with_absolute_paths(parsed.args), ..parsed }
 }
 
 impl Request {

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// The variables that list folders of headers for gcc and clang.
-const HEADER_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
+pub const HEADER_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
 
 /// The variables that nvcc, its profile or the host compiler are known to read. Cargo watches these. The cache does not
 /// rely on the list being complete, because every build asks the tools what they would do.

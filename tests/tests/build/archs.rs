@@ -111,10 +111,14 @@ fn a_list_for_another_tool_is_read_as_that_tool_reads_it() {
     let project = Project::new("# no archs", &[("k.cu", K)]);
     assert_eq!(built(&project.with("CUDAARCHS", "80-real;90")), "sm_80 cubin, sm_90 cubin, compute_90 PTX");
 
-    let project = project.with("CUDAARCHS", "OFF").with("TORCH_CUDA_ARCH_LIST", "3.5;9.0+PTX");
+    let project = driver::missing(&project).with("CUDAARCHS", "OFF;native").with("TORCH_CUDA_ARCH_LIST", "3.5;9.0+PTX");
     assert_has(
         &project.build().warnings(),
-        &["`OFF` in CUDAARCHS is skipped", "`3.5` in TORCH_CUDA_ARCH_LIST is skipped"],
+        &[
+            "`OFF` in CUDAARCHS is skipped",
+            "`native` in CUDAARCHS is skipped",
+            "`3.5` in TORCH_CUDA_ARCH_LIST is skipped",
+        ],
     );
     assert_eq!(project.images(), "sm_90 cubin, compute_90 PTX");
 }

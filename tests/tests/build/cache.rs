@@ -80,7 +80,7 @@ fn a_header_of_one_architecture_is_watched() {
 }
 
 #[test]
-fn every_setting_is_in_the_key() {
+fn defines_flags_and_their_variables_are_in_the_key() {
     let source = "__global__ void k(float *p) { *p = N / p[1]; }";
     let mut project = Project::new("define = { N = 3 }", &[("k.cu", source)]);
     let mut seen = Vec::new();

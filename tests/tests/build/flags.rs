@@ -48,6 +48,8 @@ fn a_flag_from_the_environment_never_stops_the_build() {
     let warnings = project.with("NVCC_APPEND_FLAGS", flags).build().warnings();
     assert_has(&warnings, &["`--generate-code arch=compute_90,code=sm_90` in NVCC_APPEND_FLAGS is skipped", "`-x cu`"]);
     assert_eq!(project.images(), "sm_80 cubin, compute_80 PTX");
+    project.write("opts", "-arch sm_90 -DN=1");
+    assert_has(&project.with("NVCC_APPEND_FLAGS", "--options-file opts").build().warnings(), &["`-arch sm_90`"]);
 
     for (keys, flag) in [("static = true", "-rdc true"), ("relocatable = true", "-dlto")] {
         project.declare(keys);
@@ -66,6 +68,7 @@ fn a_header_to_read_first_is_found_as_nvcc_finds_it() {
         ("opts", "-I inc -include cfg.h"),
     ];
     let project = Project::new("", &files);
+    let project = project.with("HEADERS", project.path("inc"));
     for (flags, ty) in [
         ("['-include', 'cstdint', '-DElement=std::uint8_t']", "u8"),
         ("['-Iinc', '-include', 'cfg.h']", "i16"),
@@ -73,6 +76,8 @@ fn a_header_to_read_first_is_found_as_nvcc_finds_it() {
         ("'-Xcompiler=-include,k/first.h'", "i16"),
         ("['-Xcompiler', '-Iinc -include cfg.h']", "i16"),
         ("'-Xcompiler=@opts'", "i16"),
+        ("'-Xcompiler=--include-directory=inc,--include=cfg.h'", "i16"),
+        ("['-Xcompiler=-I$HEADERS', '-include', 'cfg.h']", "i16"),
     ] {
         project.declare(&format!("file = 'k/k.cu'\nflags = {flags}"));
         let outcome = project.build();
@@ -138,7 +143,7 @@ fn a_program_for_optix_is_named_as_one() {
 }
 
 #[test]
-fn two_versions_of_a_crate_get_a_bundle_each() {
+fn two_versions_of_a_crate_embed_their_bundles_under_two_names() {
     let project = Project::new("", &[("k.cu", K)]).with("CARGO_PKG_NAME", "same");
     let [one, other] = ["1.0.0", "2.0.0"].map(|version| {
         project.with("CARGO_PKG_VERSION", version).build();

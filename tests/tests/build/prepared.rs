@@ -33,6 +33,7 @@ fn it_equals_a_compiled_bundle_whatever_the_line_ends() {
     assert!(outcome.directives("rerun-if-changed").contains(&user.path("b/n.h").to_str().unwrap()));
     assert_eq!(author.cleaned().with("CUDA_BUILD_CACHE", "off").build().steps, [].into());
     user.with("CUDA_BUILD_ARCHS", "90").build();
+    user.with("NVCC_APPEND_FLAGS", "-allow-unsupported-compiler -arch=sm_75").build();
 }
 
 #[test]
@@ -93,6 +94,8 @@ fn a_header_outside_the_crate_is_compared_however_it_is_reached() {
         assert_outdated(&project, &format!("{} has changed", header.file_name().unwrap().display()));
         project.write(header, "");
     }
+    project.write(project.beside("other/d.h"), "// Another version.");
+    assert_outdated(&project.with("CPATH", project.beside("other")), "other/d.h may be read in place of");
     // The crate's users do not have the author's machine.
     std::fs::remove_dir_all(by_variable).unwrap();
     project.check_prepared().success();
@@ -128,5 +131,22 @@ fn a_header_that_is_only_tested_for() {
         project.prepare();
         std::fs::remove_file(project.path("inc/maybe.h")).unwrap();
         assert_outdated(&project, "inc/maybe.h");
+    }
+}
+
+#[test]
+fn a_test_for_a_header_in_a_flag_or_by_its_path() {
+    let project = Project::new("flags = '-DHAS(x)=__has_include(#x)'", &[]);
+    let outside = project.beside("optional.h");
+    project.write(
+        "k.cu",
+        format!("#define H(n) HAS(n.cu)\n#if H(tuning) || __has_include({outside:?})\n#endif\n{}", crate::K),
+    );
+    project.prepare();
+    for header in [project.path("tuning.cu"), outside] {
+        project.check_prepared().success();
+        project.write(&header, "");
+        assert_outdated(&project, header.file_name().unwrap().to_str().unwrap());
+        std::fs::remove_file(header).unwrap();
     }
 }

@@ -56,11 +56,12 @@ fn nvcc_and_the_runtime_under_separate_prefixes() {
 
 #[test]
 fn a_compiler_keeps_the_arguments_that_it_came_with() {
-    let project = Project::new("", &[("k.cu", &format!("static_assert(SDK == (1, 2), \"\");\n{K}"))]);
+    let source = format!("static_assert(SDK == (1, 2) && FIRST, \"\");\n{K}");
+    let project = Project::new("", &[("k.cu", &source), ("first.h", "#define FIRST 1")]);
     let cross = project.with("TARGET", "aarch64-unknown-linux-gnu");
     for (project, variable) in [(&project, "CXX"), (&project, "NVCC_CCBIN"), (&cross, "CXX_aarch64_unknown_linux_gnu")]
     {
-        project.with(variable, "g++ -DSDK=(1,2)").build();
+        project.with(variable, "g++ -DSDK=(1,2) -include first.h").build();
     }
 }
 

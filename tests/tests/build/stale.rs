@@ -108,6 +108,18 @@ fn a_line_that_moves_while_the_front_end_records_lines() {
     assert_rebuilt_after_writing(&project, "k.cu", &format!("\n\n{K}"));
 }
 
+#[test]
+fn a_file_that_the_assembler_includes() {
+    let project = Project::new("static = true", &[]);
+    let blob = project.path("blob");
+    project.write("k.cu", format!("{K}#ifndef __CUDA_ARCH__\nasm(\".incbin \\\"{}\\\"\");\n#endif", blob.display()));
+    for content in ["the first content", "the second content"] {
+        project.write(&blob, content);
+        project.build();
+        assert_has(&String::from_utf8_lossy(&std::fs::read(project.out.join("libk.a")).unwrap()), &[content]);
+    }
+}
+
 /// The quick scan expands no macro, so it takes the other branch than the compiler does.
 #[test]
 fn a_branch_that_only_a_full_run_of_the_preprocessor_takes() {

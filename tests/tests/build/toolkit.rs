@@ -16,23 +16,27 @@ fn with_path(project: &Project, folder: &str) -> Project {
 }
 
 #[test]
-fn each_place_is_tried_in_order() {
+fn each_variable_is_tried_in_order() {
     let mut project = Project::new("", &[("k.cu", K)]).without_toolkit();
     project.fails(&["cannot find nvcc", "CUDA_HOME", "CONDA_PREFIX", "/usr/local/cuda", "CUDA_BUILD_INSTALL_TOOLKIT"]);
     for (variable, nvcc) in [
         ("CONDA_PREFIX", "bin/nvcc"),
         ("VIRTUAL_ENV", "lib/python3.12/site-packages/nvidia/cu13/bin/nvcc"),
         ("PATH", "nvcc"),
+        ("CUDA_TOOLKIT_ROOT_DIR", "bin/nvcc"),
+        ("CUDAToolkit_ROOT", "bin/nvcc"),
         ("CUDA_TOOLKIT_PATH", "bin/nvcc"),
         ("CUDA_ROOT", "bin/nvcc"),
+        ("CUDA_PATH", "bin/nvcc"),
         ("CUDA_HOME", "bin/nvcc"),
         ("CUDACXX", "nvcc"),
+        ("NVCC", "nvcc"),
     ] {
         // A script that calls the real one, as Debian's is. It lives under any prefix, with no lib64.
         let path = project.script(&format!("{variable}/{nvcc}"), "exec \"$REAL\" \"$@\"");
         project = match variable {
             "PATH" => with_path(&project, variable),
-            "CUDACXX" => project.with(variable, &path),
+            "CUDACXX" | "NVCC" => project.with(variable, &path),
             _ => project.with(variable, project.beside(variable)),
         };
         let report = doctor(&project);

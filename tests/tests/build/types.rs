@@ -80,6 +80,14 @@ fn pointees_of_128_bits() {
 }
 
 #[test]
+fn a_number_that_cannot_be_asked_about_is_confirmed_by_its_size() {
+    let source = "template <class T> __global__ void sum(T a, decltype(T() + T()) n) {}
+        template <class T> __global__ void sum(T *a) {}
+        template __global__ void sum<long>(long, long); template __global__ void sum<long>(long *);";
+    assert_eq!(typed(source).handles(), ["sum_i64_ptr_i64(*mut i64)", "sum_i64_i64_i64(i64, i64)"]);
+}
+
+#[test]
 fn a_field_has_its_own_type_and_a_hidden_one_is_pointed_out() {
     let source = "struct L { int x; }; struct R { float x; };
         struct D : L, R { using L::x; }; struct Ambiguous : L, R { short y; }; struct U : L { union { float x; }; };
@@ -121,11 +129,13 @@ fn every_fall_back_warns() {
     let source = "typedef struct { int a; } *Nameless;
         struct Odd { int &reference; void (Odd::*method)(); Nameless nameless; int fine; };
         struct { int q; } __device__ unnamed;
-        struct Incomplete;
-        __global__ void k(Nameless n, Odd *odd, Incomplete *quiet) {}";
+        struct Incomplete; struct Base { int b; };
+        struct Anonymous { struct { int a; }; }; struct Virtual : virtual Base { int v; };
+        __global__ void k(Nameless n, Odd *odd, Incomplete *quiet, Anonymous *a, Virtual *v) {}";
     let project = Project::new("flags = '-w'", &[("k.cu", source)]);
     let warnings = project.build().warnings();
     assert_has(&warnings, &["`Odd` has bytes in place of `method`, `reference`", "the variable `unnamed` is bytes"]);
+    assert_has(&warnings, &["`Anonymous` has bytes in place of an anonymous", "`Virtual` has bytes in place of"]);
     assert!(!warnings.contains("quiet"), "{warnings}");
 
     project.write("k.cu", "typedef struct { int a; } *Nameless; __global__ void k(Nameless n) {}");
