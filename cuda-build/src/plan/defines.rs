@@ -1,6 +1,7 @@
 //! Macros from the options, and the header that defines them.
 
-use crate::error::{Result, bail};
+use crate::base::error::{Result, bail};
+use crate::base::words::is_identifier;
 use std::fmt::Write;
 
 #[derive(Clone, PartialEq, Debug)]
@@ -48,7 +49,7 @@ impl Define {
 
 fn is_macro_name(name: &str) -> bool {
     let (identifier, params) = name.split_at(name.find('(').unwrap_or(name.len()));
-    super::is_identifier(identifier) && params.chars().all(|c| c.is_alphanumeric() || "_,. ()".contains(c))
+    is_identifier(identifier) && params.chars().all(|c| c.is_alphanumeric() || "_,. ()".contains(c))
 }
 
 /// Whether the piece after a comma is more of the value in `item`, and not another macro.

@@ -1,9 +1,9 @@
 //! The nvcc flags that the environment sets for all of a machine's builds. One that we cannot use never stops ours.
 
 use super::forwarded::Named;
-use super::options::{Argument, is_one_of};
-use crate::words::{self, Invocation};
-use crate::{cargo, env, watch};
+use super::nvcc_options::{Argument, is_one_of};
+use crate::base::words::{self, Invocation};
+use crate::base::{cargo, env, watch};
 use std::path::PathBuf;
 
 /// The flags that ask for link-time optimisation.

@@ -5,10 +5,10 @@ use super::Folder;
 use super::defines::Define;
 use super::environment::{EnvironmentFlags, LTO};
 use super::forwarded::Named;
-use super::options::{Argument, FORWARDING, is_one_of};
-use crate::env;
-use crate::error::{Error, Result, bail};
-use crate::source::SourceOptions;
+use super::nvcc_options::{Argument, FORWARDING, is_one_of};
+use crate::base::env;
+use crate::base::error::{Error, Result, bail};
+use crate::plan::source::SourceOptions;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Default, Debug)]
@@ -61,8 +61,8 @@ impl Flags {
             for include in &options.includes {
                 flags.includes.push(Include { folder: Folder::new(include)?, system: false });
             }
-            for (name, value) in &options.defines {
-                flags.defines.push(Define::new(name, Some(value.as_deref().unwrap_or("1")))?);
+            for Define { name, value } in &options.defines {
+                flags.defines.push(Define::new(name, value.as_deref())?);
             }
             flags.extend(&options.flags, 0)?;
         }

@@ -1,5 +1,5 @@
-use crate::error::Result;
-use crate::{cargo, env};
+use crate::base::error::Result;
+use crate::base::{cargo, env};
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 

@@ -4,8 +4,8 @@
 //! noted, because the result depends on what is there.
 
 use super::Folder;
-use crate::error::{Error, Result, bail};
-use crate::{env, words};
+use crate::base::error::{Error, Result, bail};
+use crate::base::{env, words};
 use std::path::{Path, PathBuf};
 
 /// The link to the crate root, in the folder of each tool that has it in an argument.

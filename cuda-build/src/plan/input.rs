@@ -1,10 +1,14 @@
 //! One checked input.
 
+use super::defines::Define;
+use super::environment::EnvironmentFlags;
+use super::flags::{Flags, Include};
+use super::folder::Folder;
 use super::range::ArchRanges;
-use super::{Define, EnvironmentFlags, Flags, Folder, Include};
-use crate::error::{Error, Result, bail};
-use crate::source::SourceOptions;
-use crate::{InputKind, Source, watch};
+use super::source::{InputKind, Instance, Source, SourceOptions};
+use crate::base::error::{Error, Result, bail};
+use crate::base::watch;
+use crate::base::words::is_identifier;
 use cuda_image::{Arch, FileKind};
 use std::{fs, path::PathBuf};
 
@@ -21,12 +25,8 @@ pub struct Input {
     pub flags: Flags,
     /// The build's options and then the source's own, as they were given.
     pub options: [SourceOptions; 2],
-    pub instances: Vec<(String, String)>,
+    pub instances: Vec<Instance>,
     ranges: Option<(String, ArchRanges)>,
-}
-
-pub fn is_identifier(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_alphabetic() || c == '_') && text.chars().all(|c| c.is_alphanumeric() || c == '_')
 }
 
 impl Input {
@@ -46,7 +46,7 @@ impl Input {
 
         let shared = if kind == InputKind::Cuda { &common.instances[..] } else { &[] };
         let instances = [shared, &source.options.instances].concat();
-        for (instance, rust_name) in &instances {
+        for Instance { cpp: instance, rust_name } in &instances {
             if !is_identifier(rust_name) || instance.contains(['\n', '\r', ';']) || kind != InputKind::Cuda {
                 bail!(
                     "cannot instantiate {instance:?} as {rust_name:?} in {label}; give a .cu file, a name like \
@@ -64,6 +64,11 @@ impl Input {
     /// What it is called in every checkout.
     pub fn name(&self) -> String {
         self.folder.name_of(&self.file)
+    }
+
+    /// A guess at how long it takes to compile. Heavier inputs go first, so that the longest does not start last.
+    pub fn weight(&self) -> u64 {
+        self.bytes.len() as u64
     }
 
     pub fn is_built_for(&self, arch: Arch) -> bool {
@@ -97,7 +102,8 @@ impl Input {
 
     /// The end of [`describe`](Self::describe), which is the same in every format.
     pub fn describe_beyond_flags(&self) -> impl Iterator<Item = String> {
-        let instances = self.instances.iter().map(|(instance, name)| format!("instantiate {instance} as {name}"));
+        let instances =
+            self.instances.iter().map(|Instance { cpp, rust_name }| format!("instantiate {cpp} as {rust_name}"));
         instances.chain(self.ranges.iter().map(|(text, _)| format!("archs {text}")))
     }
 }

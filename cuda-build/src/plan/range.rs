@@ -1,6 +1,6 @@
 //! The architectures that one source is limited to.
 
-use crate::error::Result;
+use crate::base::error::Result;
 use cuda_image::{Arch, Suffix};
 use std::ops::RangeInclusive;
 

@@ -1,9 +1,10 @@
 //! Where nvcc is.
 
 use super::install;
-use crate::error::{Result, bail};
-use crate::words::Invocation;
-use crate::{cargo, env};
+use super::newest::newest;
+use crate::base::error::{Error, Result, bail};
+use crate::base::words::Invocation;
+use crate::base::{cargo, env};
 use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
 
@@ -19,7 +20,7 @@ const IN_ENVIRONMENT: [&str; 4] =
 /// Variables for a toolkit's folder that are meant for other tools, such as CMake.
 const OTHER_TOOLS_ROOTS: [&str; 3] = ["CUDA_TOOLKIT_PATH", "CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR"];
 
-#[derive(Debug)]
+#[derive(Clone)]
 pub struct Nvcc {
     pub path: PathBuf,
     /// What led to it.
@@ -52,14 +53,30 @@ impl Nvcc {
     }
 }
 
-/// Finds nvcc or, if the environment asks and `install_under` is given, installs it. The inner error says where we
-/// looked; the outer one is for a setting that is wrong.
-pub fn find_nvcc(install_under: Option<&Path>) -> Result<Result<Nvcc, String>> {
-    let found = |path: PathBuf, origin| Ok(Ok(Nvcc::at(path, origin)));
+/// How the search for nvcc ended.
+pub enum Search {
+    Found(Nvcc),
+    /// There is none. The text says where we looked.
+    Missing(String),
+}
+
+impl Search {
+    /// For a caller that cannot go on without nvcc.
+    pub fn required(self) -> Result<Nvcc> {
+        match self {
+            Self::Found(nvcc) => Ok(nvcc),
+            Self::Missing(why) => Err(Error::new(why)),
+        }
+    }
+}
+
+/// Finds nvcc or, if the environment asks and `install_under` is given, installs it. A wrong setting is an error.
+pub fn find_nvcc(install_under: Option<&Path>) -> Result<Search> {
+    let found = |path: PathBuf, origin| Ok(Search::Found(Nvcc::at(path, origin)));
     let nvcc = format!("nvcc{EXE_SUFFIX}");
     for name in ["NVCC", "CUDACXX"] {
         if let Some(value) = env::var(name) {
-            return Nvcc::from_setting(name, &value).map(Ok);
+            return Nvcc::from_setting(name, &value).map(Search::Found);
         }
     }
     for name in ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"].into_iter().chain(OTHER_TOOLS_ROOTS) {
@@ -92,7 +109,7 @@ pub fn find_nvcc(install_under: Option<&Path>) -> Result<Result<Nvcc, String>> {
     if let (Some(release), Some(fallback)) = (env::var(install::VARIABLE).filter(|v| !env::is_off(v)), install_under) {
         return found(install::install(&release, fallback)?, install::VARIABLE);
     }
-    Ok(Err(format!(
+    Ok(Search::Missing(format!(
         "cannot find nvcc through NVCC, CUDACXX, CUDA_HOME, CUDA_PATH, CUDA_ROOT, CUDA_TOOLKIT_PATH, PATH, VIRTUAL_ENV, \
          CONDA_PREFIX or in {}; set CUDA_HOME, or set {}=13.0.2 to install NVIDIA's toolkit with pip",
         STANDARD.join(", "),
@@ -105,13 +122,4 @@ fn resolve_links(path: PathBuf) -> PathBuf {
     let real = path.canonicalize().ok().filter(|real| real.file_stem().is_some_and(|stem| stem == "nvcc"));
     // nvcc cannot handle the `\\?\` that `canonicalize` adds on Windows.
     real.filter(|_| !cfg!(windows)).unwrap_or(path)
-}
-
-/// The file under `root` that matches `pattern` and has the highest numbers in its path.
-pub(super) fn newest(root: &Path, pattern: &str) -> Option<PathBuf> {
-    let pattern = Path::new(&glob::Pattern::escape(root.to_str()?)).join(pattern);
-    let numbers = |path: &PathBuf| -> Vec<u64> {
-        path.to_string_lossy().split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
-    };
-    glob::glob(pattern.to_str()?).ok()?.flatten().filter(|path| path.is_file()).max_by_key(numbers)
 }

@@ -1,12 +1,15 @@
 //! The host compiler, which nvcc needs even for device code.
 
-use super::command_in;
-use crate::env;
+use super::command::command_in;
+use crate::base::env;
+use crate::base::words::{self, Invocation};
 use crate::plan::{Flags, with_absolute_paths};
-use crate::words::{self, Invocation};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+/// The variables that list folders of headers for gcc and clang.
+pub const HEADER_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
 
 /// Everything that decides which compiler is used.
 #[derive(Debug)]
@@ -167,7 +170,7 @@ impl HostCompiler {
             nvcc.args(["-Xcompiler=/Zc:preprocessor", "-Xcompiler=/utf-8"]);
         }
         // It runs in another folder than the one that these start at.
-        for name in super::HEADER_VARIABLES {
+        for name in HEADER_VARIABLES {
             let folders = env::folders(name);
             if let Some(list) = std::env::join_paths(&folders).ok().filter(|_| !folders.is_empty()) {
                 nvcc.env(name, list);

@@ -1,9 +1,10 @@
 //! The opt-in install of NVIDIA's wheels.
 
-use super::find::newest;
-use crate::error::{Error, Result, bail};
-use crate::session::terminal;
-use crate::{cache, cargo};
+use super::newest::newest;
+use crate::base::cargo;
+use crate::base::error::{Error, Result, bail};
+use crate::runner::cache;
+use crate::runner::terminal;
 use std::env::consts::EXE_SUFFIX;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};

@@ -1,15 +1,18 @@
-//! Finding out what a toolkit is, by running it.
+//! Finds out what a toolkit is, by running it. The path of nvcc comes in, and an [`Installation`] goes out.
 
+use super::command::nvcc_command;
+use super::find::Nvcc;
 use super::host::{HostCompiler, Request};
+use super::installation::{Installation, find_library};
 use super::trial::{Choice, choose_host};
-use super::{Nvcc, Toolkit, nvcc_command};
-use crate::cache::Key;
-use crate::env;
-use crate::error::{Error, Result, bail};
+use crate::base::env;
+use crate::base::error::{Error, Result, bail};
+use crate::base::files::Stamp;
 use crate::plan::Flags;
-use crate::preprocess::Stamp;
-use crate::session::Workspace;
+use crate::runner::Workspace;
+use crate::runner::cache::Key;
 use cuda_image::{Arch, Version};
+use std::collections::{BTreeMap, BTreeSet};
 use std::env::consts::EXE_SUFFIX;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -17,90 +20,116 @@ use std::process::Command;
 
 /// The files that a link may use, by the start of their names.
 const LIBRARIES: [&str; 5] = ["libdevice.10.bc", "libcudadevrt.a", "cudadevrt.lib", "libnvvm.so", "nvvm64_"];
+/// The programs that nvcc runs, and nvcc itself where a script stands before it.
+const COMPILERS: [&str; 4] = ["nvcc", "cicc", "ptxas", "cudafe++"];
 
-/// Describes the toolkit. `folder` has the empty `trial.cu`.
-pub fn probe(found: &Nvcc, request: &Request, flags: &Flags, variables: Key, folder: &Workspace) -> Result<Toolkit> {
-    let nvcc = found.path.as_path();
-    let ask = |argument| -> Result<String> {
-        let mut command = nvcc_command(&found.wrapper, nvcc, folder.path());
-        let output = command.arg(argument).output().map_err(Error::io("run", command.get_program().as_ref()))?;
-        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-    };
-    let banner = ask("--version")?;
-    let release = banner.split_once("release ").and_then(|(_, rest)| rest.split([',', '\n']).next()?.parse().ok());
-    let Some::<Version>(version) = release else {
+/// Describes the toolkit. `variables` has those that the tools read, and `folder` has the empty `trial.cu`.
+pub fn probe(
+    nvcc: &Nvcc,
+    request: &Request,
+    flags: &Flags,
+    variables: Key,
+    folder: &Workspace,
+) -> Result<Installation> {
+    let banner = ask(nvcc, "--version", folder)?;
+    let version = release(&banner, &nvcc.path)?;
+    let gpu_codes = ask(nvcc, "--list-gpu-code", folder)?;
+    let mut archs: Vec<Arch> = gpu_codes.split_whitespace().filter_map(|arch| arch.parse().ok()).collect();
+    archs.sort();
+
+    let Choice { mut host, runtime_header, depends_on_flags, note } = choose_host(nvcc, request, flags, folder)?;
+    host.maps_file_names = maps_file_names(&host, folder);
+
+    // The header leads to the real toolkit even if `nvcc` is a script that calls it.
+    let mut roots = [prefixes(&nvcc.path, 1), prefixes(&runtime_header, 3)].concat();
+    roots.retain(|root| root.join("bin").join(format!("nvcc{EXE_SUFFIX}")).exists());
+    let fatbinary = required_program(&roots, "fatbinary", &nvcc.path)?;
+    let nvlink = required_program(&roots, "nvlink", &nvcc.path)?;
+    let system_folders = system_folders(&host, &roots, &runtime_header, folder);
+
+    let mut files = BTreeSet::from([nvcc.path.clone(), host.path.clone(), fatbinary.clone(), nvlink.clone()]);
+    files.extend(COMPILERS.iter().flat_map(|name| programs(&roots, name)));
+    files.extend(roots.iter().map(|root| root.join("bin/nvcc.profile")).filter(|path| path.exists()));
+    // The runtime can have a prefix of its own, which holds libraries and no programs.
+    roots.extend(prefixes(&runtime_header, 1));
+    files.extend(LIBRARIES.iter().filter_map(|name| find_library(&roots, name)));
+
+    let host_banner = host.command(folder.path()).arg("--version").output().map(|output| output.stdout);
+    let mut content = variables.part(&banner).part(host.identity()).part(host_banner.unwrap_or_default());
+    let mut stamps = BTreeMap::new();
+    for path in files {
+        // Stamped before it is read, so that a change in between shows next time.
+        stamps.extend(Stamp::of(&path).map(|stamp| (path.clone(), stamp)));
+        content = content.debug(&path).part(fs::read(&path).map_err(Error::io("read", &path))?);
+    }
+    Ok(Installation {
+        version,
+        archs,
+        host,
+        host_note: note,
+        depends_on_flags,
+        fatbinary,
+        nvlink,
+        roots,
+        system_folders,
+        content_id: content.finish().to_string(),
+        stamps,
+    })
+}
+
+/// What nvcc prints for one argument.
+fn ask(nvcc: &Nvcc, argument: &str, folder: &Workspace) -> Result<String> {
+    let mut command = nvcc_command(&nvcc.wrapper, &nvcc.path, folder.path());
+    let output = command.arg(argument).output().map_err(Error::io("run", command.get_program().as_ref()))?;
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// The release in the banner of `nvcc`, if it is one that we support.
+fn release(banner: &str, nvcc: &Path) -> Result<Version> {
+    let stated = banner.split_once("release ").and_then(|(_, rest)| rest.split([',', '\n']).next());
+    let Some(version) = stated.and_then(|text| text.parse::<Version>().ok()) else {
         bail!("{} does not say which CUDA release it is; set NVCC to the path of a working nvcc", nvcc.display());
     };
     if version.major < 12 {
         bail!("{} is CUDA {version}, but 12.0 or later is needed; set CUDA_HOME to a newer toolkit", nvcc.display());
     }
-    let mut archs: Vec<Arch> =
-        ask("--list-gpu-code")?.split_whitespace().filter_map(|arch| arch.parse().ok()).collect();
-    archs.sort();
+    Ok(version)
+}
 
-    let Choice { mut host, runtime_header, depends_on_flags, note } = choose_host(found, request, flags, folder)?;
-    let preprocess = ["-E", "-x", "c++", "trial.cu"];
-    let mapping =
-        (!host.msvc).then(|| host.command(folder.path()).args(preprocess).arg("-fmacro-prefix-map=a=b").output());
-    host.maps_file_names = mapping.is_some_and(|output| output.is_ok_and(|output| output.status.success()));
+fn maps_file_names(host: &HostCompiler, folder: &Workspace) -> bool {
+    let mut command = host.command(folder.path());
+    command.args(["-E", "-x", "c++", "trial.cu", "-fmacro-prefix-map=a=b"]);
+    !host.msvc && command.output().is_ok_and(|output| output.status.success())
+}
 
-    // The header leads to the real toolkit even if `nvcc` is a script that calls it.
-    let above = |path: &Path, levels| path.ancestors().skip(2).take(levels).map(Path::to_owned).collect::<Vec<_>>();
-    let mut roots = [above(nvcc, 1), above(&runtime_header, 3)].concat();
-    roots.retain(|root| root.join("bin").join(format!("nvcc{EXE_SUFFIX}")).exists());
-    let locate = |name: &str| -> Vec<PathBuf> {
-        let folders = ["bin", "nvvm/bin", "lib/nvidia-cuda-toolkit/bin"];
-        let paths = roots.iter().flat_map(|root| folders.map(|bin| root.join(bin).join(format!("{name}{EXE_SUFFIX}"))));
-        paths.filter(|path| path.is_file()).collect()
-    };
-    let tool = |name: &str| {
-        let path = locate(name).into_iter().next().or_else(|| which::which(name).ok());
-        path.ok_or_else(|| {
-            Error::new(format!("there is no {name} beside {}; install the whole toolkit", nvcc.display()))
-        })
-    };
-    let (fatbinary, nvlink) = (tool("fatbinary")?, tool("nvlink")?);
-    let mut files = vec![nvcc.to_owned(), host.path.clone(), fatbinary.clone(), nvlink.clone()];
-    files.extend(["nvcc", "cicc", "ptxas", "cudafe++"].into_iter().flat_map(locate));
-    files.extend(roots.iter().map(|root| root.join("bin/nvcc.profile")).filter(|path| path.exists()));
+/// The `count` nearest folders above the `bin` or `include` folder that holds `file`.
+fn prefixes(file: &Path, count: usize) -> Vec<PathBuf> {
+    file.ancestors().skip(2).take(count).map(Path::to_owned).collect()
+}
 
-    let mut system_folders = if host.msvc { host.msvc_header_folders() } else { default_header_folders(&host, folder) };
-    system_folders.extend(runtime_header.parent().map(Path::to_owned));
-    system_folders.extend(roots.iter().flat_map(|root| [root.join("include"), root.join("targets")]));
-    let system_folders = system_folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
-    // The runtime can have a prefix of its own.
-    roots.extend(above(&runtime_header, 1));
-
-    let mut toolkit = Toolkit {
-        nvcc: nvcc.to_owned(),
-        version,
-        archs,
-        host,
-        id: String::new(),
-        wrapper: found.wrapper.clone(),
-        fatbinary,
-        nvlink,
-        roots,
-        system_folders,
-        stamps: Vec::new(),
-        depends_on_flags,
-        note,
-        library_folders: Vec::new(),
-        added_header_folders: Vec::new(),
-        host_commands: String::new(),
-    };
-    files.extend(LIBRARIES.iter().filter_map(|name| toolkit.own_library(name)));
-    files.sort();
-    files.dedup();
-    let host_banner = toolkit.host.command(folder.path()).arg("--version").output().map(|output| output.stdout);
-    let mut id = variables.part(&banner).part(toolkit.host.identity()).part(host_banner.unwrap_or_default());
-    for path in files {
-        // Stamped before it is read, so that a change in between shows next time.
-        toolkit.stamps.extend(Stamp::of(&path).map(|stamp| (path.clone(), stamp)));
-        id = id.debug(&path).part(fs::read(&path).map_err(Error::io("read", &path))?);
+/// Every copy of a program under the toolkit's roots.
+fn programs(roots: &[PathBuf], name: &str) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for root in roots {
+        for folder in ["bin", "nvvm/bin", "lib/nvidia-cuda-toolkit/bin"] {
+            found.push(root.join(folder).join(format!("{name}{EXE_SUFFIX}")));
+        }
     }
-    toolkit.id = id.finish().to_string();
-    Ok(toolkit)
+    found.retain(|path| path.is_file());
+    found
+}
+
+fn required_program(roots: &[PathBuf], name: &str, nvcc: &Path) -> Result<PathBuf> {
+    let found = programs(roots, name).into_iter().next().or_else(|| which::which(name).ok());
+    found.ok_or_else(|| Error::new(format!("there is no {name} beside {}; install the whole toolkit", nvcc.display())))
+}
+
+/// Where the toolkit's and the host compiler's own headers are, with links resolved.
+fn system_folders(host: &HostCompiler, roots: &[PathBuf], runtime_header: &Path, folder: &Workspace) -> Vec<PathBuf> {
+    let mut folders = if host.msvc { host.msvc_header_folders() } else { default_header_folders(host, folder) };
+    folders.extend(runtime_header.parent().map(Path::to_owned));
+    folders.extend(roots.iter().flat_map(|root| [root.join("include"), root.join("targets")]));
+    folders.iter().filter_map(|folder| folder.canonicalize().ok()).collect()
 }
 
 /// The folders that gcc or clang searches when no flag and no variable adds one.

@@ -1,12 +1,13 @@
 //! Finds a host compiler that nvcc works with, by having it preprocess an empty file.
 
+use super::command::nvcc_command;
+use super::find::Nvcc;
 use super::host::{HostCompiler, Request};
-use super::{Nvcc, nvcc_command};
-use crate::env;
-use crate::error::{Error, Result};
+use super::line_markers::included_files;
+use crate::base::env;
+use crate::base::error::{Error, Result};
 use crate::plan::{Flags, ROOT_LINK, defines_header};
-use crate::preprocess::included_files;
-use crate::session::Workspace;
+use crate::runner::Workspace;
 use std::path::PathBuf;
 
 pub struct Choice {

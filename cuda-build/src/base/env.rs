@@ -1,0 +1,59 @@
+//! The only place that reads the environment.
+
+#![expect(clippy::disallowed_methods, reason = "this is the module that the rule points to")]
+
+use crate::base::cargo;
+use std::path::PathBuf;
+
+/// A user's setting. Cargo reruns the build script when it changes. Blank means unset.
+pub fn var(name: &str) -> Option<String> {
+    cargo::watch_variable(name);
+    unwatched(name)
+}
+
+/// A variable that Cargo sets, or one like `PATH` that changes too often to watch.
+pub fn unwatched(name: &str) -> Option<String> {
+    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
+    (!value.is_empty()).then_some(value)
+}
+
+/// Whether a setting's value means "off".
+pub fn is_off(value: &str) -> bool {
+    ["off", "0", "false", "no"].iter().any(|word| value.eq_ignore_ascii_case(word))
+}
+
+/// The folder that relative paths start at.
+pub fn crate_root() -> PathBuf {
+    unwatched("CARGO_MANIFEST_DIR").map(PathBuf::from).or_else(|| std::env::current_dir().ok()).unwrap_or_default()
+}
+
+/// The package being built.
+pub fn package() -> String {
+    unwatched("CARGO_PKG_NAME").unwrap_or_default()
+}
+
+/// Its version.
+pub fn package_version() -> String {
+    unwatched("CARGO_PKG_VERSION").unwrap_or_default()
+}
+
+/// The folders in a variable like `CPATH`. A relative one starts at the crate root, where plain nvcc would run.
+pub fn folders(name: &str) -> Vec<PathBuf> {
+    let list = var(name);
+    list.iter().flat_map(std::env::split_paths).map(|folder| crate_root().join(folder).components().collect()).collect()
+}
+
+/// The triple of this machine.
+pub fn host() -> String {
+    unwatched("HOST").unwrap_or_else(|| env!("CUDA_BUILD_HOST").to_owned())
+}
+
+/// The triple that the crate is built for.
+pub fn target() -> String {
+    unwatched("TARGET").unwrap_or_else(host)
+}
+
+/// Whether Cargo is running us as a build script.
+pub fn in_build_script() -> bool {
+    unwatched("CARGO_CFG_TARGET_ARCH").is_some()
+}

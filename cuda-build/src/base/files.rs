@@ -1,0 +1,66 @@
+//! Writing files so that no reader sees a part of one, and telling whether a file has changed.
+
+use super::error::{Error, Result};
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
+use std::{fs, io};
+
+/// The coarsest clock of a file system in use. Two writes this close can leave the same stamp.
+const TICK: Duration = Duration::from_secs(2);
+
+/// A file's size and times.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
+pub struct Stamp {
+    size: u64,
+    modified: Duration,
+    /// Unlike `modified`, no program can set this back.
+    changed: Duration,
+}
+
+impl Stamp {
+    pub fn of(path: &Path) -> Option<Self> {
+        let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+        let modified = metadata.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        #[cfg(unix)]
+        let changed = {
+            use std::os::unix::fs::MetadataExt;
+            Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32)
+        };
+        #[cfg(not(unix))]
+        let changed = modified;
+        Some(Self { size: metadata.len(), modified, changed })
+    }
+
+    /// Whether the file's last change was surely before `time`.
+    pub fn is_before(self, time: SystemTime) -> bool {
+        SystemTime::UNIX_EPOCH + self.changed + TICK < time
+    }
+}
+
+/// A name that no other thread or process uses.
+pub fn unique_name() -> String {
+    static COUNTER: AtomicU64 = AtomicU64::new(0);
+    // Process ids repeat across containers that share a folder.
+    let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
+    format!("{:x}-{now:x}-{:x}", std::process::id(), COUNTER.fetch_add(1, Ordering::Relaxed))
+}
+
+/// Replaces the file in one step, so that no reader sees a part of it.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let sibling = path.with_extension(format!("{}.tmp", unique_name()));
+    fs::write(&sibling, bytes)
+        .and_then(|()| fs::rename(&sibling, path))
+        .inspect_err(|_| drop(fs::remove_file(&sibling)))
+}
+
+/// Writes the file unless it is already right, so that what depends on it is not rebuilt.
+pub fn update(path: &Path, bytes: &[u8]) -> Result<()> {
+    if fs::read(path).is_ok_and(|old| old == bytes) {
+        return Ok(());
+    }
+    let folder = path.parent().unwrap_or(path);
+    fs::create_dir_all(folder).map_err(Error::io("write", path))?;
+    write_atomically(path, bytes).map_err(Error::io("write", path))
+}

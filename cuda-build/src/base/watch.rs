@@ -1,0 +1,119 @@
+//! Tells Cargo which files the result depends on, so that it reruns the build script exactly when it must.
+//!
+//! Cargo compares times, and scans a folder recursively. It would rerun the script every time for a path that is missing,
+//! for one that the script itself writes, and for a folder that holds the target folder. So those are not named to it.
+
+use crate::base::error::Result;
+use crate::base::{cargo, env};
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+/// `OUT_DIR`, with links resolved.
+static OUT_DIR: LazyLock<Option<PathBuf>> =
+    LazyLock::new(|| env::unwatched("OUT_DIR").and_then(|out_dir| Path::new(&out_dir).canonicalize().ok()));
+
+/// Whether Cargo can be told of a path.
+#[derive(PartialEq)]
+enum Status {
+    Watchable,
+    Missing,
+    /// It is under `OUT_DIR`.
+    Generated,
+    /// It is a folder that every build writes to, as the crate root usually is.
+    HoldsTarget,
+}
+
+fn status(path: &Path) -> Status {
+    let Ok(real) = path.canonicalize() else {
+        let is_generated = env::unwatched("OUT_DIR").is_some_and(|out_dir| path.starts_with(out_dir));
+        return if is_generated { Status::Generated } else { Status::Missing };
+    };
+    match OUT_DIR.as_ref() {
+        Some(out_dir) if real.starts_with(out_dir) => Status::Generated,
+        Some(out_dir) if out_dir.starts_with(&real) => Status::HoldsTarget,
+        // With `build.build-dir` set, the target folder is not above OUT_DIR. Cargo tags it.
+        _ if real.is_dir() && real.join("target/CACHEDIR.TAG").exists() => Status::HoldsTarget,
+        _ => Status::Watchable,
+    }
+}
+
+/// Reruns the script when `path` changes or, if it is missing, when it appears.
+pub fn path(path: &Path) -> Result<()> {
+    if !cargo::is_new(&format!("watch {}", path.display())) {
+        return Ok(());
+    }
+    match status(path) {
+        Status::Watchable => cargo::directive("rerun-if-changed", cargo::text(path)?),
+        Status::Missing => appearance(path),
+        Status::Generated | Status::HoldsTarget => Ok(()),
+    }
+}
+
+/// Like [`path`], for one of the user's own. It also reruns the script when a link on the way to it gets a new target.
+pub fn path_and_links(target: &Path) -> Result<()> {
+    let root = env::crate_root();
+    for link in target.ancestors().filter(|ancestor| !root.starts_with(ancestor) && ancestor.is_symlink()) {
+        let folder = link.parent().unwrap_or(link);
+        match status(folder) {
+            // Cargo looks at the time of a link to a folder. Of a link to a file it sees only the target's.
+            _ if link.is_dir() => path(link)?,
+            Status::HoldsTarget => always()?,
+            _ => path(folder)?,
+        }
+    }
+    path(target)
+}
+
+/// Reruns the script when a search of `folders` for any of `names` could give another result.
+pub fn searches(folders: &BTreeSet<PathBuf>, names: &BTreeSet<&str>) -> Result<()> {
+    for folder in folders {
+        path_and_links(folder)?;
+        // A folder that is watched as a whole still needs the names that lead out of it.
+        let is_unwatched = holds_target(folder);
+        let names = names.iter().filter(|name| is_unwatched || name.contains("..") || Path::new(name).is_absolute());
+        let candidates = names.map(|name| folder.join(name)).filter(|candidate| !candidate.is_dir());
+        candidates.into_iter().try_for_each(|candidate| path_and_links(&candidate))?;
+    }
+    Ok(())
+}
+
+/// Whether every build writes below the folder, so that each file in it must be watched by itself.
+pub fn holds_target(folder: &Path) -> bool {
+    status(folder) == Status::HoldsTarget
+}
+
+/// Reruns the script in every build. Our own cache makes that cheap.
+fn always() -> Result<()> {
+    let never_made = OUT_DIR.iter().map(|out_dir| out_dir.join("cuda-always-rerun"));
+    never_made.into_iter().try_for_each(|path| cargo::directive("rerun-if-changed", cargo::text(&path)?))
+}
+
+/// Has Cargo scan a folder with a link to the missing path. It passes over a link that leads nowhere, and takes the time
+/// of one that has come to lead somewhere.
+#[cfg(unix)]
+fn appearance(missing: &Path) -> Result<()> {
+    use std::time::{Duration, SystemTime};
+
+    static LINKS: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        let folder = Path::new(&env::unwatched("OUT_DIR")?).join("cuda-awaited");
+        let _ = fs::remove_dir_all(&folder);
+        fs::create_dir_all(&folder).ok().map(|()| folder)
+    });
+    let Some(folder) = LINKS.as_ref() else { return Ok(()) };
+    let link = folder.join(&blake3::hash(missing.as_os_str().as_encoded_bytes()).to_hex()[..32]);
+    let linked = std::os::unix::fs::symlink(missing, link);
+    // The folder's own time must be before the start of the script.
+    let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(24 * 60 * 60);
+    match linked.and_then(|()| fs::File::open(folder)?.set_modified(long_ago)) {
+        Ok(()) => cargo::directive("rerun-if-changed", cargo::text(folder)?),
+        Err(_) => always(),
+    }
+}
+
+/// Links need a privilege here, so the nearest folder that exists is watched, if it can be.
+#[cfg(not(unix))]
+fn appearance(missing: &Path) -> Result<()> {
+    missing.ancestors().find(|folder| fs::metadata(folder).is_ok()).map_or(Ok(()), path)
+}

@@ -1,0 +1,173 @@
+//! The builder: options, and the calls that start a build.
+
+use crate::base::cargo;
+use crate::base::error::Error;
+use crate::plan::{self, Compression, FastCompile, Settings, Source};
+use crate::product::{bundle, library};
+use std::path::Path;
+
+/// Builds bundles of CUDA kernels.
+///
+/// ```no_run
+/// cuda_build::Build::new()
+///     .file("kernels/math.cu")
+///     .include("kernels/include")
+///     .define("TILE", Some("32"))
+///     .archs("80;90a")
+///     .compile("math");
+/// ```
+///
+/// Relative paths start at the crate root. The setters never fail; bad values are reported by the call that compiles.
+#[derive(Clone, Default, Debug)]
+pub struct Build {
+    settings: Settings,
+}
+
+impl Build {
+    /// A build with no inputs.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds an input of any [kind](crate::InputKind).
+    pub fn file(&mut self, path: impl AsRef<Path>) -> &mut Self {
+        self.source(&Source::new(path))
+    }
+
+    /// Adds several inputs. Their order does not affect the result.
+    pub fn files(&mut self, paths: impl IntoIterator<Item: AsRef<Path>>) -> &mut Self {
+        self.settings.sources.extend(paths.into_iter().map(Source::new));
+        self
+    }
+
+    /// Adds an input with options of its own. It replaces an earlier input of the same path.
+    pub fn source(&mut self, source: &Source) -> &mut Self {
+        self.settings.sources.push(source.clone());
+        self
+    }
+
+    /// Adds a folder to search for headers.
+    pub fn include(&mut self, folder: impl AsRef<Path>) -> &mut Self {
+        self.settings.common.includes.push(folder.as_ref().to_owned());
+        self
+    }
+
+    /// Defines a macro as `value`, or as 1. The value reaches the preprocessor unchanged, commas and `$` included.
+    pub fn define<'a>(&mut self, name: &str, value: impl Into<Option<&'a str>>) -> &mut Self {
+        self.settings.common.define(name, value.into());
+        self
+    }
+
+    /// Adds one nvcc argument. Those that choose the target or the output are refused.
+    pub fn flag(&mut self, flag: impl AsRef<str>) -> &mut Self {
+        self.settings.common.flags.push(flag.as_ref().to_owned());
+        self
+    }
+
+    /// Sets the architectures, such as `"80;90a"`. The variable `CUDA_BUILD_ARCHS` overrides this.
+    ///
+    /// Unless the list speaks of PTX, PTX is added so that every GPU from the lowest plain one up has an image.
+    pub fn archs(&mut self, list: impl AsRef<str>) -> &mut Self {
+        self.settings.archs = Some(list.as_ref().to_owned());
+        self
+    }
+
+    /// Writes the results to this folder instead of `OUT_DIR`.
+    pub fn out_dir(&mut self, folder: impl AsRef<Path>) -> &mut Self {
+        self.settings.out_dir = Some(folder.as_ref().to_owned());
+        self
+    }
+
+    /// Instantiates a kernel template, such as `"ops::reduce<float, 256>"`, and names its handle `rust_name`.
+    ///
+    /// With several `.cu` files, use [`Source::instantiate`] to say in which.
+    pub fn instantiate(&mut self, instance: &str, rust_name: &str) -> &mut Self {
+        self.settings.common.instantiate(instance, rust_name);
+        self
+    }
+
+    /// Sets how the images are compressed.
+    pub fn compression(&mut self, compression: Compression) -> &mut Self {
+        self.settings.options.compression = compression;
+        self
+    }
+
+    /// Trades optimisation for compile time, for the edit loop. This changes the machine code.
+    pub fn fast_compile(&mut self, level: FastCompile) -> &mut Self {
+        self.settings.options.fast_compile = level;
+        self
+    }
+
+    /// Lets nvcc optimise one file on several threads (`--split-compile`). This changes the machine code.
+    pub fn split_compile(&mut self, enable: bool) -> &mut Self {
+        self.settings.options.split_compile = enable;
+        self
+    }
+
+    /// Fails the build if a kernel uses more registers per thread. It is a check, and does not change the code.
+    pub fn register_budget(&mut self, registers: u32) -> &mut Self {
+        self.settings.options.register_budget = Some(registers);
+        self
+    }
+
+    /// Fails the build if a kernel spills registers to local memory.
+    pub fn deny_spills(&mut self, enable: bool) -> &mut Self {
+        self.settings.options.deny_spills = enable;
+        self
+    }
+
+    /// Optimises across the inputs when linking them.
+    pub fn lto(&mut self, enable: bool) -> &mut Self {
+        self.settings.options.lto = enable;
+        self
+    }
+
+    /// Leaves the bundle unlinked, so that `cuda_rt::Linker` can supply its undefined symbols at run time.
+    pub fn relocatable(&mut self, enable: bool) -> &mut Self {
+        self.settings.options.relocatable = enable;
+        self
+    }
+
+    /// With `false`, leaves `<name>.fatbin` out of the executable. The program loads it with `Bundle::open`.
+    pub fn embed(&mut self, enable: bool) -> &mut Self {
+        self.settings.external = !enable;
+        self
+    }
+
+    /// Builds one bundle. Several inputs are device-linked.
+    ///
+    /// It writes `<name>.fatbin`, a `<name>.<arch>.fatbin` for each architecture, and `<name>.manifest.json`.
+    /// On failure it shows the error as Cargo shows errors, and ends the process.
+    pub fn compile(&self, name: &str) {
+        cargo::exit_on_error(self.try_compile(name));
+    }
+
+    /// Like [`compile`](Self::compile), returning the error.
+    pub fn try_compile(&self, name: &str) -> Result<(), Error> {
+        bundle::build_all(&[plan::one(&self.settings, name)?])
+    }
+
+    /// Builds a bundle of each input, named by its stem. Equal stems get their folders as a prefix (`a_k`, `b_k`).
+    ///
+    /// On failure it shows the error as Cargo shows errors, and ends the process.
+    pub fn compile_each(&self) {
+        cargo::exit_on_error(self.try_compile_each());
+    }
+
+    /// Like [`compile_each`](Self::compile_each), returning the error.
+    pub fn try_compile_each(&self) -> Result<(), Error> {
+        bundle::build_all(&plan::each(&self.settings)?)
+    }
+
+    /// Builds `.cu` files with host code (`<<<...>>>`) into a static library, and links it and the CUDA runtime.
+    ///
+    /// On failure it shows the error as Cargo shows errors, and ends the process.
+    pub fn compile_static(&self, name: &str) {
+        cargo::exit_on_error(self.try_compile_static(name));
+    }
+
+    /// Like [`compile_static`](Self::compile_static), returning the error.
+    pub fn try_compile_static(&self, name: &str) -> Result<(), Error> {
+        library::build(&plan::library(&self.settings, name)?)
+    }
+}

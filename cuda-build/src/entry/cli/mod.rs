@@ -1,0 +1,63 @@
+//! The `cargo fatbin` command.
+
+mod cache;
+mod contents;
+mod doctor;
+mod extract;
+mod inspect;
+mod prepare;
+mod report;
+mod table;
+
+use clap::{Parser, Subcommand};
+use report::Report;
+use std::process::ExitCode;
+
+/// Inspects CUDA binaries, and looks after cuda-build's toolkit, cache and prepared bundles.
+#[derive(Parser)]
+#[command(name = "cargo-fatbin", bin_name = "cargo fatbin", version)]
+#[command(after_help = "Exit status: 0 on success, 1 on failure, 2 for wrong usage.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Report as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the images and kernels in a fatbin, cubin, PTX file, object, library or executable
+    Inspect(inspect::Options),
+    /// Write each image in a file to a file of its own
+    Extract(extract::Options),
+    /// Show what a build would use, and compile a trial kernel
+    Doctor,
+    /// Show or clean the cache
+    Cache(cache::Options),
+    /// Build a crate's bundles in advance, so that its users need no toolkit
+    Prepare(prepare::Options),
+}
+
+/// Runs the command with this process's arguments.
+pub fn main() -> ExitCode {
+    // Cargo passes the subcommand's name first.
+    let args = std::env::args_os().enumerate().filter(|(index, arg)| *index != 1 || arg != "fatbin");
+    let Arguments { command, json } = Arguments::parse_from(args.map(|(_, arg)| arg));
+    crate::base::cargo::silence();
+    let mut report = Report::new(json);
+    let result = match command {
+        Command::Inspect(options) => inspect::run(&options, &mut report),
+        Command::Extract(options) => extract::run(&options, &mut report),
+        Command::Doctor => doctor::run(&mut report),
+        Command::Cache(options) => cache::run(&options, &mut report),
+        Command::Prepare(options) => prepare::run(&options, &mut report),
+    };
+    match report.flush().and(result) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

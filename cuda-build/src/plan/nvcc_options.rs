@@ -1,0 +1,74 @@
+//! The nvcc options that are not ours to pass on, and how an argument splits into an option and its value.
+
+/// Options that cannot be used, for one reason.
+pub struct Refusal {
+    /// Those that take a value.
+    with_value: &'static str,
+    alone: &'static str,
+    pub remedy: &'static str,
+}
+
+const LIBRARIES: Refusal = Refusal {
+    with_value: "-l --library -L --library-path",
+    alone: "",
+    remedy: "nvlink ignores a library that is missing, so add it with `file`",
+};
+
+const REFUSALS: [Refusal; 3] = [
+    Refusal {
+        with_value: "-arch --gpu-architecture -code --gpu-code -gencode --generate-code",
+        alone: "",
+        remedy: "use `archs` or CUDA_BUILD_ARCHS",
+    },
+    Refusal {
+        with_value: "-o --output-file -x --x -MF --dependency-output -odir --output-directory",
+        alone: "-c --compile -ptx --ptx -cubin --cubin -fatbin --fatbin -E --preprocess -lib --lib -dlink --device-link \
+                -cuda --cuda -optix-ir --optix-ir -link --link -run --run -dw --device-w -M --generate-dependencies -MM \
+                --generate-nonsystem-dependencies -MD -MMD -dryrun --dryrun",
+        remedy: "cuda-build chooses the outputs, so leave it out",
+    },
+    LIBRARIES,
+];
+
+/// Options whose value is for another tool, and so may itself start with `-`.
+pub const FORWARDING: &str = "-Xcompiler --compiler-options -Xptxas --ptxas-options -Xcudafe -Xcicc -Xfatbin -Xlinker \
+                              --linker-options -Xarchive --archive-options -Xnvlink --nvlink-options";
+
+/// Whether `word` is among the space-separated `words`.
+pub fn is_one_of(words: &str, word: &str) -> bool {
+    words.split_whitespace().any(|candidate| candidate == word)
+}
+
+/// One argument: `-std=c++17`, `-Iinc`, `-std c++17` or `-w`.
+pub struct Argument<'a> {
+    pub option: &'a str,
+    /// The value, if it is in the same argument.
+    pub attached: Option<&'a str>,
+}
+
+impl<'a> Argument<'a> {
+    pub fn parse(argument: &'a str) -> Self {
+        let (option, attached) =
+            argument.split_once(['=', ' ']).map_or((argument, None), |pair| (pair.0, Some(pair.1)));
+        let is_long = is_one_of("-lineinfo -lto -ldir -ltoir -lib -link", option);
+        match argument.split_at_checked(2) {
+            Some((option @ ("-I" | "-D" | "-U" | "-L" | "-l"), value)) if !value.is_empty() && !is_long => {
+                Self { option, attached: Some(value.trim_start_matches(['=', ' '])) }
+            }
+            _ => Self { option, attached },
+        }
+    }
+
+    pub fn refusal(&self) -> Option<&'static Refusal> {
+        REFUSALS
+            .iter()
+            .find(|refusal| is_one_of(refusal.with_value, self.option) || is_one_of(refusal.alone, self.option))
+    }
+
+    /// Whether the next argument is the value of this one, which is refused or forwards it.
+    pub fn takes_next(&self) -> bool {
+        let lists =
+            REFUSALS.iter().map(|refusal| refusal.with_value).chain([FORWARDING, "-rdc --relocatable-device-code"]);
+        self.attached.is_none() && lists.into_iter().any(|list| is_one_of(list, self.option))
+    }
+}

@@ -1,0 +1,142 @@
+//! Checks what the user has set, and turns it into a plan for each bundle or library. The inputs are read here.
+
+use super::environment::{EnvironmentFlags, LTO, RELOCATABLE};
+use super::folder;
+use super::input::Input;
+use super::options::BundleOptions;
+use super::source::{InputKind, Instance, Source, SourceOptions};
+use crate::base::env;
+use crate::base::error::{Error, Result, bail};
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+/// All that a builder or a table in `Cargo.toml` has set. None of it is checked yet.
+#[derive(Clone, Default, Debug)]
+pub struct Settings {
+    pub sources: Vec<Source>,
+    /// The options that every source has before its own.
+    pub common: SourceOptions,
+    pub options: BundleOptions,
+    pub archs: Option<String>,
+    pub out_dir: Option<PathBuf>,
+    /// Whether the fatbin is left out of the executable.
+    pub external: bool,
+}
+
+/// One bundle or static library to settings.
+pub struct Plan {
+    pub name: String,
+    /// Sorted by name.
+    pub inputs: Vec<Input>,
+    pub options: BundleOptions,
+    /// The crate's own list of architectures.
+    pub archs: Option<String>,
+    pub out_dir: PathBuf,
+    pub external: bool,
+    pub environment: EnvironmentFlags,
+}
+
+impl Plan {
+    /// The plan as text that is the same in every checkout.
+    pub fn describe(&self) -> BTreeMap<String, Vec<String>> {
+        let inputs = self.inputs.iter().map(|input| (input.name(), input.describe()));
+        inputs.chain([self.describe_bundle()]).collect()
+    }
+
+    /// The entry of [`describe`](Self::describe) for the options of the whole bundle.
+    pub fn describe_bundle(&self) -> (String, Vec<String>) {
+        let BundleOptions { compression, fast_compile, split_compile, register_budget, deny_spills, lto, relocatable } =
+            self.options;
+        // Prepared bundles store this. Defaults are left out, so that a new option does not outdate them.
+        let set = [
+            (compression != Default::default()).then(|| format!("compression {compression:?}")),
+            (fast_compile != Default::default()).then(|| format!("fast-compile {fast_compile:?}")),
+            register_budget.map(|budget| format!("register-budget {budget}")),
+            split_compile.then(|| "split-compile".to_owned()),
+            deny_spills.then(|| "deny-spills".to_owned()),
+            lto.then(|| "lto".to_owned()),
+            relocatable.then(|| "relocatable".to_owned()),
+        ];
+        ("bundle".to_owned(), set.into_iter().flatten().collect())
+    }
+}
+
+/// The plan for one bundle of all the inputs.
+pub fn one(settings: &Settings, name: &str) -> Result<Plan> {
+    named(settings, name, bundle_environment(settings))
+}
+
+/// The plan for a static library of all the inputs.
+pub fn library(settings: &Settings, name: &str) -> Result<Plan> {
+    named(settings, name, EnvironmentFlags::read(&[LTO, RELOCATABLE]))
+}
+
+/// A plan for each of the inputs.
+pub fn each(settings: &Settings) -> Result<Vec<Plan>> {
+    let environment = bundle_environment(settings);
+    let inputs = inputs(settings, &environment)?;
+    let names = names_by_stem(&inputs.iter().map(|input| input.path.as_path()).collect::<Vec<_>>());
+    inputs.into_iter().zip(names).map(|(input, name)| plan(settings, name, vec![input], environment.clone())).collect()
+}
+
+fn bundle_environment(settings: &Settings) -> EnvironmentFlags {
+    EnvironmentFlags::read(if settings.options.relocatable { &[LTO] } else { &[] })
+}
+
+fn named(settings: &Settings, name: &str, environment: EnvironmentFlags) -> Result<Plan> {
+    if name.is_empty() || name.len() > 200 || !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
+        bail!("{name:?} cannot name a bundle; use up to 200 letters, digits, `_` and `-`");
+    }
+    plan(settings, name.to_owned(), inputs(settings, &environment)?, environment)
+}
+
+fn inputs(settings: &Settings, environment: &EnvironmentFlags) -> Result<Vec<Input>> {
+    let root = env::crate_root();
+    let by_path: BTreeMap<PathBuf, &Source> = settings.sources.iter().map(|s| (root.join(&s.path), s)).collect();
+    let inputs = by_path.values().map(|source| Input::new(source, &settings.common, environment));
+    let mut inputs = inputs.collect::<Result<Vec<_>>>()?;
+    inputs.sort_by_key(Input::name);
+    if inputs.is_empty() {
+        bail!("there is nothing to compile; add an input with `file`");
+    }
+    let sources = inputs.iter().filter(|input| input.kind == InputKind::Cuda).count();
+    if let Some(Instance { cpp: instance, .. }) = settings.common.instances.first().filter(|_| sources != 1) {
+        bail!("cannot tell which of {sources} .cu files should instantiate `{instance}`; use `Source::instantiate`");
+    }
+    Ok(inputs)
+}
+
+fn plan(settings: &Settings, name: String, mut inputs: Vec<Input>, environment: EnvironmentFlags) -> Result<Plan> {
+    folder::tell_apart(inputs.iter_mut().flat_map(Input::folders_mut));
+    let out_dir = settings.out_dir.clone().or_else(|| env::unwatched("OUT_DIR").map(PathBuf::from));
+    let out_dir =
+        out_dir.ok_or_else(|| Error::new("OUT_DIR is not set; call this from settings.rs, or set `out_dir`"))?;
+    let mut options = settings.options.clone();
+    options.lto |= inputs.iter().any(|input| input.flags.lto);
+    if options.lto && options.relocatable {
+        bail!("the bundle `{name}` cannot be both `lto` and `relocatable`: the driver does not link LTO-IR; drop one");
+    }
+    let out_dir = env::crate_root().join(out_dir);
+    Ok(Plan { name, inputs, options, archs: settings.archs.clone(), out_dir, external: settings.external, environment })
+}
+
+/// Each path's stem, after as many of its folders as it takes to tell it from the others.
+fn names_by_stem(paths: &[&Path]) -> Vec<String> {
+    let name = |path: &Path, folders: usize| {
+        let stem = path.with_extension("");
+        let parts = stem.components().filter(|part| matches!(part, Component::Normal(_)));
+        let parts: Vec<_> = parts.map(|part| part.as_os_str().to_string_lossy()).collect();
+        parts[parts.len().saturating_sub(folders + 1)..].join("_").replace(|c: char| !c.is_alphanumeric(), "_")
+    };
+    let unique = |(index, path): (usize, &&Path)| {
+        let clashes = |n| paths.iter().enumerate().any(|(i, other)| i != index && name(other, n) == name(path, n));
+        name(path, (0..path.components().count()).find(|&folders| !clashes(folders)).unwrap_or(0))
+    };
+    paths.iter().enumerate().map(unique).collect()
+}
+
+#[test]
+fn equal_stems_get_their_folders() {
+    let paths = ["/c/a/k.cu", "/c/b/k.cu", "/c/x/b/k.cu", "/c/my-kernel.v2.cu"].map(Path::new);
+    assert_eq!(names_by_stem(&paths), ["a_k", "c_b_k", "x_b_k", "my_kernel_v2"]);
+}

@@ -1,0 +1,125 @@
+//! The types of a bundle, from those of each source on each architecture.
+//!
+//! Within a source a type is its tag, and must be the same on every architecture. Types with different tags, or of
+//! different sources, share a Rust type only if their names and all their layouts agree, down through every pointer.
+
+use super::conflict::{Place, differs};
+use crate::base::error::Result;
+use crate::product::device::ArchCode;
+use cuda_image::__private::list;
+use cuda_image::__private::manifest::{Body, TypeDef};
+use cuda_image::Type;
+use std::collections::{BTreeMap, HashMap};
+
+/// What separates the C++ name of a type from the number that tells it from others of that name.
+pub const NUMBER_SIGN: char = '#';
+
+/// One source's definitions by tag, each with where it was first seen.
+type SourceTypes<'a> = BTreeMap<&'a str, (Place<'a>, &'a TypeDef)>;
+
+pub struct BundleTypes<'a> {
+    /// Sorted by name.
+    pub definitions: Vec<TypeDef>,
+    /// The name in the bundle of each source's tags.
+    names: HashMap<&'a str, HashMap<&'a str, String>>,
+}
+
+impl<'a> BundleTypes<'a> {
+    pub fn merge(reports: &'a [ArchCode]) -> Result<Self> {
+        let sources = by_source(reports)?;
+        let mut by_name: BTreeMap<&str, Vec<(&str, &str)>> = BTreeMap::new();
+        for (source, types) in &sources {
+            for (tag, (_, definition)) in types {
+                by_name.entry(&definition.name).or_default().push((source, tag));
+            }
+        }
+
+        let mut merged = Self { definitions: Vec::new(), names: HashMap::new() };
+        let mut representatives = Vec::new();
+        for (name, alike) in by_name {
+            let mut structures = Vec::new();
+            for &(source, tag) in &alike {
+                let structure = if alike.len() > 1 { structure(&sources[source], tag) } else { String::new() };
+                let number = structures.iter().position(|known| *known == structure).unwrap_or(structures.len());
+                let unique = if number == 0 { name.to_owned() } else { format!("{name}{NUMBER_SIGN}{}", number + 1) };
+                if number == structures.len() {
+                    structures.push(structure);
+                    representatives.push((source, TypeDef { name: unique.clone(), ..sources[source][tag].1.clone() }));
+                }
+                merged.names.entry(source).or_default().insert(tag, unique);
+            }
+        }
+        for (source, mut definition) in representatives {
+            if let Body::Record { fields, .. } = &mut definition.body {
+                fields.iter_mut().for_each(|field| field.ty = merged.rename(source, &field.ty));
+            }
+            merged.definitions.push(definition);
+        }
+        Ok(merged)
+    }
+
+    /// A type of `source`, with the bundle's name in place of its tag.
+    pub fn rename(&self, source: &str, ty: &Type) -> Type {
+        match ty.leaf() {
+            Type::Named { name: tag, size, align, .. } => {
+                ty.with_leaf(Type::named(&self.names[source][tag.as_str()], *size, *align))
+            }
+            _ => ty.clone(),
+        }
+    }
+}
+
+fn by_source(reports: &[ArchCode]) -> Result<BTreeMap<&str, SourceTypes<'_>>> {
+    let mut sources: BTreeMap<&str, SourceTypes<'_>> = BTreeMap::new();
+    for report in reports {
+        for interface in &report.findings.interfaces {
+            let place = Place { arch: report.arch, source: &interface.source };
+            let types = sources.entry(place.source).or_default();
+            for (tag, definition) in &interface.types {
+                let (first, known) = *types.entry(tag).or_insert((place, definition));
+                if layout(known, str::to_owned) != layout(definition, str::to_owned) {
+                    let show = |definition| layout(definition, |tag| cuda_image::__private::demangle(tag).name);
+                    let what = format!("the type `{}`", known.name);
+                    return Err(differs(&what, (first, &show(known)), (place, &show(definition))));
+                }
+            }
+        }
+    }
+    Ok(sources)
+}
+
+/// A type's layout as text, in which `refer_to` writes the tags of other types.
+fn layout(definition: &TypeDef, mut refer_to: impl FnMut(&str) -> String) -> String {
+    let inside = match &definition.body {
+        Body::Record { fields, .. } => list(fields.iter().map(|field| {
+            let ty = match field.ty.leaf() {
+                Type::Named { name: tag, .. } => field.ty.with_leaf(Type::named(&refer_to(tag), 0, 1)),
+                _ => field.ty.fixed_width(),
+            };
+            format!("{}: {ty} at {}", field.name, field.offset)
+        })),
+        Body::Enum { repr, values } => list(values.iter().map(|(name, value)| format!("{name} = {value}{repr}"))),
+    };
+    format!("{} bytes, aligned to {} {{ {inside} }}", definition.size, definition.align)
+}
+
+/// The names and layouts of a type and of all that it leads to, as text with no tag in it.
+fn structure(types: &SourceTypes<'_>, tag: &str) -> String {
+    let mut reached = vec![tag.to_owned()];
+    let mut numbers = HashMap::from([(tag.to_owned(), 0)]);
+    let mut text = String::new();
+    let mut next = 0;
+    while let Some(tag) = reached.get(next) {
+        next += 1;
+        let (_, definition) = types[tag.as_str()];
+        text += &definition.name;
+        text += &layout(definition, |tag| {
+            let number = numbers.entry(tag.to_owned()).or_insert_with(|| {
+                reached.push(tag.to_owned());
+                reached.len() - 1
+            });
+            number.to_string()
+        });
+    }
+    text
+}

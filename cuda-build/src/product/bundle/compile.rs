@@ -1,0 +1,149 @@
+//! Compiles one bundle: preprocesses, looks for the whole result in the cache, and otherwise builds every architecture.
+
+use super::finished;
+use super::join::{Built, join};
+use super::scope::BundleRecipe;
+use crate::base::env;
+use crate::base::error::{Cause, Error, Result};
+use crate::plan::InputKind;
+use crate::product::device::{ArchCode, Stages, Warning, build_arch, declare_arch};
+use crate::product::pipeline::Pipeline;
+use crate::product::{output, prepared};
+use crate::runner::all;
+use crate::runner::cache::{Digest, Key};
+use crate::stage::pack::Packer;
+use crate::stage::preprocess::{Side, Text, View};
+use crate::toolkit::{Log, Toolkit};
+use cuda_image::Arch;
+use std::sync::Arc;
+
+/// The texts of all the units.
+struct Texts<'env> {
+    /// Those of the built architectures first, in rising order.
+    accepted: Vec<Arc<Text<'env>>>,
+    /// A warning for each declared architecture that a unit is refused for.
+    refusals: Vec<String>,
+}
+
+/// Builds the bundle and writes its files. It gives the warnings to show.
+pub async fn build<'env>(pipeline: &Pipeline<'env>, bundle: &'env BundleRecipe<'env>) -> Result<Vec<String>> {
+    let resources = pipeline.resources;
+    let tools = pipeline.tools();
+    let plan = bundle.recipe.plan;
+    let priority = bundle.recipe.weight();
+
+    let Texts { accepted: texts, refusals } = preprocess(pipeline, bundle).await?;
+    let key = key(bundle, &texts, &tools.toolkit);
+    let mut cached = None;
+    if !tools.runner.is_verbose() {
+        cached = pipeline.spawn(priority, move || Ok(Built::load(&tools.runner.cache, key).map(Arc::new))).await?;
+    }
+    let built = match cached {
+        Some(built) => built,
+        None => {
+            let archs = build_archs(pipeline, bundle, &texts).await?;
+            let join_and_store = move || {
+                let built = join(plan, archs)?;
+                built.store(&tools.runner.cache, key);
+                Ok(Arc::new(built))
+            };
+            pipeline.spawn(priority, join_and_store).await?
+        }
+    };
+
+    let mut warnings = Vec::from_iter(bundle.note(&tools.toolkit));
+    warnings.extend(refusals);
+    warnings.extend(compiler_warnings(bundle, &texts, &built));
+    let write = move || {
+        prepared::stage(resources, plan, &bundle.request, &built.artifacts, &texts)?;
+        output::write(plan, &built.artifacts)
+    };
+    pipeline.spawn(priority, write).await?;
+    Ok(warnings)
+}
+
+async fn preprocess<'env>(pipeline: &Pipeline<'env>, bundle: &'env BundleRecipe<'env>) -> Result<Texts<'env>> {
+    let start = |arch: Arch| {
+        let units = bundle.recipe.units().filter(move |unit| unit.input.is_built_for(arch));
+        units.map(move |unit| pipeline.preprocess(unit, View { arch, side: Side::Device }))
+    };
+    let built: Vec<_> = bundle.recipe.targets.archs().into_iter().flat_map(start).collect();
+    let mut declared = Vec::new();
+    for &arch in &bundle.only_declared {
+        declared.extend(start(arch).map(|job| (arch, job)));
+    }
+
+    let mut texts = Texts { accepted: all(built).await?, refusals: Vec::new() };
+    for (arch, job) in declared {
+        match job.await {
+            Ok(text) => texts.accepted.push(text),
+            Err(error) => texts.refusals.push(not_declared(arch, error)?),
+        }
+    }
+    Ok(texts)
+}
+
+/// The warning for an architecture that is only declared, and that the compiler refuses. Any other error stays one.
+fn not_declared(arch: Arch, error: Error) -> Result<String> {
+    if error.cause() != Cause::Rejected {
+        return Err(error);
+    }
+    let error = error.to_string();
+    let reason: Vec<_> = error.lines().take(2).collect();
+    Ok(format!("kernels that only {arch} has get no handle: {}", reason.join(": ")))
+}
+
+/// The key of the whole result.
+fn key(bundle: &BundleRecipe<'_>, texts: &[Arc<Text<'_>>], toolkit: &Toolkit) -> Digest {
+    let plan = bundle.recipe.plan;
+    let mut key = Key::of_this_revision("bundle").part(&toolkit.id).part(env::package()).part(&plan.name);
+    key = key.debug(plan.describe()).debug(&bundle.recipe.targets).debug(&bundle.only_declared);
+    for text in texts {
+        key = key.debug(text.view.arch).digest(text.digest);
+    }
+    for input in plan.inputs.iter().filter(|input| input.kind != InputKind::Cuda) {
+        key = key.part(&input.bytes);
+    }
+    key.finish()
+}
+
+async fn build_archs<'env>(
+    pipeline: &Pipeline<'env>,
+    bundle: &'env BundleRecipe<'env>,
+    texts: &[Arc<Text<'env>>],
+) -> Result<Vec<ArchCode>> {
+    let recipe = &bundle.recipe;
+    let packer = Packer::for_bundle(pipeline.tools(), recipe.plan.options.compression)?;
+    let stages = Stages::new(pipeline, recipe, texts, packer);
+    if bundle.is_finished_code {
+        return finished::take(&stages).await;
+    }
+    let build_or_declare = async |arch: Arch| {
+        if !bundle.only_declared.contains(&arch) {
+            return build_arch(&stages, arch).await;
+        }
+        declare_arch(&stages, arch).await.or_else(|error| {
+            let mut nothing = ArchCode::empty(arch);
+            nothing.findings.warnings.push(Warning::plain(not_declared(arch, error)?));
+            Ok(nothing)
+        })
+    };
+    let has_input = |arch: &Arch| recipe.plan.inputs.iter().any(|input| input.is_built_for(*arch));
+    let archs = recipe.targets.archs().into_iter().filter(has_input).chain(bundle.only_declared.iter().copied());
+    all(archs.map(|arch| build_or_declare(arch))).await
+}
+
+/// The warnings of the preprocessor and of the later stages, with the paths of this checkout.
+fn compiler_warnings(bundle: &BundleRecipe<'_>, texts: &[Arc<Text<'_>>], built: &Built) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for text in texts.iter().filter(|text| !bundle.only_declared.contains(&text.view.arch)) {
+        warnings.extend(Log::new(&text.log, &text.unit.aliases).warnings());
+    }
+    for warning in &built.warnings {
+        match bundle.recipe.units().find(|unit| Some(unit.id) == warning.unit) {
+            Some(unit) => warnings.extend(Log::new(&warning.text, &unit.aliases).warnings()),
+            None => warnings.push(warning.text.clone()),
+        }
+    }
+    warnings
+}

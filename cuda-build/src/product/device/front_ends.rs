@@ -1,0 +1,101 @@
+//! Runs the front end and the interface stage once for each text, however many architectures can use the result.
+
+use crate::base::error::Result;
+use crate::product::pipeline::Pipeline;
+use crate::product::recipe::Recipe;
+use crate::runner::{Demand, Job};
+use crate::stage::front_end::{FrontEnd, Mode, Translation, can_share, translate};
+use crate::stage::interface::Interface;
+use crate::stage::preprocess::{Text, UnitId};
+use cuda_image::Arch;
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct TextId {
+    unit: UnitId,
+    arch: Arch,
+}
+
+impl TextId {
+    fn of(text: &Text<'_>) -> Self {
+        Self { unit: text.unit.id, arch: text.view.arch }
+    }
+}
+
+pub struct FrontEnds<'a, 'env> {
+    pipeline: &'a Pipeline<'env>,
+    recipe: &'env Recipe<'env>,
+    /// Those of the built architectures come first, in rising order.
+    texts: &'a [Arc<Text<'env>>],
+    translations: RefCell<HashMap<TextId, Job<Arc<Translation>>>>,
+    interfaces: RefCell<HashMap<TextId, Job<Arc<Interface>>>>,
+}
+
+impl<'a, 'env> FrontEnds<'a, 'env> {
+    pub fn new(pipeline: &'a Pipeline<'env>, recipe: &'env Recipe<'env>, texts: &'a [Arc<Text<'env>>]) -> Self {
+        Self { pipeline, recipe, texts, translations: RefCell::default(), interfaces: RefCell::default() }
+    }
+
+    /// The text to compile for a unit on `arch`: the first that gives the same code. `None` if the unit has no text there.
+    pub fn text_for_code(&self, unit: UnitId, arch: Arch) -> Option<&'a Arc<Text<'env>>> {
+        let own = self.texts_of(unit).find(|text| text.view.arch == arch)?;
+        // LTO-IR cannot be labelled for another target, and a compiler cache makes the cubin in the same call.
+        if self.recipe.mode() == Mode::Lto || self.pipeline.tools().has_launcher() {
+            return Some(own);
+        }
+        self.texts_of(unit).find(|text| can_share(text, own))
+    }
+
+    /// The text to read a unit's declarations on `arch` from. Any equal text will do, whatever its architecture.
+    pub fn text_for_declarations(&self, unit: UnitId, arch: Arch) -> Option<&'a Arc<Text<'env>>> {
+        let own = self.texts_of(unit).find(|text| text.view.arch == arch)?;
+        let first_equal = self.texts_of(unit).find(|text| text.digest == own.digest)?;
+        self.text_for_code(unit, first_equal.view.arch)
+    }
+
+    fn texts_of(&self, unit: UnitId) -> impl Iterator<Item = &'a Arc<Text<'env>>> + use<'a, 'env> {
+        self.texts.iter().filter(move |text| text.unit.id == unit)
+    }
+
+    pub fn translation(&self, text: &Arc<Text<'env>>) -> Job<Arc<Translation>> {
+        let spawn = || {
+            let tools = self.pipeline.tools();
+            let recipe = self.recipe;
+            let text = text.clone();
+            let priority = text.unit.input.weight();
+            let demand = if recipe.plan.options.split_compile {
+                Demand::several_threads(priority, 1)
+            } else {
+                Demand::one_thread(priority)
+            };
+            self.pipeline.scheduler.spawn(demand, move |threads| {
+                let front_end = FrontEnd::new(tools, &text, recipe.mode(), &recipe.plan.options)?;
+                translate(&front_end, threads).map(Arc::new)
+            })
+        };
+        self.translations.borrow_mut().entry(TextId::of(text)).or_insert_with(spawn).clone()
+    }
+
+    /// The text's interface. If its code is not generated anyway, a pass that generates none gives the declarations.
+    pub async fn interface(&self, text: &Arc<Text<'env>>) -> Result<Arc<Interface>> {
+        let is_built = self.recipe.targets.archs().contains(&text.view.arch);
+        let translation = if is_built { Some(self.translation(text).await?) } else { None };
+        let spawn = || {
+            let tools = self.pipeline.tools();
+            let recipe = self.recipe;
+            let text = text.clone();
+            self.pipeline.spawn(text.unit.input.weight(), move || {
+                let front_end = FrontEnd::new(tools, &text, recipe.mode(), &recipe.plan.options)?;
+                let interface = match translation.as_ref().and_then(|translation| translation.declarations.as_ref()) {
+                    Some(declarations) => Interface::read(&front_end, declarations)?,
+                    None => Interface::read(&front_end, &front_end.check()?)?,
+                };
+                Ok(Arc::new(interface))
+            })
+        };
+        let job = self.interfaces.borrow_mut().entry(TextId::of(text)).or_insert_with(spawn).clone();
+        job.await
+    }
+}

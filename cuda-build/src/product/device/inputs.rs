@@ -1,0 +1,160 @@
+//! Brings one input of any kind to the form in which it can be linked, for one architecture.
+
+use super::findings::Findings;
+use super::stages::{Stages, Task};
+use crate::base::error::Result;
+use crate::plan::Input;
+use crate::product::recipe::{Code, ReadyInput};
+use crate::runner::{Job, Subject, all, both};
+use crate::stage::assemble::{PtxModule, retarget};
+use crate::stage::front_end::Mode;
+use crate::stage::link::{DeviceObject, LinkInput, nvvm};
+use crate::stage::preprocess::Unit;
+use cuda_image::{Arch, EntryKind};
+use std::sync::Arc;
+
+/// The code of one source, or of one object of a compiled input.
+pub struct CompiledObject {
+    pub link_input: LinkInput,
+    /// The same code as PTX, if the recipe ships PTX for this architecture and the object has some.
+    pub ptx: Option<ShippedPtx>,
+    /// The arguments that it was generated with.
+    pub code_args: Vec<String>,
+    pub findings: Findings,
+}
+
+pub struct ShippedPtx {
+    pub module: Arc<PtxModule>,
+    /// Packing takes a while, so it starts as soon as the PTX is there.
+    pub packed: Job<Vec<u8>>,
+}
+
+/// Compiles one input, or several together, for one architecture.
+pub struct InputCompiler<'s, 'a, 'env> {
+    stages: &'s Stages<'a, 'env>,
+    arch: Arch,
+    priority: u64,
+    code_args: Vec<String>,
+}
+
+/// The input's objects. A source gives one, and a library one for each member.
+pub async fn compile_input<'env>(
+    stages: &Stages<'_, 'env>,
+    ready: &'env ReadyInput<'env>,
+    arch: Arch,
+) -> Result<Vec<CompiledObject>> {
+    let compiler = InputCompiler::new(stages, ready.input, arch)?;
+    match &ready.code {
+        Code::Cuda(unit) => Ok(vec![compiler.cuda(unit).await?]),
+        Code::NvvmIr => Ok(vec![compiler.nvvm_ir(ready.input).await?]),
+        Code::Compiled(objects) => all(objects.iter().map(|object| compiler.compiled(object))).await,
+    }
+}
+
+impl<'s, 'a, 'env> InputCompiler<'s, 'a, 'env> {
+    /// The compiler for code that several inputs have given together.
+    pub fn with_args(stages: &'s Stages<'a, 'env>, arch: Arch, code_args: Vec<String>) -> Self {
+        Self { stages, arch, priority: stages.recipe.weight(), code_args }
+    }
+
+    /// The compiler with the options of `input`.
+    fn new(stages: &'s Stages<'a, 'env>, input: &Input, arch: Arch) -> Result<Self> {
+        Ok(Self { stages, arch, priority: input.weight(), code_args: stages.code_args(input)? })
+    }
+
+    async fn cuda(&self, unit: &Unit<'_>) -> Result<CompiledObject> {
+        let front_ends = &self.stages.front_ends;
+        let text = front_ends
+            .text_for_code(unit.id, self.arch)
+            .expect("a unit has a text for each architecture that is built");
+        let label = &unit.input.label;
+        let translation = front_ends.translation(text).await?;
+        let is_lto = self.stages.recipe.mode() == Mode::Lto;
+        let ptx = || retarget(&translation.code, text.view.arch, self.arch);
+
+        let object = async {
+            match &translation.cubin {
+                _ if is_lto => Ok(self.ready_made(label, translation.code.clone(), EntryKind::LtoIr, None)),
+                Some(cubin) => {
+                    Ok(self.ready_made(label, cubin.clone(), EntryKind::Sass, self.ship(label, &self.module(ptx()))))
+                }
+                None => self.assemble(label, ptx()).await,
+            }
+        };
+        let (mut object, interface) = both(object, front_ends.interface(text)).await?;
+        object.findings.read_log(Some(unit.id), &translation.log);
+        object.findings.interfaces.push(interface);
+        Ok(object)
+    }
+
+    async fn nvvm_ir(&self, input: &'env Input) -> Result<CompiledObject> {
+        let pipeline = self.stages.pipeline;
+        let tools = pipeline.tools();
+        let arch = self.arch;
+        let compiled = pipeline.spawn(self.priority, move || nvvm::compile(tools, input, arch)).await?;
+        let mut object = self.assemble(&input.label, compiled.ptx.into_bytes()).await?;
+        object.findings.uses_libdevice = compiled.needs_libdevice;
+        Ok(object)
+    }
+
+    async fn compiled(&self, object: &'env DeviceObject<'env>) -> Result<CompiledObject> {
+        let pipeline = self.stages.pipeline;
+        let toolkit = pipeline.tools().toolkit.version;
+        let kinds: &[EntryKind] = match self.stages.recipe.mode() {
+            Mode::Lto => &[EntryKind::Sass, EntryKind::Ptx, EntryKind::LtoIr],
+            Mode::WholeProgram | Mode::Relocatable => &[EntryKind::Sass, EntryKind::Ptx],
+        };
+        let best = object.best(kinds, self.arch, toolkit).ok_or_else(|| object.no_code_for(self.arch, toolkit))?;
+        let bytes = pipeline.spawn(self.priority, || best.bytes()).await?;
+        if best.image.kind == EntryKind::Ptx {
+            return self.assemble(&object.label, bytes).await;
+        }
+
+        let mut shipped = None;
+        if self.ships_ptx()
+            && let Some(stored) = object.best(&[EntryKind::Ptx], self.arch, toolkit)
+        {
+            let ptx = pipeline.spawn(self.priority, || stored.bytes()).await?;
+            // Only as a check of what is shipped.
+            shipped = self.assemble(&object.label, ptx).await?.ptx;
+        }
+        Ok(self.ready_made(&object.label, bytes, best.image.kind, shipped))
+    }
+
+    /// The object that this PTX assembles to.
+    pub async fn assemble(&self, label: &str, ptx: Vec<u8>) -> Result<CompiledObject> {
+        let module = self.module(ptx);
+        let assembling = self.stages.assemble(self.task(label), module.clone());
+        let shipped = self.ship(label, &module);
+        let assembled = assembling.await?;
+        let mut object = self.ready_made(label, assembled.cubin, EntryKind::Sass, shipped);
+        object.findings.read_log(None, &assembled.log);
+        Ok(object)
+    }
+
+    /// The object of a cubin or of LTO-IR, which needs no further stage.
+    fn ready_made(&self, label: &str, bytes: Vec<u8>, kind: EntryKind, ptx: Option<ShippedPtx>) -> CompiledObject {
+        let link_input = LinkInput { label: label.to_owned(), bytes, is_lto: kind == EntryKind::LtoIr };
+        CompiledObject { link_input, ptx, code_args: self.code_args.clone(), findings: Findings::default() }
+    }
+
+    fn module(&self, text: Vec<u8>) -> Arc<PtxModule> {
+        let relocatable = self.stages.recipe.mode() != Mode::WholeProgram;
+        Arc::new(PtxModule { text, arch: self.arch, relocatable, code_args: self.code_args.clone() })
+    }
+
+    fn ships_ptx(&self) -> bool {
+        self.stages.recipe.targets.ptx.contains(&self.arch)
+    }
+
+    fn ship(&self, label: &str, module: &Arc<PtxModule>) -> Option<ShippedPtx> {
+        self.ships_ptx().then(|| ShippedPtx {
+            module: module.clone(),
+            packed: self.stages.pack_ptx(self.task(label), module.clone()),
+        })
+    }
+
+    fn task(&self, label: &str) -> Task {
+        Task { subject: Subject::new(label).for_target(self.arch), priority: self.priority }
+    }
+}

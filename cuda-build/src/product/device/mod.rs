@@ -1,0 +1,20 @@
+//! Takes a recipe's inputs through the device stages, one architecture at a time.
+//!
+//! A recipe and its texts come in. For each architecture, an [`ArchCode`] goes out: the packed images, and what the stages
+//! found on the way. Nothing here knows what the images will be put in.
+//!
+//! ```text
+//! .cu       -> front end -> assemble -+
+//! NVVM IR   -> libNVVM   -> assemble -+-> link, if there are several -> pack
+//! compiled  -> the best image --------+
+//! ```
+
+mod arch;
+mod findings;
+mod front_ends;
+mod inputs;
+mod stages;
+
+pub use arch::{ArchCode, UnpackedImage, build_arch, declare_arch};
+pub use findings::Warning;
+pub use stages::Stages;

@@ -1,0 +1,16 @@
+//! The product layer: composes the stages into a bundle or a static library, and tells Cargo and the macros of the result.
+//!
+//! Plans come in, and files in `OUT_DIR` go out. Both products start from a [`recipe`] and run in a [`pipeline`]. A
+//! [`bundle`] sends each architecture through the [`device`] stages, and a [`library`] each source through the host stage.
+
+mod api;
+mod artifacts;
+pub mod bundle;
+mod device;
+pub mod library;
+mod output;
+mod pipeline;
+pub mod prepared;
+mod recipe;
+mod search;
+mod watcher;

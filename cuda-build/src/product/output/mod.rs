@@ -1,0 +1,103 @@
+//! Writes a bundle's files, and tells the macros where they are.
+
+mod archive;
+
+use super::artifacts::Artifacts;
+use crate::base::error::{Result, bail};
+use crate::base::files::update;
+use crate::base::sync::lock;
+use crate::base::{cargo, env};
+use crate::plan::Plan;
+use crate::runner::cache::Key;
+use cuda_image::__private::manifest::{LOCATION_VARIABLE, Location, Storage};
+use cuda_image::__private::{container, entry_bytes};
+use cuda_image::{Arch, Fatbin};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::{fs, sync::Mutex};
+
+/// Fails if this build script has used the plan's name for the same `kind` of thing.
+pub fn claim(plan: &Plan, kind: &'static str) -> Result<()> {
+    type Name = (&'static str, Option<PathBuf>, String);
+    static CLAIMED: Mutex<BTreeMap<Name, String>> = Mutex::new(BTreeMap::new());
+    // The macros know a bundle by its name alone. Elsewhere only the files can clash.
+    let scope = (!env::in_build_script()).then(|| plan.out_dir.clone());
+    let inputs = cuda_image::__private::list(plan.inputs.iter().map(|input| &input.label));
+    match lock(&CLAIMED).insert((kind, scope, plan.name.to_lowercase()), inputs.clone()) {
+        Some(earlier) if earlier != inputs || lock(&WRITTEN).contains(&plan.name) => {
+            bail!("the {kind} name `{}` is used twice, for {earlier} and for {inputs}; rename one", plan.name)
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The bundles that this build script has finished. A name that failed may be tried again.
+static WRITTEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+pub fn write(plan: &Plan, artifacts: &Artifacts) -> Result<()> {
+    let path = plan.out_dir.join(format!("{}.fatbin", plan.name));
+    update(&path, &artifacts.fatbin)?;
+    write_each_arch(plan, &Fatbin::parse(&artifacts.fatbin)?)?;
+
+    let id = id(plan, artifacts);
+    let libraries = plan.out_dir.join(format!("{}.link", plan.name));
+    let archive = (!plan.external)
+        .then(|| archive::build(&env::target(), &Location::library(id), &artifacts.fatbin, &artifacts.table));
+    let storage = match archive {
+        None => Storage::External,
+        Some(None) => Storage::Include(cargo::text(&path)?.to_owned()),
+        Some(Some((file, bytes))) => {
+            update(&libraries.join(&file), &bytes)?;
+            remove_where(&libraries, |other| other != file);
+            cargo::directive("rustc-link-search", &format!("native={}", cargo::text(&libraries)?))?;
+            Storage::Archive(artifacts.fatbin.len(), artifacts.table.len())
+        }
+    };
+    announce(plan, artifacts, storage)
+}
+
+/// Writes what the macros need to document a bundle that has no code.
+pub fn write_absent(plan: &Plan, artifacts: &Artifacts) -> Result<()> {
+    announce(plan, artifacts, Storage::Absent)
+}
+
+/// The table has the fatbin's hash. Equal code under two names is still two modules, each with its own variables.
+fn id(plan: &Plan, artifacts: &Artifacts) -> u64 {
+    // One program can hold two versions of a package, or one from two sources. Cargo gives each a folder of its own.
+    let out_dir = env::unwatched("OUT_DIR").filter(|_| env::in_build_script()).unwrap_or_default();
+    let cargo_unit = Path::new(&out_dir).parent().and_then(Path::file_name);
+    let package = Key::lasting("bundle id").part(env::package()).part(env::package_version()).debug(cargo_unit);
+    let digest = package.part(&plan.name).part(&artifacts.table).debug(plan.external).finish();
+    digest.as_bytes().first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
+}
+
+fn announce(plan: &Plan, artifacts: &Artifacts, storage: Storage) -> Result<()> {
+    let file = |extension: &str, bytes: &[u8]| {
+        let path = plan.out_dir.join(format!("{}.{extension}", plan.name));
+        update(&path, bytes).and_then(|()| cargo::text(&path).map(str::to_owned))
+    };
+    let (manifest, table) = (file("manifest.json", &artifacts.manifest)?, file("table", &artifacts.table)?);
+    let location = Location { manifest, table, id: id(plan, artifacts), storage };
+    lock(&WRITTEN).insert(plan.name.clone());
+    cargo::directive("rustc-env", &format!("{LOCATION_VARIABLE}{}={}", plan.name, location.encode()))
+}
+
+fn write_each_arch(plan: &Plan, fatbin: &Fatbin<'_>) -> Result<()> {
+    let archs: BTreeSet<_> = fatbin.entries().iter().map(|entry| entry.arch()).collect();
+    for arch in &archs {
+        let entries = fatbin.entries().iter().filter(|entry| entry.arch() == *arch).filter_map(entry_bytes);
+        update(&plan.out_dir.join(format!("{}.{arch}.fatbin", plan.name)), &container(&Vec::from_iter(entries)))?;
+    }
+    let arch_of =
+        |file: &str| file.strip_prefix(&plan.name)?.strip_prefix(".sm_")?.strip_suffix(".fatbin")?.parse::<Arch>().ok();
+    remove_where(&plan.out_dir, |file| arch_of(file).is_some_and(|arch| !archs.contains(&arch)));
+    Ok(())
+}
+
+/// Removes what an earlier build left. A file that stays does no harm.
+fn remove_where(folder: &Path, is_outdated: impl Fn(&str) -> bool) {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .filter(|entry| is_outdated(&entry.file_name().to_string_lossy()))
+        .for_each(|entry| drop(fs::remove_file(entry.path())));
+}

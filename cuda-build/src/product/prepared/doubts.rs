@@ -1,0 +1,127 @@
+//! The faults of the first release that a bundle in format 1 may hold.
+//!
+//! Only the compiler could tell for certain, so these are signs in the options, the manifest and the sources' text. A
+//! false one costs a compile or a warning, and never a build.
+
+use super::format_1;
+use super::origin::new_lookalikes;
+use super::tree::Tree;
+use crate::base::error::Result;
+use crate::plan::InputKind;
+use crate::plan::{Input, Plan};
+use crate::stage::preprocess::HeaderNames;
+use cuda_image::__private::manifest::{Body, Field, Manifest, Origin, TypeDef};
+use cuda_image::{Cubin, Suffix, Version};
+use std::fs;
+use std::path::Path;
+
+/// The user's files that a bundle was made from.
+pub struct Sources<'a> {
+    tree: &'a Tree,
+    origin: &'a Origin,
+    /// All of them, one after the other.
+    text: String,
+}
+
+impl<'a> Sources<'a> {
+    pub fn read(tree: &'a Tree, origin: &'a Origin) -> Self {
+        let files =
+            origin.files.keys().filter_map(|name| fs::read(tree.path(name)).ok()).filter(|bytes| !bytes.contains(&0));
+        let text = String::from_utf8_lossy(&Vec::from_iter(files).join(&b'\n')).replace('\u{feff}', "");
+        Self { tree, origin, text }
+    }
+
+    /// Whether a kernel may require a block size, which format 1 does not record.
+    pub fn may_fix_blocks(&self, plan: &Plan) -> bool {
+        self.text.contains("block_size__") || plan.inputs.iter().any(|input| input.kind != InputKind::Cuda)
+    }
+
+    /// The first sign of a fault, as words that follow "where".
+    pub fn possible_fault(&self, plan: &Plan, manifest: &Manifest) -> Result<Option<&'static str>> {
+        for input in &plan.inputs {
+            if let Some(fault) = in_options(input, &format_1::Options::of(plan, input)?, manifest) {
+                return Ok(Some(fault));
+            }
+        }
+        Ok(self.in_headers().or_else(|| self.in_types(manifest)))
+    }
+
+    fn in_headers(&self) -> Option<&'static str> {
+        let folders = &self.tree.folders;
+        if folders.iter().any(|one| folders.iter().any(|other| one.name == other.name && one.path != other.path)) {
+            return Some("two folders outside the crate have the same name");
+        }
+        let names = HeaderNames::in_source(self.text.as_bytes());
+        if names.is_computed {
+            return Some("a macro gives `__has_include` its header");
+        }
+        if names.included.iter().any(|name| Path::new(name).is_absolute()) {
+            return Some("a header is included by its absolute path");
+        }
+        let with_includes = Origin { probed: names.included.into_iter().collect(), ..self.origin.clone() };
+        let is_read_once =
+            |name: String| fs::read_to_string(self.tree.path(&name)).is_ok_and(|text| text.contains("pragma once"));
+        new_lookalikes(self.tree, &with_includes)
+            .any(is_read_once)
+            .then_some("a header with `#pragma once` was passed over")
+    }
+
+    fn in_types(&self, manifest: &Manifest) -> Option<&'static str> {
+        let all_fields: Vec<_> = manifest.types.iter().flat_map(fields).collect();
+        let uses = |ty: &TypeDef| all_fields.iter().filter(|field| field.ty.leaf().to_string() == ty.name).count();
+        let is_defined_twice = |ty: &TypeDef| {
+            let own_name = ty.name.rsplit("::").next().unwrap_or_default();
+            self.text.matches(&format!("struct {own_name} {{")).count() > 1
+        };
+        let is_partial = |ty: &TypeDef| matches!(ty.body, Body::Record { partial: true, .. });
+        let may_hide = |ty: &TypeDef| {
+            let is_brought_in = |field: &Field| self.text.contains(&format!("::{};", field.name));
+            let is_declared_twice = |field: &Field| self.text.matches(&format!(" {};", field.name)).count() > 1;
+            is_partial(ty)
+                && fields(ty).iter().any(|f| is_brought_in(f) || (is_declared_twice(f) && self.text.contains("union")))
+        };
+        let has_escape = |text: &str| {
+            text.split("_u").skip(1).any(|rest| rest.get(..4).is_some_and(|hex| u16::from_str_radix(hex, 16).is_ok()))
+        };
+        let signs = [
+            (manifest.toolkit.is_some_and(|toolkit| toolkit < Version::new(12, 3)), "CUDA before 12.3 built it"),
+            (self.text.contains("__int128") || self.text.contains("__uint128"), "the sources use integers of 128 bits"),
+            (
+                manifest.types.iter().any(|ty| (ty.name.contains("{unnamed") && uses(ty) > 1) || is_defined_twice(ty)),
+                "two types have the same name, or none",
+            ),
+            (manifest.types.iter().any(may_hide), "a field hides another"),
+            (
+                manifest.kernels.iter().any(|kernel| has_escape(kernel.info.signature()))
+                    || (!self.text.is_ascii() && manifest.types.iter().any(is_partial)),
+                "a type or a field has a letter outside ASCII in its name",
+            ),
+        ];
+        signs.into_iter().find_map(|(is_there, fault)| is_there.then_some(fault))
+    }
+}
+
+fn fields(ty: &TypeDef) -> &[Field] {
+    if let Body::Record { fields, .. } = &ty.body { fields } else { &[] }
+}
+
+fn in_options(input: &Input, as_read: &format_1::Options, manifest: &Manifest) -> Option<&'static str> {
+    let is_arithmetic = |arg: &String| ["ftz", "prec-div", "prec-sqrt", "fmad"].contains(&arg.trim_start_matches('-'));
+    let lost_suffix =
+        |cubin: Cubin<'_>| cubin.arch().suffix() == Suffix::Specific && !manifest.archs.contains(&cubin.arch());
+    match input.kind {
+        InputKind::Cuda if as_read.defines != input.flags.defines => Some("one -D defines several macros"),
+        InputKind::Cuda if !input.flags.named.folders.is_empty() || !input.flags.named.files.is_empty() => {
+            Some("an option for another tool names a file or a folder")
+        }
+        InputKind::NvvmIr if as_read.nvcc.iter().any(is_arithmetic) => {
+            Some("a space comes before the value of an option for NVVM IR")
+        }
+        InputKind::Cubin
+            if Cubin::parse(&input.bytes).is_ok_and(lost_suffix) && manifest.toolkit == Some(Version::new(12, 9)) =>
+        {
+            Some("a cubin for an `a` target comes from CUDA 12.9")
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,119 @@
+//! How format 1 describes a plan. It is frozen: a bundle in that format matches if the first release would have used it,
+//! however the same options are read today.
+
+use crate::base::env;
+use crate::base::error::Result;
+use crate::plan::{Define, Folder, Input, Plan};
+use std::collections::BTreeMap;
+use std::path::Path;
+
+const FORWARDING: [&str; 8] =
+    ["-Xcompiler", "--compiler-options", "-Xptxas", "--ptxas-options", "-Xcudafe", "-Xcicc", "-Xfatbin", "-Xlinker"];
+
+/// An input's options, as the first release read them.
+#[derive(Default)]
+pub struct Options {
+    /// Each folder, after the option that names it.
+    includes: Vec<(&'static str, Folder)>,
+    /// Each header's folder and name.
+    pre_includes: Vec<(Folder, String)>,
+    pub defines: Vec<Define>,
+    rdc: bool,
+    linker: Vec<String>,
+    pub nvcc: Vec<String>,
+}
+
+impl Options {
+    pub fn of(plan: &Plan, input: &Input) -> Result<Self> {
+        let mut read = Self::default();
+        read.extend(&plan.environment.before)?;
+        for options in &input.options {
+            for include in &options.includes {
+                read.includes.push(("-I", Folder::new(include)?));
+            }
+            read.defines.extend(options.defines.iter().cloned());
+            read.extend(&options.flags)?;
+        }
+        read.extend(&plan.environment.after)?;
+        Ok(read)
+    }
+
+    fn define(&mut self, name: &str, value: Option<&str>) {
+        self.defines.push(Define { name: name.to_owned(), value: value.map(str::to_owned) });
+    }
+
+    fn extend(&mut self, args: &[String]) -> Result<()> {
+        let mut args = args.iter().map(|arg| arg.trim()).filter(|arg| !arg.is_empty());
+        while let Some(arg) = args.next() {
+            let (option, attached) = match arg.split_at_checked(2) {
+                Some((option @ ("-I" | "-D" | "-U"), value)) if !value.is_empty() => {
+                    (option, Some(value.trim_start_matches(['=', ' '])))
+                }
+                _ => arg.split_once(['=', ' ']).map_or((arg, None), |(option, value)| (option, Some(value))),
+            };
+            let mut value = || attached.or_else(|| args.next()).unwrap_or_default();
+            match option {
+                "-I" | "--include-path" | "-isystem" | "--system-include" => {
+                    let value = value();
+                    let is_list = !env::crate_root().join(value).exists();
+                    let written = if option.contains("system") { "-isystem " } else { "-I" };
+                    for path in value.split(|c| c == ',' && is_list) {
+                        self.includes.push((written, Folder::new(Path::new(path))?));
+                    }
+                }
+                "-include" | "--pre-include" => self.pre_includes.push(Folder::of_file(Path::new(value()))?),
+                "-D" | "--define-macro" => {
+                    let definition = value().replace("\\,", ",");
+                    let (name, value) = definition.split_once('=').unwrap_or((&definition, "1"));
+                    self.define(name, Some(value));
+                }
+                "-U" | "--undefine-macro" => self.define(value(), None),
+                "-rdc" | "--relocatable-device-code" => self.rdc = value().eq_ignore_ascii_case("true"),
+                "-dc" | "--device-c" => self.rdc = true,
+                "-Xnvlink" | "--nvlink-options" => self.linker.extend(value().split(',').map(str::to_owned)),
+                "-ccbin" | "--compiler-bindir" | "-t" | "--threads" => _ = value(),
+                "-dlto" | "--dlink-time-opt" | "-lto" | "--lto" => {}
+                _ if option.strip_prefix("-t").is_some_and(|count| count.parse::<u32>().is_ok()) => {}
+                _ if FORWARDING.contains(&option) => self.nvcc.push(format!("{option}={}", value())),
+                _ if arg[option.len()..].starts_with(' ') => self.nvcc.extend(arg.split_whitespace().map(Into::into)),
+                _ => self.nvcc.push(arg.to_owned()),
+            }
+        }
+        Ok(())
+    }
+
+    fn describe(self) -> Vec<String> {
+        let mut words: Vec<_> =
+            self.includes.iter().map(|(option, folder)| format!("{option}{}", folder.name)).collect();
+        words.extend(self.pre_includes.iter().map(|(folder, file)| format!("-include {}", folder.name_of(file))));
+        words.extend(self.defines.iter().map(Define::as_flag));
+        words.extend(self.rdc.then(|| "-rdc=true".to_owned()));
+        words.extend(self.linker.iter().map(|option| format!("-Xnvlink={option}")));
+        words.extend(self.nvcc);
+        words
+    }
+}
+
+/// The input's own folder. Format 1 does not tell apart folders outside the crate that have the same name.
+fn own_folder(input: &Input) -> Result<Folder> {
+    Folder::new(&input.folder.path)
+}
+
+/// The input's own folder, then every other that format 1 knows headers to come from.
+pub fn folders(plan: &Plan, input: &Input) -> Result<Vec<Folder>> {
+    let Options { includes, pre_includes, .. } = Options::of(plan, input)?;
+    let others =
+        includes.into_iter().map(|(_, folder)| folder).chain(pre_includes.into_iter().map(|(folder, _)| folder));
+    Ok([own_folder(input)?].into_iter().chain(others).collect())
+}
+
+pub fn describe(plan: &Plan) -> Result<BTreeMap<String, Vec<String>>> {
+    let mut description = BTreeMap::new();
+    for input in &plan.inputs {
+        let mut words = Options::of(plan, input)?.describe();
+        words.extend(input.describe_beyond_flags());
+        description.insert(own_folder(input)?.name_of(&input.file), words);
+    }
+    description.extend([plan.describe_bundle()]);
+    Ok(description)
+}

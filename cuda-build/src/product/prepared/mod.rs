@@ -1,0 +1,211 @@
+//! Bundles that the crate's author built in advance, so that its users need no toolkit.
+
+mod doubts;
+mod format_1;
+mod origin;
+mod shadows;
+mod tree;
+
+use super::artifacts::Artifacts;
+use super::pipeline::Resources;
+use crate::base::error::{Error, Result, bail};
+use crate::base::files::update;
+use crate::base::{cargo, env, watch};
+use crate::plan::Plan;
+use crate::stage::preprocess::Text;
+use crate::toolkit::archs::Request;
+use cuda_image::__private::manifest::{Manifest, Origin};
+use cuda_image::__private::{content_id, list};
+use cuda_image::{EntryKind, Fatbin, Targets};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{fs, io};
+use tree::Tree;
+
+/// Where a crate keeps them.
+pub const FOLDER: &str = "cuda-prepared";
+/// Set by `cargo fatbin prepare`: `<check or write>:<package>:<a new folder for the results>`.
+pub const VARIABLE: &str = "CUDA_BUILD_PREPARE";
+
+/// What a crate has prepared for one plan.
+pub enum Prepared {
+    Fresh(Artifacts),
+    /// It matches by the rules of the release that wrote it, but compiling could give something better.
+    Doubtful {
+        artifacts: Artifacts,
+        doubt: String,
+    },
+    /// It cannot be used, for this reason.
+    Stale(String),
+    Absent,
+}
+
+/// What `cargo fatbin prepare` asks of this crate's build script.
+struct Task {
+    only_checks: bool,
+    /// Where the bundles go.
+    results: PathBuf,
+}
+
+impl Task {
+    fn current() -> Option<Self> {
+        let value = env::var(VARIABLE)?;
+        let [mode, package, folder] = value.splitn(3, ':').collect::<Vec<_>>()[..] else { return None };
+        (package == env::package()).then(|| Self { only_checks: mode == "check", results: folder.into() })
+    }
+}
+
+pub fn load(plan: &Plan) -> Result<Prepared> {
+    let Some(Task { only_checks, results }) = Task::current() else { return read(plan) };
+    if !only_checks {
+        return Ok(Prepared::Absent);
+    }
+    let artifacts = match read(plan)? {
+        Prepared::Fresh(artifacts) => artifacts,
+        Prepared::Doubtful { artifacts, doubt } => {
+            cargo::warn(&doubt);
+            artifacts
+        }
+        Prepared::Stale(why) => return Err(Error::new(why)),
+        Prepared::Absent => bail!("the bundle `{}` is not prepared; run `cargo fatbin prepare`", plan.name),
+    };
+    write(&results, plan, &artifacts.fatbin, &artifacts.manifest)?;
+    Ok(Prepared::Fresh(artifacts))
+}
+
+/// Hands a freshly built bundle to `cargo fatbin prepare`, if that is running.
+pub fn stage(
+    resources: &Resources,
+    plan: &Plan,
+    request: &Request,
+    artifacts: &Artifacts,
+    texts: &[Arc<Text<'_>>],
+) -> Result<()> {
+    let Some(Task { results, .. }) = Task::current() else { return Ok(()) };
+    if request.text.to_lowercase().contains("native") {
+        bail!(
+            "the bundle `{}` cannot be prepared for `native`, which differs between machines; list the archs",
+            plan.name
+        );
+    }
+    let origin = origin::record(resources, plan, request, texts);
+    texts.iter().try_for_each(|text| text.check_steady())?;
+    let manifest = Manifest { origin: Some(origin), ..Manifest::parse(&artifacts.manifest)? };
+    write(&results, plan, &artifacts.fatbin, manifest.to_json().as_bytes())
+}
+
+fn write(folder: &Path, plan: &Plan, fatbin: &[u8], manifest: &[u8]) -> Result<()> {
+    update(&folder.join(format!("{}.fatbin", plan.name)), fatbin)?;
+    update(&folder.join(format!("{}.manifest.json", plan.name)), manifest)
+}
+
+fn read(plan: &Plan) -> Result<Prepared> {
+    let folder = env::crate_root().join(FOLDER);
+    watch::path(&folder)?;
+    let [manifest_file, fatbin_file] =
+        ["manifest.json", "fatbin"].map(|extension| format!("{}.{extension}", plan.name));
+    let unreadable =
+        |file: &str, error: &dyn std::fmt::Display| Ok(outdated(plan, &format!("{FOLDER}/{file}: {error}")));
+    let manifest = match fs::read(folder.join(&manifest_file)).map(|bytes| Manifest::parse(&bytes)) {
+        Ok(Ok(manifest)) => manifest,
+        Ok(Err(error)) => return unreadable(&manifest_file, &error),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Prepared::Absent),
+        Err(error) => return unreadable(&manifest_file, &error),
+    };
+    match fs::read(folder.join(&fatbin_file)) {
+        Ok(bytes) if format!("{:016x}", content_id(&bytes)) == manifest.fatbin_id => compare(plan, manifest, bytes),
+        Ok(_) => unreadable(&fatbin_file, &"it is not the file that the manifest describes (is it a Git LFS pointer?)"),
+        Err(error) => unreadable(&fatbin_file, &error),
+    }
+}
+
+fn unusable(plan: &Plan, why: &str) -> Prepared {
+    Prepared::Stale(format!("the prepared bundle `{}` cannot be used: {why}", plan.name))
+}
+
+fn outdated(plan: &Plan, why: &str) -> Prepared {
+    unusable(plan, &format!("{why}; run `cargo fatbin prepare`"))
+}
+
+/// Compares a whole bundle with the plan, by the rules of its format.
+fn compare(plan: &Plan, mut manifest: Manifest, bytes: Vec<u8>) -> Result<Prepared> {
+    let origin = manifest.origin.take().unwrap_or_default();
+    let fatbin = Fatbin::parse(&bytes)?;
+    let is_format_1 = manifest.format == 1;
+    let (options, tree) = match is_format_1 {
+        true => (format_1::describe(plan)?, Tree::of_format_1(plan)?),
+        false => (plan.describe(), Tree::new(plan)),
+    };
+    let mismatch = |now: &Request| {
+        let images = list(fatbin.entries().iter().map(|entry| entry.image()));
+        format!("{} asks for `{}`, but it was built for `{}` ({images})", now.origin, now.text, origin.archs)
+    };
+    let was_built_for = |now: &Request| origin.archs.parse().is_ok_and(|before| now.list == before);
+    let declared = Request::declared(plan.archs.as_deref())?;
+    let request = Request::new(plan.archs.as_deref(), None)?;
+
+    let mut changes = changed_options(&origin, &options);
+    changes.extend((!was_built_for(&declared)).then(|| mismatch(&declared)));
+    changes.extend(origin::changed_files(&tree, &origin)?);
+    if !changes.is_empty() {
+        return Ok(outdated(plan, &changes.join(", and ")));
+    }
+    let named = request.list.named();
+    let is_covered = was_built_for(&request) || (!request.list.has_presets() && has_all(plan, named, &fatbin));
+    if !is_covered {
+        return Ok(unusable(plan, &format!("{}; unset {} to use it", mismatch(&request), request.origin)));
+    }
+
+    let mut doubt = None;
+    if is_format_1 {
+        let sources = doubts::Sources::read(&tree, &origin);
+        manifest.fixed_blocks = sources.may_fix_blocks(plan);
+        let fault = sources.possible_fault(plan, &manifest)?;
+        doubt =
+            fault.map(|fault| format!("is in format 1, which may be wrong where {fault}; run `cargo fatbin prepare`"));
+    }
+    let meant = request.in_dialect(named.clone());
+    if meant != *named && !has_all(plan, &meant, &fatbin) {
+        let images =
+            meant.cubins.iter().map(ToString::to_string).chain(meant.ptx.iter().map(|arch| arch.virtual_name()));
+        doubt = Some(format!("lacks some of what {} stands for: {}", request.origin, list(images)));
+    }
+    let artifacts = Artifacts::new(bytes, manifest);
+    Ok(match doubt {
+        Some(doubt) => Prepared::Doubtful { artifacts, doubt: format!("the prepared bundle `{}` {doubt}", plan.name) },
+        None => Prepared::Fresh(artifacts),
+    })
+}
+
+fn changed_options(origin: &Origin, now: &BTreeMap<String, Vec<String>>) -> Vec<String> {
+    // A machine may set these for all its builds, and they change no code.
+    const INERT: [&str; 6] = [
+        "-allow-unsupported-compiler",
+        "--allow-unsupported-compiler",
+        "-Wno-deprecated-gpu-targets",
+        "--Wno-deprecated-gpu-targets",
+        "-w",
+        "--disable-warnings",
+    ];
+    let matters = |option: &&String| !INERT.contains(&option.as_str());
+    let change = |name: &String| match (origin.options.get(name), now.get(name)) {
+        (Some(before), Some(now)) if before.iter().filter(matters).ne(now.iter().filter(matters)) => {
+            Some(format!("the options of {name} were {before:?} but are {now:?}"))
+        }
+        (None, _) => Some(format!("{name} was added")),
+        (_, None) => Some(format!("{name} was removed")),
+        _ => None,
+    };
+    BTreeSet::from_iter(now.keys().chain(origin.options.keys())).into_iter().filter_map(change).collect()
+}
+
+/// Whether the bundle has every image that `targets` asks of its sources.
+fn has_all(plan: &Plan, targets: &Targets, fatbin: &Fatbin<'_>) -> bool {
+    let has = |kind, arch| {
+        let is_needed = plan.inputs.iter().any(|input| input.is_built_for(arch));
+        !is_needed || fatbin.entries().iter().any(|entry| (entry.kind(), entry.arch()) == (kind, arch))
+    };
+    targets.cubins.iter().all(|&arch| has(EntryKind::Sass, arch))
+        && targets.ptx.iter().all(|&arch| has(EntryKind::Ptx, arch))
+}

@@ -1,0 +1,132 @@
+//! What a prepared bundle was made from: recording it, and telling what has changed since, with no toolkit.
+
+use super::tree::Tree;
+use crate::base::error::Result;
+use crate::base::{env, watch};
+use crate::plan::Plan;
+use crate::product::pipeline::Resources;
+use crate::stage::preprocess::{HeaderNames, Text};
+use crate::toolkit::HEADER_VARIABLES;
+use crate::toolkit::archs::Request;
+use cuda_image::__private::manifest::Origin;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+/// The origin of a bundle that was built from these texts. It leaves out only the toolkit's and the system's headers.
+pub fn record(resources: &Resources, plan: &Plan, request: &Request, texts: &[Arc<Text<'_>>]) -> Origin {
+    let mut own_files = BTreeSet::new();
+    for input in &plan.inputs {
+        own_files.insert(input.name());
+        own_files.extend(input.flags.named.files.iter().map(|path| Tree::name_of(path)));
+    }
+    let mut probed = BTreeSet::new();
+    let mut is_computed = false;
+    for text in texts {
+        let of_options = HeaderNames::in_source(text.unit.own_text().as_bytes());
+        probed.extend(of_options.all().cloned());
+        is_computed |= of_options.is_computed;
+        for file in &text.sources.read {
+            let names = resources.files.header_names(&file.path);
+            if resources.tools.toolkit.is_system_path(&file.path) {
+                // A new header of the crate's could shadow it, or be one that it tests for.
+                let path = file.path.to_string_lossy();
+                let ending =
+                    path.rsplit_once("/include/").or(path.rsplit_once('/')).map_or(&*path, |(_, ending)| ending);
+                probed.insert(ending.to_owned());
+                probed.extend(names.tested.iter().cloned());
+                continue;
+            }
+            own_files.insert(match text.unit.split(&file.name) {
+                Some((folder, rest)) => folder.name_of(rest),
+                None => Tree::name_of(&file.path),
+            });
+            probed.extend(names.all().cloned());
+            is_computed |= names.is_computed;
+        }
+    }
+
+    let tree = Tree::new(plan);
+    let hashed = |names: BTreeSet<String>| {
+        BTreeMap::from_iter(names.into_iter().filter_map(|name| Some((name.clone(), tree.hash(&name)?))))
+    };
+    let system_folders = tree.folders.iter().filter(|folder| resources.tools.toolkit.is_system_path(&folder.path));
+    let mut origin = Origin {
+        options: plan.describe(),
+        archs: request.text.clone(),
+        files: hashed(own_files),
+        probed: probed.into_iter().collect(),
+        listing: None,
+        system_folders: system_folders.map(|folder| folder.name.clone()).collect(),
+    };
+    // A lookalike's folder is searched in turn, so this goes on until a comparison would find nothing new.
+    origin.files.extend(hashed(tree.lookalikes(&origin)));
+    loop {
+        let new = hashed(new_lookalikes(&tree, &origin).collect());
+        if new.is_empty() {
+            break;
+        }
+        origin.files.extend(new);
+    }
+    origin.listing = is_computed.then(|| tree.listing(&origin));
+    origin
+}
+
+/// Each change to the files since `origin` was recorded. It also tells Cargo where the next one could be.
+pub fn changed_files(tree: &Tree, origin: &Origin) -> Result<Vec<String>> {
+    watch_all(tree, origin)?;
+    let mut changes = Vec::new();
+    for (name, before) in &origin.files {
+        match tree.hash(name) {
+            Some(now) if now == *before => {}
+            Some(_) => changes.push(format!("{name} has changed")),
+            // It is a header of the author's machine, which the users of the crate need not have.
+            None if Path::new(name).is_absolute() => {}
+            None => changes.push(format!("{name} is missing")),
+        }
+    }
+    changes.extend(new_lookalikes(tree, origin).map(|name| format!("{name} is new and may shadow a header")));
+    changes.extend(replaced_through_variables(tree, origin));
+
+    if let Some(before) = origin.listing.as_ref().filter(|_| changes.is_empty()) {
+        let now = tree.listing(origin);
+        let differences = &BTreeSet::from_iter(before) ^ &BTreeSet::from_iter(&now);
+        changes.extend(
+            differences.iter().map(|name| format!("{name} has come or gone, and `__has_include` may ask for it")),
+        );
+    }
+    Ok(changes)
+}
+
+/// The headers outside the crate that a variable like `CPATH` now leads to another version of.
+fn replaced_through_variables(tree: &Tree, origin: &Origin) -> Vec<String> {
+    let folders: Vec<_> = HEADER_VARIABLES.into_iter().flat_map(env::folders).collect();
+    let mut changes = Vec::new();
+    for (name, before) in origin.files.iter().filter(|(name, _)| Path::new(name).is_absolute()) {
+        let endings = name.match_indices('/').map(|(slash, _)| &name[slash + 1..]);
+        let candidates = endings.flat_map(|ending| folders.iter().map(move |folder| folder.join(ending)));
+        let mut others = candidates
+            .map(|path| path.to_string_lossy().into_owned())
+            .filter(|other| !origin.files.contains_key(other));
+        let differing = others.find(|other| tree.hash(other).is_some_and(|hash| hash != *before));
+        changes.extend(differing.map(|other| format!("{other} may be read in place of {name}")));
+    }
+    changes
+}
+
+/// The lookalikes that are not, under any name, among the files of `origin`.
+pub fn new_lookalikes<'a>(tree: &'a Tree, origin: &Origin) -> impl Iterator<Item = String> + use<'a> {
+    let known: BTreeSet<_> = origin.files.keys().filter_map(|name| tree.identity(name)).collect();
+    let is_new = move |name: &String| tree.identity(name).is_some_and(|path| !known.contains(&path));
+    tree.lookalikes(origin).into_iter().filter(is_new)
+}
+
+fn watch_all(tree: &Tree, origin: &Origin) -> Result<()> {
+    origin.files.keys().try_for_each(|name| watch::path_and_links(&tree.path(name)))?;
+    let endings = origin.files.keys().chain(&origin.probed).flat_map(|name| {
+        [0].into_iter().chain(name.match_indices('/').map(|(slash, _)| slash + 1)).map(|start| &name[start..])
+    });
+    let folders =
+        tree.searched(origin).into_iter().map(|folder| tree.path(&format!("{folder}/")).components().collect());
+    watch::searches(&folders.collect(), &endings.collect())
+}

@@ -1,0 +1,21 @@
+//! The runner layer: runs a command once, and decides when. It knows nothing of CUDA.
+//!
+//! A [`Step`] describes one command with its input and output files. The [`Runner`] gives its outputs, from the cache or by
+//! running it in a scratch folder. The [`Scheduler`] starts the jobs that do so, within Cargo's limit.
+
+pub mod cache;
+mod job;
+mod run;
+mod scheduler;
+mod scratch;
+mod step;
+pub mod terminal;
+mod tokens;
+mod trace;
+mod transcript;
+
+pub use job::{Job, all, both};
+pub use run::Runner;
+pub use scheduler::{Demand, Scheduler};
+pub use scratch::{Scratch, Workspace};
+pub use step::{Alias, Content, InputFile, Outputs, Program, Step, Subject};

@@ -1,0 +1,164 @@
+//! Gives a [`Step`]'s outputs: from the cache if they are there, and otherwise by running it in a scratch folder.
+
+use super::cache::{Cache, Digest, Entry};
+use super::scratch::{Scratch, Workspace};
+use super::step::{Outputs, Step, Subject};
+use super::trace::Trace;
+use super::transcript::Transcript;
+use crate::base::error::{Cause, Error, Result, bail};
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::process::ExitStatus;
+
+/// The part of a cache entry that holds a step's messages. The other parts are its files.
+const LOG_PART: &str = "messages";
+/// If this much can be written after a step, the disk was not full during it.
+const ROOM_BYTES: usize = 1 << 16;
+
+pub struct Runner {
+    pub cache: Cache,
+    pub scratch: Scratch,
+    trace: Trace,
+    transcript: Option<Transcript>,
+}
+
+/// A step that has run, whether or not it succeeded.
+pub struct Finished {
+    pub folder: Workspace,
+    pub status: ExitStatus,
+    /// Standard output, for a step that [prints its result](Step::prints_result).
+    pub printed: Vec<u8>,
+    pub log: String,
+}
+
+impl Runner {
+    /// With `verbose`, every step's messages also go to a file in `out_dir`.
+    pub fn open(out_dir: &Path, verbose: bool) -> Result<Self> {
+        Ok(Self {
+            cache: Cache::open(out_dir)?,
+            scratch: Scratch::new(out_dir)?,
+            trace: Trace::start(out_dir),
+            transcript: verbose.then(|| Transcript::start(out_dir)),
+        })
+    }
+
+    /// Whether the user wants every step's messages, so that no step may be passed over.
+    pub fn is_verbose(&self) -> bool {
+        self.transcript.is_some()
+    }
+
+    /// The step's outputs. It runs only if the cache lacks them.
+    pub fn run(&self, step: &Step<'_>) -> Result<Outputs> {
+        self.run_by(step, || self.run_uncached(step))
+    }
+
+    /// Like [`run`](Self::run), where `produce` has its own way to get the outputs that the cache lacks.
+    pub fn run_by(&self, step: &Step<'_>, produce: impl FnOnce() -> Result<Outputs>) -> Result<Outputs> {
+        let key = step.key();
+        let outputs = match self.stored(key) {
+            Some(outputs) => outputs,
+            None => {
+                let outputs = produce()?;
+                self.store(key, &outputs);
+                outputs
+            }
+        };
+        self.transcribe(step, &outputs.log);
+        Ok(outputs)
+    }
+
+    /// The outputs of the step with this key, if the cache has them.
+    pub fn stored(&self, key: Digest) -> Option<Outputs> {
+        let Entry { mut parts } = self.cache.get(key)?;
+        let log = String::from_utf8(parts.remove(LOG_PART)?).ok()?;
+        Some(Outputs { files: parts, log })
+    }
+
+    fn store(&self, key: Digest, outputs: &Outputs) {
+        let mut parts: Vec<_> = outputs.files.iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice())).collect();
+        parts.push((LOG_PART, outputs.log.as_bytes()));
+        self.cache.put(key, &parts);
+    }
+
+    /// Runs the step, and collects its files.
+    pub fn run_uncached(&self, step: &Step<'_>) -> Result<Outputs> {
+        let finished = self.execute(step)?;
+        if !finished.status.success() {
+            return Err(finished.failure(step));
+        }
+        let Finished { folder, log, .. } = finished;
+        let mut files = BTreeMap::new();
+        for name in &step.outputs {
+            files.insert(name.to_string(), folder.read(name)?);
+        }
+        // Some programs do not notice a failed write. What they wrote must not reach the cache.
+        if folder.write("room", &[0; ROOM_BYTES]).is_err() {
+            let Step { action, subject, .. } = step;
+            bail!("cannot {action} {subject}: the disk of {} is full; free some space", folder.path().display());
+        }
+        Ok(Outputs { files, log })
+    }
+
+    /// Runs the step. That the program fails is no error here.
+    pub fn execute(&self, step: &Step<'_>) -> Result<Finished> {
+        let folder = match &step.folder_name {
+            Some(name) => self.scratch.named(name)?,
+            None => self.scratch.folder()?,
+        };
+        for input in &step.inputs {
+            input.content.place(&folder, &input.name)?;
+        }
+        let mut command = step.program.command(&folder, &step.args)?;
+        command.args(step.threads.map(|threads| format!("{}{}", threads.option, threads.count)));
+
+        let threads = step.threads.map_or(1, |threads| threads.count);
+        let output = self.trace.time(step.action, &step.subject.to_string(), threads, || command.output());
+        let output = output.map_err(Error::io("run", command.get_program().as_ref()))?;
+        // Some programs write their messages to standard output.
+        let mut log = output.stderr;
+        let mut printed = output.stdout;
+        if !step.prints_result {
+            log.append(&mut printed);
+        }
+        Ok(Finished { folder, status: output.status, printed, log: String::from_utf8_lossy(&log).into_owned() })
+    }
+
+    /// Does work that runs no program, and shows it in the trace as a step.
+    pub fn time<T>(&self, action: &str, subject: &Subject, work: impl FnOnce() -> T) -> T {
+        self.trace.time(action, &subject.to_string(), 1, work)
+    }
+
+    /// Keeps a step's messages for a user who wants them all.
+    pub fn transcribe(&self, step: &Step<'_>, log: &str) {
+        if let Some(transcript) = &self.transcript {
+            let title = format!("{} {}", step.action, step.subject);
+            transcript.add(&title, &step.program.readable(log, &step.subject.aliases));
+        }
+    }
+}
+
+impl Finished {
+    /// The error of a step that did not succeed.
+    pub fn failure(&self, step: &Step<'_>) -> Error {
+        let what = format!("cannot {} {}", step.action, step.subject);
+        if self.was_killed() {
+            return Error::new(format!(
+                "{what}: the compiler was killed, most likely for lack of memory; build with fewer jobs \
+                 (`cargo build -j1`), which resumes from the finished steps"
+            ));
+        }
+        let errors = step.program.errors(&self.log, &step.subject.aliases);
+        if errors.is_empty() {
+            return Error::new(format!("{what}\nthe program ended with {}", self.status));
+        }
+        let is_about_the_machine = errors.contains("No space left") || errors.contains("died due to signal");
+        let cause = if is_about_the_machine { Cause::Other } else { Cause::Rejected };
+        Error::caused(cause, format!("{what}\n{errors}"))
+    }
+
+    fn was_killed(&self) -> bool {
+        // A shell reports a killed child as 137, and a compiler's driver reports its own children in words.
+        let by_status = self.status.code().is_none_or(|code| code == 137 || code == 9);
+        by_status || self.log.lines().any(|line| line == "Killed" || line.contains("died due to signal 9"))
+    }
+}

@@ -1,0 +1,246 @@
+//! Decides which job starts next, and runs it on a thread.
+//!
+//! A pipeline is `async` code that [spawns](Scheduler::spawn) jobs and awaits their results. It runs on the caller's thread
+//! and does no work of its own. A job is an ordinary blocking function that never waits for another job. A thread exists
+//! only while its job holds a token, so there are never more of them than Cargo's `-j`, however many jobs wait.
+
+use super::job::Job;
+use super::tokens::{self, Token, Tokens};
+use crate::base::error::{Error, Result};
+use std::cell::{Cell, RefCell};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::panic::{self, AssertUnwindSafe};
+use std::pin::pin;
+use std::sync::mpsc::{self, Sender};
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, Waker};
+use std::thread::{self, Scope};
+use std::time::{Duration, Instant};
+
+/// The most threads for one job. A program may record their number in its output, where one digit is easy to normalise.
+const MAX_THREADS: usize = 8;
+/// How long the first job waits for tokens that it could use but does not need. They take a moment to arrive.
+const SETTLING: Duration = Duration::from_millis(20);
+/// How long a job that needs two tokens waits for other crates to give one up, when none of ours is running. Two build
+/// scripts could otherwise wait for each other for ever.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// How often to look again when nothing has happened, for those two times and for a token of another thread's build.
+const TICK: Duration = Duration::from_millis(25);
+
+/// What a job asks for.
+#[derive(Clone, Copy)]
+pub struct Demand {
+    /// A higher one goes first, so that the longest chain of jobs does not start last.
+    priority: u64,
+    least_threads: usize,
+    most_threads: usize,
+}
+
+impl Demand {
+    pub fn one_thread(priority: u64) -> Self {
+        Self { priority, least_threads: 1, most_threads: 1 }
+    }
+
+    /// As many threads as are spare.
+    pub fn spare_threads(priority: u64) -> Self {
+        Self { priority, least_threads: 1, most_threads: tokens::limit().min(MAX_THREADS) }
+    }
+
+    /// Two threads or more, unless the build is limited to one job. `sharers` such jobs come at about the same time.
+    pub fn several_threads(priority: u64, sharers: usize) -> Self {
+        let least_threads = tokens::limit().min(2);
+        let share = tokens::limit() / sharers.max(1);
+        Self { priority, least_threads, most_threads: share.clamp(least_threads, MAX_THREADS) }
+    }
+}
+
+/// A job's position in the queue: by priority, and then in the order of arrival.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    priority: Reverse<u64>,
+    arrival: usize,
+}
+
+struct WaitingJob<'env> {
+    demand: Demand,
+    /// It takes the number of threads that it may use.
+    work: Box<dyn FnOnce(usize) + Send + 'env>,
+}
+
+enum Event {
+    TokenArrived(Token),
+    JobEnded { tokens: Vec<Token>, outcome: thread::Result<()> },
+}
+
+/// Jobs may borrow whatever outlives `'env`.
+#[derive(Default)]
+pub struct Scheduler<'env> {
+    queue: RefCell<BTreeMap<Turn, WaitingJob<'env>>>,
+    arrivals: Cell<usize>,
+}
+
+/// What the machine is doing for us.
+struct Load {
+    tokens: Tokens,
+    running: usize,
+    /// When the last running job ended.
+    idle_since: Instant,
+}
+
+impl<'env> Scheduler<'env> {
+    /// Queues `work`, which gets the number of threads that it may use.
+    pub fn spawn<T: Send + Sync + 'env>(
+        &self,
+        demand: Demand,
+        work: impl FnOnce(usize) -> Result<T> + Send + 'env,
+    ) -> Job<T> {
+        let result = Arc::new(OnceLock::new());
+        let job = Job { result: result.clone() };
+        let work = Box::new(move |threads| {
+            result.get_or_init(|| work(threads));
+        });
+        let turn = Turn { priority: Reverse(demand.priority), arrival: self.arrivals.replace(self.arrivals.get() + 1) };
+        self.queue.borrow_mut().insert(turn, WaitingJob { demand, work });
+        job
+    }
+
+    /// Runs jobs until `pipeline` has its result. Jobs that are running then are left to end, and no others start.
+    pub fn run<T>(&self, pipeline: impl Future<Output = Result<T>>) -> Result<T> {
+        let mut pipeline = pin!(pipeline);
+        let mut result = None;
+        self.run_until(&mut || {
+            if let Poll::Ready(ready) = pipeline.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+                result = Some(ready);
+            }
+            result.is_some()
+        })?;
+        result.expect("the loop ends only when the pipeline is ready")
+    }
+
+    /// `advance` lets the pipeline take the results so far, and says whether it has ended.
+    fn run_until(&self, advance: &mut dyn FnMut() -> bool) -> Result<()> {
+        let (sender, events) = mpsc::channel();
+        let for_tokens = sender.clone();
+        let tokens = Tokens::new(move |token| drop(for_tokens.send(Event::TokenArrived(token))));
+        let mut load = Load { tokens, running: 0, idle_since: Instant::now() };
+        thread::scope(|scope| {
+            let mut has_news = true;
+            while !(has_news && advance()) {
+                load.tokens.adjust_to(self.threads_wanted());
+                while let Some(threads) = self.threads_for_next(&load) {
+                    self.start_next(threads, &mut load, scope, sender.clone())?;
+                }
+                load.tokens.adjust_to(self.threads_wanted());
+
+                has_news = false;
+                for event in events.recv_timeout(TICK).into_iter().chain(events.try_iter()) {
+                    has_news |= matches!(event, Event::JobEnded { .. });
+                    load.note(event);
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn threads_wanted(&self) -> usize {
+        self.queue.borrow().values().take(tokens::limit()).map(|job| job.demand.most_threads).sum()
+    }
+
+    /// The number of threads to start the first job of the queue on, if it is to start now.
+    ///
+    /// This is the only place that decides what starts. No job overtakes the first, which would starve a large one.
+    fn threads_for_next(&self, load: &Load) -> Option<usize> {
+        let queue = self.queue.borrow();
+        let Demand { least_threads, most_threads, .. } = queue.values().next()?.demand;
+        let free = load.tokens.free.len();
+        let is_busy = load.running > 0;
+        let idle_for = if is_busy { Duration::ZERO } else { load.idle_since.elapsed() };
+
+        let expects_more = free < most_threads && load.tokens.requested > 0 && !is_busy && idle_for < SETTLING;
+        let has_enough = free >= least_threads || (free > 0 && idle_for > PATIENCE);
+        if expects_more || !has_enough {
+            return None;
+        }
+        let spare = free.saturating_sub(queue.len() - 1);
+        Some(spare.clamp(least_threads, most_threads))
+    }
+
+    fn start_next<'scope>(
+        &self,
+        threads: usize,
+        load: &mut Load,
+        scope: &'scope Scope<'scope, '_>,
+        events: Sender<Event>,
+    ) -> Result<()>
+    where
+        'env: 'scope,
+    {
+        let Some((_, WaitingJob { work, .. })) = self.queue.borrow_mut().pop_first() else { return Ok(()) };
+        let available = threads.min(load.tokens.free.len());
+        let tokens = load.tokens.free.drain(..available).collect();
+        let run = move || {
+            let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(threads)));
+            // Nobody listens once the pipeline has ended.
+            let _ = events.send(Event::JobEnded { tokens, outcome });
+        };
+        let cannot_start = |error| Error::new(format!("cannot start a thread: {error}; raise the limit on processes"));
+        thread::Builder::new().spawn_scoped(scope, run).map_err(cannot_start)?;
+        load.running += 1;
+        Ok(())
+    }
+}
+
+impl Load {
+    fn note(&mut self, event: Event) {
+        match event {
+            Event::TokenArrived(token) => self.tokens.receive(token),
+            Event::JobEnded { outcome: Err(payload), .. } => panic::resume_unwind(payload),
+            Event::JobEnded { tokens, outcome: Ok(()) } => {
+                self.tokens.free.extend(tokens);
+                self.running -= 1;
+                self.idle_since = Instant::now();
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runner::job::all;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    #[test]
+    fn thousands_of_jobs_share_a_bounded_number_of_threads() {
+        let running = AtomicUsize::new(0);
+        let scheduler = Scheduler::default();
+        let jobs = (0..2000).map(|_| {
+            scheduler.spawn(Demand::one_thread(0), |_| {
+                let at_once = running.fetch_add(1, Ordering::SeqCst) + 1;
+                thread::yield_now();
+                running.fetch_sub(1, Ordering::SeqCst);
+                Ok(at_once)
+            })
+        });
+        let counts = scheduler.run(all(jobs)).unwrap();
+        assert_eq!(counts.len(), 2000);
+        assert!(counts.into_iter().max() <= Some(tokens::limit()));
+    }
+
+    #[test]
+    fn the_highest_priority_starts_first_and_a_failure_stops_the_rest() {
+        let started = AtomicUsize::new(0);
+        let scheduler = Scheduler::default();
+        let slow = |_| {
+            started.fetch_add(1, Ordering::SeqCst);
+            thread::sleep(Duration::from_millis(50));
+            Ok(())
+        };
+        let mut jobs: Vec<_> =
+            (0..10 * tokens::limit()).map(|_| scheduler.spawn(Demand::one_thread(1), slow)).collect();
+        jobs.push(scheduler.spawn(Demand::one_thread(2), |_| Err(Error::new("it failed"))));
+        assert_eq!(scheduler.run(all(jobs)).unwrap_err().to_string(), "it failed");
+        assert!(started.load(Ordering::SeqCst) < 10 * tokens::limit());
+    }
+}

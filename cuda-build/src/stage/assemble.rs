@@ -1,0 +1,74 @@
+//! The assemble stage: PTX comes in, and ptxas makes a cubin of it.
+
+use crate::base::error::Result;
+use crate::runner::{Content, Subject};
+use crate::toolkit::{Tool, Toolkit, Tools};
+use cuda_image::Arch;
+use memchr::memmem;
+
+/// PTX this long keeps ptxas busy for seconds, so it is split over threads. The instructions stay the same.
+const SPLIT_FROM_BYTES: usize = 2 << 20;
+
+/// PTX, with all that decides what becomes of it.
+#[derive(Clone)]
+pub struct PtxModule {
+    pub text: Vec<u8>,
+    pub arch: Arch,
+    /// Whether it is yet to be linked with other code.
+    pub relocatable: bool,
+    /// The [arguments](super::code_args) that it was generated with. nvcc derives those for ptxas from them.
+    pub code_args: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct Assembled {
+    pub cubin: Vec<u8>,
+    /// Includes what `ptxas -v` says of each function.
+    pub log: String,
+}
+
+/// Whether [`assemble`] would use more than one thread.
+pub fn is_worth_splitting(ptx: &PtxModule, toolkit: &Toolkit) -> bool {
+    ptx.text.len() >= SPLIT_FROM_BYTES && toolkit.is_at_least(13, 0)
+}
+
+pub fn assemble(tools: &Tools, subject: Subject, ptx: &PtxModule, threads: usize) -> Result<Assembled> {
+    let target = format!("-gencode=arch={},code={}", ptx.arch.virtual_name(), ptx.arch);
+    let mut step = tools
+        .step(Tool::Nvcc, "assemble", subject)
+        .args(["-cubin", &target, "unit.ptx", "-o", "unit.cubin", "-Xptxas=-v"])
+        .args(ptx.relocatable.then_some("-rdc=true"))
+        .args(&ptx.code_args)
+        .input("unit.ptx", Content::bytes(&ptx.text))
+        .outputs(["unit.cubin"]);
+    let is_split = threads > 1 && is_worth_splitting(ptx, &tools.toolkit);
+    if is_split {
+        step = step.on_threads("-Xptxas=--split-compile=", threads);
+    }
+    let mut outputs = tools.runner.run(&step)?;
+    let mut cubin = outputs.take("unit.cubin")?;
+    if is_split {
+        normalise_thread_count(&mut cubin);
+    }
+    Ok(Assembled { cubin, log: outputs.log })
+}
+
+/// The cubin records ptxas's options. The number of threads depends on the moment, and changes nothing else.
+fn normalise_thread_count(cubin: &mut [u8]) {
+    let option = b"-split-compile ";
+    if let Some(at) = memmem::find(cubin, option)
+        && let Some(digit) = cubin.get_mut(at + option.len())
+    {
+        *digit = b'2';
+    }
+}
+
+/// The PTX that was generated for `from`, labelled for `to`.
+pub fn retarget(ptx: &[u8], from: Arch, to: Arch) -> Vec<u8> {
+    let old = format!("\n.target {from}");
+    let new = format!("\n.target {to}");
+    match memmem::find(ptx, old.as_bytes()) {
+        Some(at) => [&ptx[..at], new.as_bytes(), &ptx[at + old.len()..]].concat(),
+        None => ptx.to_vec(),
+    }
+}

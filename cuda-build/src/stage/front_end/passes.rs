@@ -1,0 +1,170 @@
+//! The ways to run nvcc's front end on one text: to generate code, or only to read its declarations.
+
+use crate::base::error::Result;
+use crate::plan::BundleOptions;
+use crate::runner::{Outputs, Step};
+use crate::stage::code_args::code_args;
+use crate::stage::preprocess::Text;
+use crate::toolkit::{Tool, Tools, ptx_target};
+use cuda_image::Version;
+
+/// nvcc takes a file with this extension to be preprocessed already.
+pub const TEXT_FILE: &str = "unit.cup";
+pub const CODE_FILE: &str = "unit.out";
+pub const LOWERED_FILE: &str = "unit.gpu";
+pub const STUBS_FILE: &str = "unit.stub.c";
+const KEEP_DECLARATIONS: &str =
+    "-Xcicc=--gen_device_file_name,unit.gpu,--gen_c_file_name,unit.c,--stub_file_name,unit.stub.c";
+
+/// The same files as `nvcc -cubin --keep` leaves them. The cubin is then the main output.
+const KEPT_PTX: &str = "unit.ptx";
+const KEPT_LOWERED: &str = "unit.cudafe1.gpu";
+const KEPT_STUBS: &str = "unit.cudafe1.stub.c";
+
+/// `nvcc -ptx` runs ptxas as a check, for up to a second. All our PTX is assembled anyway, so this makes it a no-op.
+const SKIP_CHECK: &str = "-Xptxas=--version";
+
+/// What becomes of the code.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Mode {
+    WholeProgram,
+    Relocatable,
+    Lto,
+}
+
+/// What the front end wrote when it generated code.
+pub struct Translation {
+    /// The PTX or, with [`Mode::Lto`], a fatbin of LTO-IR.
+    pub code: Vec<u8>,
+    /// A compile to LTO-IR does not keep them.
+    pub declarations: Option<Declarations>,
+    /// The cubin, if the same step has made it.
+    pub cubin: Option<Vec<u8>>,
+    pub log: String,
+}
+
+/// The compiler's own account of what a text declares.
+pub struct Declarations {
+    /// The program, lowered to C.
+    pub lowered: Vec<u8>,
+    /// The host's launch stubs, which have a mangled name even for `extern "C"` kernels.
+    pub stubs: Vec<u8>,
+    pub log: String,
+}
+
+impl Declarations {
+    fn take(outputs: &mut Outputs, lowered_file: &str, stubs_file: &str) -> Result<Self> {
+        Ok(Self { lowered: outputs.take(lowered_file)?, stubs: outputs.take(stubs_file)?, log: outputs.log.clone() })
+    }
+}
+
+/// The front end, set up for one text.
+pub struct FrontEnd<'a> {
+    pub tools: &'a Tools,
+    pub text: &'a Text<'a>,
+    pub(super) mode: Mode,
+    splits: bool,
+    args: Vec<String>,
+}
+
+impl<'a> FrontEnd<'a> {
+    pub fn new(tools: &'a Tools, text: &'a Text<'a>, mode: Mode, options: &BundleOptions) -> Result<Self> {
+        let mut args = vec![text.unit.stable_name_arg()];
+        if mode != Mode::WholeProgram {
+            args.push("-rdc=true".to_owned());
+        }
+        args.extend(code_args(text.unit.input, options, &tools.toolkit)?);
+        if options.split_compile {
+            tools.toolkit.require(Version::new(12, 1), "split-compile")?;
+        }
+        Ok(Self { tools, text, mode, splits: options.split_compile, args })
+    }
+
+    /// A step from [`TEXT_FILE`] to [`CODE_FILE`], which does not yet say what that is to hold.
+    pub(super) fn step(&self, action: &'static str) -> Step<'_> {
+        let subject = self.text.unit.subject().for_target(self.text.view.arch);
+        self.tools
+            .step(Tool::Nvcc, action, subject)
+            .args([TEXT_FILE, "-o", CODE_FILE])
+            .args(&self.args)
+            .outputs([CODE_FILE])
+    }
+
+    pub(super) fn ptx_arg(&self) -> String {
+        ptx_target(self.text.view.arch)
+    }
+
+    pub(super) fn lto_arg(&self) -> String {
+        let target = self.text.view.arch.virtual_name();
+        format!("-gencode=arch={target},code={}", target.replace("compute", "lto"))
+    }
+
+    /// Whether its code is generated through the user's compiler cache.
+    pub(super) fn is_launched(&self) -> bool {
+        self.mode != Mode::Lto && self.tools.has_launcher()
+    }
+
+    pub(super) fn compile_step(&self, threads: usize) -> Step<'_> {
+        let step = self.step("compile").input(TEXT_FILE, self.text.content(""));
+        let step = if self.mode == Mode::Lto {
+            step.args(["-fatbin", &self.lto_arg()])
+        } else if self.is_launched() {
+            self.for_launcher(step)
+        } else {
+            step.args([KEEP_DECLARATIONS, "-ptx", &self.ptx_arg(), SKIP_CHECK]).outputs([LOWERED_FILE, STUBS_FILE])
+        };
+        if self.splits && threads > 1 { step.on_threads("--split-compile=", threads) } else { step }
+    }
+
+    /// The front end and ptxas in one call, the form that sccache understands. It takes only CUDA C++, so the text is
+    /// preprocessed again, which changes nothing.
+    fn for_launcher<'s>(&self, mut step: Step<'s>) -> Step<'s> {
+        step.args.splice(..0, ["-x".to_owned(), "cu".to_owned()]);
+        let arch = self.text.view.arch;
+        let target = format!("-gencode=arch={},code={arch}", arch.virtual_name());
+        let as_it_is = if self.tools.toolkit.host.msvc { "-D__CUDA_RUNTIME_H__" } else { "-Xcompiler=-fpreprocessed" };
+        step.args([as_it_is, "-cubin", "--keep", &target, "-Xptxas=-v"]).outputs([KEPT_PTX, KEPT_LOWERED, KEPT_STUBS])
+    }
+
+    /// Names the outputs of the [`compile_step`](Self::compile_step).
+    pub(super) fn translation(&self, mut outputs: Outputs) -> Result<Translation> {
+        let main_output = outputs.take(CODE_FILE)?;
+        if self.is_launched() {
+            let declarations = Declarations::take(&mut outputs, KEPT_LOWERED, KEPT_STUBS)?;
+            let code = outputs.take(KEPT_PTX)?;
+            return Ok(Translation {
+                code,
+                declarations: Some(declarations),
+                cubin: Some(main_output),
+                log: outputs.log,
+            });
+        }
+        let declarations = match self.mode {
+            Mode::Lto => None,
+            Mode::WholeProgram | Mode::Relocatable => Some(Declarations::take(&mut outputs, LOWERED_FILE, STUBS_FILE)?),
+        };
+        Ok(Translation { code: main_output, declarations, cubin: None, log: outputs.log })
+    }
+
+    /// Reads the declarations without generating code.
+    pub fn check(&self) -> Result<Declarations> {
+        self.run_check("check", &[], "")
+    }
+
+    /// Like [`check`](Self::check), with questions in C++ after the text. Every one that fails is reported.
+    pub fn probe(&self, questions: &str) -> Result<Declarations> {
+        self.run_check("measure the types of", &["-Xcudafe=--error_limit=1000000"], questions)
+    }
+
+    fn run_check(&self, action: &'static str, args: &[&str], appendix: &str) -> Result<Declarations> {
+        // Older releases always generate code, which takes little time if it is not optimised.
+        let no_code = if self.tools.toolkit.is_at_least(12, 3) { "-fdevice-syntax-only" } else { "-Xcicc=-O0" };
+        let step = self
+            .step(action)
+            .args(args.iter().copied())
+            .args(["-ptx", &self.ptx_arg(), no_code, SKIP_CHECK, KEEP_DECLARATIONS])
+            .input(TEXT_FILE, self.text.content(appendix))
+            .outputs([LOWERED_FILE, STUBS_FILE]);
+        Declarations::take(&mut self.tools.runner.run(&step)?, LOWERED_FILE, STUBS_FILE)
+    }
+}

@@ -1,0 +1,111 @@
+//! The interface stage: the front end's lowered C comes in, and the kernels, variables and types of one text go out.
+//!
+//! [`lowered`] reads the declarations, [`probe`] has the compiler confirm them, and [`types`] joins the two accounts.
+
+mod declaration;
+mod escapes;
+mod kernel;
+mod lowered;
+mod probe;
+mod question;
+mod rust_names;
+mod spelling;
+mod tokens;
+mod types;
+mod variable;
+
+pub use kernel::Kernel;
+pub use rust_names::{item_path, type_words};
+pub use variable::is_users_variable;
+
+use crate::base::error::{Result, bail};
+use crate::plan::Instance;
+use crate::stage::front_end::{Declarations, FrontEnd};
+use cuda_image::__private::manifest::{TypeDef, Variable};
+use escapes::Escapes;
+use kernel::Declared;
+use lowered::Lowered;
+use probe::Probe;
+use std::collections::BTreeMap;
+use types::Types;
+use variable::{describe_variable, variable_candidate};
+
+/// The most warnings about types that one source gives. A library's templates can give hundreds.
+const MAX_WARNINGS: usize = 20;
+
+/// Everywhere in it, the name of a [`Type::Named`] is a tag: a key of `types`.
+pub struct Interface {
+    /// The file, for messages.
+    pub source: String,
+    pub kernels: Vec<Kernel>,
+    pub variables: Vec<Variable>,
+    pub types: BTreeMap<String, TypeDef>,
+    pub warnings: Vec<String>,
+}
+
+impl Interface {
+    pub fn read(front_end: &FrontEnd<'_>, declarations: &Declarations) -> Result<Self> {
+        let source = front_end.text.unit.input.label.clone();
+        let escapes = Escapes { text: front_end.text.bytes()? };
+        let Lowered { kernels, variables, definitions } =
+            Lowered::parse(&String::from_utf8_lossy(&declarations.lowered), front_end.tools.toolkit.host.msvc);
+        let stubs = kernel::stubs_of_unmangled(&String::from_utf8_lossy(&declarations.stubs), &kernels);
+        let declared: Vec<_> = kernels.iter().map(|kernel| Declared::new(kernel, &stubs)).collect();
+        let variables = variables.into_values().map(|variable| variable.declaration);
+        let variables: Vec<_> = variables.filter(|variable| is_users_variable(&variable.name)).collect();
+
+        let mut roots: Vec<_> = declared.iter().flat_map(|kernel| kernel.candidates(&definitions, escapes)).collect();
+        roots.extend(variables.iter().filter_map(|variable| variable_candidate(variable, &definitions, escapes)));
+        let probe = Probe::run(front_end, definitions, escapes, &roots)?;
+
+        let mut types = Types::new(&probe);
+        let mut kernels: Vec<_> = declared.iter().map(|kernel| kernel.describe(&probe, &mut types)).collect();
+        name_instances(front_end, &probe, &mut kernels)?;
+        let variables = variables.iter().map(|variable| describe_variable(variable, &probe, &mut types)).collect();
+        let types::Finished { definitions, mut warnings } = types.finish();
+
+        if warnings.len() > MAX_WARNINGS {
+            let more = warnings.drain(MAX_WARNINGS..).count();
+            warnings.push(format!("{more} more types and pointers are untyped in part"));
+        }
+        let mut warnings: Vec<_> = warnings.iter().map(|warning| format!("in {source}, {warning}")).collect();
+        if let Some(error) = &probe.failure {
+            warnings.insert(0, format!("the structs of {source} are untyped: {error}"));
+        }
+        Ok(Self { source, kernels, variables, types: definitions, warnings })
+    }
+}
+
+/// Gives the kernels that `instantiate` asks for their names.
+fn name_instances(front_end: &FrontEnd<'_>, probe: &Probe<'_>, kernels: &mut [Kernel]) -> Result<()> {
+    let input = front_end.text.unit.input;
+    for Instance { cpp: instance, rust_name: name } in &input.instances {
+        let symbol = probe.instance(instance);
+        let Some(kernel) = kernels.iter_mut().find(|kernel| Some(kernel.symbol.as_str()) == symbol) else {
+            if let Some(error) = &probe.failure {
+                return Err(error.clone());
+            }
+            bail!("cannot instantiate `{instance}` in {}: it is not a __global__ function template", input.label);
+        };
+        if let Some(earlier) = kernel.alias.replace(name.clone()) {
+            bail!("`{instance}` in {} is instantiated as both `{earlier}` and `{name}`; keep one", input.label);
+        }
+    }
+    Ok(())
+}
+
+/// Reads lowered C, for the fuzzer.
+#[cfg(fuzzing)]
+pub fn fuzz(text: &str) {
+    let lowered = Lowered::parse(text, false);
+    let escapes = Escapes { text: b"" };
+    let stubs = kernel::stubs_of_unmangled(text, &lowered.kernels);
+    for kernel in &lowered.kernels {
+        Declared::new(kernel, &stubs).candidates(&lowered.definitions, escapes);
+    }
+    for name in &lowered.definitions.classes {
+        lowered.definitions.record(name);
+    }
+    question::Question::Instance(String::new()).answer(0, &lowered);
+    question::refused(&escapes.undo(text));
+}

@@ -1,0 +1,246 @@
+//! Has nvcc itself vouch for each type, field and pointee.
+//!
+//! The lowered C cannot be trusted for them: it spells `__int128` as `long long`, hides some enums, and leaves out
+//! structs that are only pointed to. So [questions](super::question) are appended to the source, in passes that generate
+//! no code. A pass can show the fields of a struct that was only pointed to, which the next one asks about.
+
+use super::escapes::Escapes;
+use super::lowered::{Definitions, Lowered};
+use super::question::{self, Answer, FieldAnswer, Leaf, Question};
+use super::spelling::Spelling;
+use crate::base::error::{Cause, Error, Result};
+use crate::stage::front_end::FrontEnd;
+use cuda_image::__private::demangle_in_full;
+use cuda_image::{MAX_TYPE_DEPTH, Type};
+use std::collections::{HashMap, HashSet, VecDeque};
+
+/// The most types of one source that are reached only through a pointer in a struct. A template can make endless ones.
+pub const MAX_POINTEES: usize = 1024;
+/// One pass for each level, and as many again for questions that the compiler refuses.
+const MAX_PASSES: usize = 2 * MAX_TYPE_DEPTH;
+
+/// A type to be vouched for: the leaf of a parameter, a variable or a field.
+#[derive(Clone)]
+pub struct Candidate {
+    /// As the lowered C has it.
+    pub lowered: Type,
+    /// The ways to write it, in the order to try them.
+    pub spellings: Vec<Spelling>,
+}
+
+/// How far the questions about a [`Candidate`] have come.
+enum Progress<'a> {
+    Vouched(&'a Spelling, &'a Leaf),
+    ToAsk(&'a Spelling),
+    Unreachable,
+}
+
+/// A type that a [walk](Probe::walk) has yet to look at.
+struct Visit {
+    candidate: Candidate,
+    /// How many fields lie between it and a parameter or variable.
+    level: usize,
+    is_pointee: bool,
+}
+
+/// The questions about one source, and the compiler's answers.
+pub struct Probe<'a> {
+    pub definitions: Definitions,
+    pub escapes: Escapes<'a>,
+    /// The tags that lie past a limit.
+    pub past_limit: HashSet<String>,
+    /// Why the questions ended early, if the compiler failed on something other than one of them.
+    pub failure: Option<Error>,
+    /// `None` for a question that the compiler refused.
+    answers: HashMap<Question, Option<Answer>>,
+    /// The spelling that is known to lead to each tag.
+    spellings: HashMap<String, Spelling>,
+}
+
+impl<'a> Probe<'a> {
+    /// Asks about `roots`, all the types that they lead to, and the source's template instances.
+    pub fn run(
+        front_end: &FrontEnd<'_>,
+        definitions: Definitions,
+        escapes: Escapes<'a>,
+        roots: &[Candidate],
+    ) -> Result<Self> {
+        let mut probe = Self {
+            definitions,
+            escapes,
+            past_limit: HashSet::new(),
+            failure: None,
+            answers: HashMap::new(),
+            spellings: HashMap::new(),
+        };
+        let instances = &front_end.text.unit.input.instances;
+        for pass in 0.. {
+            let mut questions = probe.walk(roots);
+            questions.extend(instances.iter().map(|instance| Question::Instance(instance.cpp.clone())));
+            let mut new = HashSet::new();
+            questions.retain(|question| !probe.answers.contains_key(question) && new.insert(question.clone()));
+            if questions.is_empty() || pass == MAX_PASSES || probe.failure.is_some() {
+                break;
+            }
+            probe.ask(front_end, questions)?;
+        }
+        Ok(probe)
+    }
+
+    /// Runs one pass. It answers all the questions, or rules out some and leaves the rest for the next.
+    fn ask(&mut self, front_end: &FrontEnd<'_>, questions: Vec<Question>) -> Result<()> {
+        let msvc = front_end.tools.toolkit.host.msvc;
+        match front_end.probe(&question::source(&questions, msvc)) {
+            Ok(declarations) => {
+                let lowered = Lowered::parse(&String::from_utf8_lossy(&declarations.lowered), msvc);
+                for (index, question) in questions.into_iter().enumerate() {
+                    let answer = question.answer(index, &lowered);
+                    self.answers.insert(question, answer);
+                }
+                self.definitions.extend(lowered.definitions);
+            }
+            Err(error) if error.cause() == Cause::Rejected => {
+                let indices = question::refused(&error.to_string());
+                let refused: Vec<_> = indices.into_iter().filter_map(|index| questions.get(index)).collect();
+                if refused.is_empty() {
+                    self.failure = Some(error);
+                }
+                self.answers.extend(refused.into_iter().map(|question| (question.clone(), None)));
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Every question that `roots` lead to. It supposes that an open question will bear out the lowered C, so that one
+    /// pass is usually enough.
+    fn walk(&mut self, roots: &[Candidate]) -> Vec<Question> {
+        let root = |candidate: &Candidate| Visit { candidate: candidate.clone(), level: 0, is_pointee: false };
+        let mut queue: VecDeque<_> = roots.iter().map(root).collect();
+        let mut questions = Vec::new();
+        let mut visited = HashSet::new();
+        let mut pointees = 0;
+        while let Some(Visit { candidate, level, is_pointee }) = queue.pop_front() {
+            let (spelling, is_vouched) = match self.progress(&candidate) {
+                Progress::Vouched(spelling, _) => (spelling.clone(), true),
+                Progress::ToAsk(spelling) => (spelling.clone(), false),
+                Progress::Unreachable => continue,
+            };
+            let Type::Named { name: tag, .. } = candidate.lowered else {
+                questions.push(Question::Type(spelling));
+                continue;
+            };
+            if visited.contains(&tag) {
+                continue;
+            }
+            if level > MAX_TYPE_DEPTH || (is_pointee && pointees == MAX_POINTEES) {
+                self.past_limit.insert(tag);
+                continue;
+            }
+            pointees += usize::from(is_pointee);
+            questions.push(Question::Type(spelling.clone()));
+            for field in self.definitions.record(&tag).unwrap_or_default().fields {
+                let name = self.escapes.undo(&field.name);
+                let question = Question::Field { owner: spelling.clone(), name: name.clone() };
+                let ty = match self.answers.get(&question) {
+                    Some(Some(Answer::Field(answer))) => &answer.ty,
+                    Some(_) => continue,
+                    None => &field.ty,
+                };
+                if let Type::Named { name: tag, .. } = ty.leaf()
+                    && !is_invented(tag)
+                {
+                    let candidate = Candidate { lowered: ty.leaf().clone(), spellings: vec![spelling.of_field(&name)] };
+                    queue.push_back(Visit { candidate, level: level + 1, is_pointee: has_pointer(ty) });
+                }
+                questions.push(question);
+            }
+            if is_vouched {
+                self.spellings.insert(tag.clone(), spelling);
+            }
+            visited.insert(tag);
+        }
+        questions
+    }
+
+    fn progress<'p>(&'p self, candidate: &'p Candidate) -> Progress<'p> {
+        let known = match &candidate.lowered {
+            Type::Named { name: tag, .. } => self.spellings.get(tag),
+            _ => None,
+        };
+        for spelling in known.into_iter().chain(&candidate.spellings) {
+            match self.answers.get(&Question::Type(spelling.clone())) {
+                None => return Progress::ToAsk(spelling),
+                Some(Some(Answer::Type(leaf))) if leaf.lowered.fixed_width() == candidate.lowered.fixed_width() => {
+                    return Progress::Vouched(spelling, leaf);
+                }
+                Some(_) => {}
+            }
+        }
+        Progress::Unreachable
+    }
+
+    /// What the compiler says of a type, if it could be asked.
+    pub fn leaf<'p>(&'p self, candidate: &'p Candidate) -> Option<&'p Leaf> {
+        match self.progress(candidate) {
+            Progress::Vouched(_, leaf) => Some(leaf),
+            Progress::ToAsk(_) | Progress::Unreachable => None,
+        }
+    }
+
+    /// What the compiler says of a struct, union or enum, if it could be asked.
+    pub fn tagged(&self, tag: &str) -> Option<&Leaf> {
+        match self.answers.get(&Question::Type(self.spellings.get(tag)?.clone()))? {
+            Some(Answer::Type(leaf)) => Some(leaf),
+            _ => None,
+        }
+    }
+
+    /// What the compiler says of a field, by its real name.
+    pub fn field(&self, tag: &str, name: &str) -> Option<&FieldAnswer> {
+        match self.answers.get(&Question::Field { owner: self.spellings.get(tag)?.clone(), name: name.to_owned() })? {
+            Some(Answer::Field(answer)) => Some(answer),
+            _ => None,
+        }
+    }
+
+    /// The symbol of a template instance.
+    pub fn instance(&self, instance: &str) -> Option<&str> {
+        match self.answers.get(&Question::Instance(instance.to_owned()))? {
+            Some(Answer::Instance(symbol)) => Some(symbol),
+            _ => None,
+        }
+    }
+}
+
+/// The struct, union or enum with this tag. `by_use` reaches it through a kernel or variable that has it.
+pub fn tagged_candidate(
+    tag: &str,
+    by_use: Option<Spelling>,
+    definitions: &Definitions,
+    escapes: Escapes<'_>,
+) -> Candidate {
+    let name = escapes.undo(&demangle_in_full(tag).name);
+    let keywords: &[&str] = if definitions.enums.contains_key(tag) { &["enum"] } else { &["struct", "union"] };
+    let mut spellings = Vec::new();
+    // Lambdas and unnamed types get a Rust type only as the type of a field, which gives them a name to go by.
+    if let Some(plain) = Spelling::by_name("", &name).filter(|_| !is_invented(tag)) {
+        spellings.push(plain);
+        spellings.extend(by_use);
+        spellings.extend(keywords.iter().filter_map(|keyword| Spelling::by_name(keyword, &name)));
+    }
+    Candidate { lowered: Type::named(tag, 0, 1), spellings }
+}
+
+/// Whether the front end made the struct up, as it does for a pointer to a method. Such tags change from pass to pass.
+fn is_invented(tag: &str) -> bool {
+    tag.strip_prefix("__T").or(tag.strip_prefix("__C")).is_some_and(|number| number.parse::<u64>().is_ok())
+}
+
+/// Whether a pointer lies between the type and its leaf.
+pub fn has_pointer(ty: &Type) -> bool {
+    match ty {
+        Type::Array(element, _) => has_pointer(element),
+        _ => matches!(ty, Type::ConstPointer(_) | Type::MutPointer(_)),
+    }
+}

@@ -1,0 +1,56 @@
+//! A `__device__` or `__constant__` variable, from its declaration in the lowered C and the probe.
+
+use super::declaration::Declaration;
+use super::escapes::Escapes;
+use super::lowered::Definitions;
+use super::probe::{self, Candidate, Probe, tagged_candidate};
+use super::spelling::Spelling;
+use super::types::{self, Resolved, Types};
+use cuda_image::__private::manifest::Variable;
+use cuda_image::__private::{demangle, demangle_in_full};
+use cuda_image::{Scalar, Type};
+
+/// Where NVIDIA's headers keep variables of their own.
+const LIBRARY_PREFIXES: [&str; 9] =
+    ["__", "std::", "cuda::", "cudart", "nv::", "cub::", "thrust::", "cooperative_groups::", "{"];
+
+/// Whether a variable is the user's, and not the compiler's, a library's or a function's own.
+pub fn is_users_variable(symbol: &str) -> bool {
+    let name = demangle(symbol).name;
+    !name.contains(['(', '$', '.']) && !LIBRARY_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// The leaf of a variable, if only the probe can vouch for it.
+pub fn variable_candidate(
+    variable: &Declaration,
+    definitions: &Definitions,
+    escapes: Escapes<'_>,
+) -> Option<Candidate> {
+    let by_use = Spelling::of_variable(&escapes.undo(&demangle_in_full(&variable.name).name));
+    match variable.ty.leaf() {
+        Type::Named { name: tag, .. } => Some(tagged_candidate(tag, by_use, definitions, escapes)),
+        // Only these can stand for a wider type.
+        leaf @ Type::Scalar(scalar) if matches!(scalar.fixed_width(), Scalar::I64 | Scalar::U64) => {
+            Some(Candidate { lowered: leaf.clone(), spellings: Vec::from_iter(by_use) })
+        }
+        _ => None,
+    }
+}
+
+pub fn describe_variable(variable: &Declaration, probe: &Probe<'_>, types: &mut Types<'_>) -> Variable {
+    let name = demangle(&variable.name).name;
+    let leaf = match (variable.ty.leaf(), variable_candidate(variable, &probe.definitions, probe.escapes)) {
+        (Type::Named { name: tag, .. }, _) => types.tagged(tag),
+        (Type::Scalar(scalar), Some(candidate)) => match probe.leaf(&candidate) {
+            Some(leaf) => {
+                types::true_number(*scalar, leaf).map_or(Resolved::Unknown, |n| Resolved::Known(Type::Scalar(n)))
+            }
+            None if probe::has_pointer(&variable.ty) => Resolved::Unknown,
+            // The cubin vouches for the variable's own size.
+            None => Resolved::Known(Type::Scalar(*scalar)),
+        },
+        (leaf, _) => Resolved::Known(leaf.clone()),
+    };
+    let ty = types.complete(&variable.ty, leaf, || format!("the variable `{name}`"));
+    Variable { path: Vec::new(), name, symbol: variable.name.clone(), ty, constant: variable.constant }
+}

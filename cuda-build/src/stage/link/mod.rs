@@ -1,0 +1,8 @@
+//! The link stage, and the inputs that only it can take: compiled files and NVVM IR.
+
+mod binary;
+mod nvlink;
+pub mod nvvm;
+
+pub use binary::{DeviceObject, Storage, StoredImage, read_objects};
+pub use nvlink::{Link, LinkInput, LtoScope};

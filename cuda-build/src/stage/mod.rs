@@ -1,0 +1,23 @@
+//! The stage layer: one step each on the way from a source to fatbin entries.
+//!
+//! A stage is a blocking function from named inputs to named outputs. It knows nothing of the other files or architectures
+//! of the build, nor of when it runs. The product layer composes the stages, and runs each as a job.
+//!
+//! | Stage | From | To |
+//! |---|---|---|
+//! | [`preprocess`] | a `.cu` file and its options | its text for one architecture |
+//! | [`front_end`] | a text | PTX or LTO-IR, and the lowered C |
+//! | [`interface`] | the lowered C | the kernels, variables and types |
+//! | [`assemble`] | PTX | a cubin |
+//! | [`link`] | relocatable cubins or LTO-IR | one cubin, or one PTX |
+//! | [`pack`] | a cubin or PTX | a fatbin entry |
+//! | [`host`] | a `.cu` file with host code | an object for the host's linker |
+
+pub mod assemble;
+pub mod code_args;
+pub mod front_end;
+pub mod host;
+pub mod interface;
+pub mod link;
+pub mod pack;
+pub mod preprocess;

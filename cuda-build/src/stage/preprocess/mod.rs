@@ -1,0 +1,29 @@
+//! The preprocess stage: a [`Unit`] comes in, and its [`Text`] for one architecture goes out.
+//!
+//! Later stages compile this text and not the files, so its hash says all that they depend on. The compiler is asked in
+//! every build, because no list of files, flags and variables could tell in advance what it will read.
+
+mod files;
+mod full_run;
+mod glibc;
+mod header_names;
+mod scan;
+mod sources;
+mod text;
+mod unit;
+
+pub use files::Files;
+pub use header_names::HeaderNames;
+pub use sources::{SourceFile, Sources};
+pub use text::{Preprocessed, Text, preprocess};
+pub use unit::{Side, Unit, UnitId, View, WRAPPER_FILE};
+
+/// Reads preprocessed text and a source, for the fuzzer.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    use crate::toolkit::line_markers;
+    line_markers::included_files(bytes);
+    line_markers::rename_files(bytes, |name| Some(name.to_uppercase()));
+    HeaderNames::in_source(bytes);
+    glibc::rename_clashes(&mut bytes.to_vec());
+}

@@ -1,0 +1,56 @@
+//! The files that a preprocessed text came from, and whether they have changed since.
+
+use super::files::{Files, names_the_clock};
+use super::unit::Unit;
+use crate::base::files::Stamp;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+pub struct SourceFile {
+    /// As the preprocessor spelled it.
+    pub name: String,
+    pub path: PathBuf,
+    /// As it was when the preprocessor had finished.
+    stamp: Stamp,
+}
+
+pub struct Sources {
+    pub read: Vec<SourceFile>,
+}
+
+/// How sure it is that the files are still those that the preprocessor read.
+#[derive(PartialEq)]
+pub enum Steadiness {
+    Unchanged,
+    /// They have not changed since it finished, but one may have while it ran.
+    Recent,
+    Changed,
+}
+
+impl Sources {
+    /// The files with these names in the preprocessor's output, as they are now.
+    pub fn of(names: &BTreeSet<String>, unit: &Unit<'_>) -> Self {
+        let file = |name: &String| {
+            let path = unit.resolve(name)?;
+            Some(SourceFile { stamp: Stamp::of(&path)?, name: name.clone(), path })
+        };
+        Self { read: names.iter().filter_map(file).collect() }
+    }
+
+    /// `start` is a time before the preprocessor started.
+    pub fn steadiness(&self, start: SystemTime) -> Steadiness {
+        if self.read.iter().any(|file| Stamp::of(&file.path) != Some(file.stamp)) {
+            Steadiness::Changed
+        } else if self.read.iter().all(|file| file.stamp.is_before(start)) {
+            Steadiness::Unchanged
+        } else {
+            Steadiness::Recent
+        }
+    }
+
+    /// Whether the text may differ from one run to the next with no edit.
+    pub fn read_the_clock(&self, unit: &Unit<'_>, files: &Files) -> bool {
+        names_the_clock(unit.own_text().as_bytes()) || self.read.iter().any(|file| files.names_the_clock(&file.path))
+    }
+}

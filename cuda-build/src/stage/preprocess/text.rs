@@ -1,0 +1,111 @@
+//! A unit's preprocessed text. Its hash is always known, and its bytes are made only if a later stage has to run.
+
+use super::files::Files;
+use super::full_run::{self, FullRun, Summary, preprocessor};
+use super::glibc;
+use super::scan::Scan;
+use super::sources::{Sources, Steadiness};
+use super::unit::{Unit, View};
+use crate::base::cargo;
+use crate::base::error::{Error, Result};
+use crate::runner::Content;
+use crate::runner::cache::Digest;
+use crate::toolkit::Tools;
+use std::borrow::Cow;
+use std::rc::Rc;
+use std::sync::OnceLock;
+
+pub struct Text<'a> {
+    pub unit: &'a Unit<'a>,
+    pub view: View,
+    pub digest: Digest,
+    pub sources: Sources,
+    /// The preprocessor's messages.
+    pub log: String,
+    /// The `math.h` that a compile of the files themselves needs, if the toolkit clashes with the C library.
+    pub math_header: Option<String>,
+    tools: &'a Tools,
+    files: &'a Files,
+    bytes: OnceLock<Result<Vec<u8>>>,
+}
+
+pub enum Preprocessed<'a> {
+    Accepted(Box<Text<'a>>),
+    /// The preprocessor failed, after it had read these files. An edit to one of them could mend that.
+    Refused {
+        error: Error,
+        sources: Sources,
+    },
+}
+
+/// Preprocesses, unless a scan shows that the result would be the same as in an earlier build.
+pub fn preprocess<'a>(tools: &'a Tools, files: &'a Files, unit: &'a Unit<'a>, view: View) -> Result<Preprocessed<'a>> {
+    let scan = Scan::run(tools, files, unit, view)?;
+    if let Some(summary) = scan.as_ref().and_then(Scan::recall) {
+        return Ok(Preprocessed::Accepted(Box::new(Text::new(tools, files, unit, view, &summary))));
+    }
+    match full_run::run(tools, unit, view)? {
+        FullRun::Refused { error, files } => Ok(Preprocessed::Refused { error, sources: Sources::of(&files, unit) }),
+        FullRun::Accepted { bytes, summary } => {
+            let text = Text { bytes: OnceLock::from(Ok(bytes)), ..Text::new(tools, files, unit, view, &summary) };
+            if let Some(scan) = scan {
+                scan.record(&summary, &text.sources);
+            }
+            Ok(Preprocessed::Accepted(Box::new(text)))
+        }
+    }
+}
+
+impl<'a> Text<'a> {
+    fn new(tools: &'a Tools, files: &'a Files, unit: &'a Unit<'a>, view: View, summary: &Summary) -> Self {
+        tools.runner.transcribe(&preprocessor(tools, "preprocess", unit, view), &summary.log);
+        if let Some(note) = glibc::note(&summary.clashing, tools.toolkit.version) {
+            cargo::warn(&note);
+        }
+        Self {
+            unit,
+            view,
+            digest: summary.digest.into(),
+            sources: Sources::of(&summary.files, unit),
+            log: summary.log.clone(),
+            math_header: glibc::math_header(&summary.clashing),
+            tools,
+            files,
+            bytes: OnceLock::new(),
+        }
+    }
+
+    /// The text itself. If a scan gave only its hash, it is made now.
+    pub fn bytes(&self) -> Result<&[u8]> {
+        self.bytes.get_or_init(|| self.preprocess_again()).as_deref().map_err(Error::clone)
+    }
+
+    /// The text as a step's input, with `appendix` after it.
+    pub fn content<'t>(&'t self, appendix: &'t str) -> Content<'t> {
+        let digest = blake3::keyed_hash(self.digest.as_bytes(), appendix.as_bytes());
+        let make = move || Ok(Cow::Owned([self.bytes()?, appendix.as_bytes()].concat()));
+        Content::Deferred { digest, make: Rc::new(make) }
+    }
+
+    /// Fails if the files may no longer be those that gave this text.
+    pub fn check_steady(&self) -> Result<()> {
+        match self.sources.steadiness(self.files.start) {
+            Steadiness::Unchanged => Ok(()),
+            Steadiness::Recent if self.sources.read_the_clock(self.unit, self.files) => Ok(()),
+            Steadiness::Recent => self.preprocess_again().map(drop),
+            Steadiness::Changed => Err(self.changed()),
+        }
+    }
+
+    /// The bytes from a new run of the preprocessor, which must be this text.
+    fn preprocess_again(&self) -> Result<Vec<u8>> {
+        match full_run::run(self.tools, self.unit, self.view)? {
+            FullRun::Accepted { bytes, summary } if self.digest == summary.digest => Ok(bytes),
+            FullRun::Accepted { .. } | FullRun::Refused { .. } => Err(self.changed()),
+        }
+    }
+
+    fn changed(&self) -> Error {
+        Error::new(format!("{} or one of its headers changed during the build; build again", self.unit.input.label))
+    }
+}

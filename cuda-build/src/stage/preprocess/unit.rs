@@ -1,0 +1,234 @@
+//! A `.cu` file as nvcc gets to see it.
+//!
+//! nvcc passes paths and definitions through a shell, which breaks on commas, quotes and `$`. So it compiles a plainly
+//! named wrapper, reaches each folder through a link (`dir0` is the source's own), and reads definitions from a header.
+//! That also makes the preprocessed text the same in every checkout.
+//!
+//! Windows resolves `dir0/..` before it follows the link, so MSVC is given the real paths where nvcc can pass them on.
+//! Its line markers are then rewritten as if it had used the links.
+
+use crate::base::env;
+use crate::base::error::{Result, bail};
+use crate::plan::{Folder, Include, Input, Instance, PreInclude, ROOT_LINK, defines_header};
+use crate::runner::cache::Key;
+use crate::runner::{Alias, Content, InputFile, Subject};
+use crate::toolkit::Toolkit;
+use cuda_image::Arch;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+/// The file that nvcc is given, which includes the user's.
+pub const WRAPPER_FILE: &str = "unit.cu";
+const DEFINES_HEADER: &str = "cuda-build-defines.h";
+
+/// Which compiler's view of a source the preprocessor gives.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Side {
+    Device,
+    Host,
+}
+
+/// One way to preprocess a unit.
+#[derive(Clone, Copy)]
+pub struct View {
+    pub arch: Arch,
+    pub side: Side,
+}
+
+/// A unit's place among the inputs of its plan.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct UnitId(pub usize);
+
+pub struct Unit<'a> {
+    pub id: UnitId,
+    pub input: &'a Input,
+    /// The source's own, then every other that headers come from.
+    pub folders: Vec<&'a Folder>,
+    /// What each link stands for in messages.
+    pub aliases: Vec<Alias>,
+    /// The arguments that find and configure the source.
+    pub source_args: Vec<String>,
+    /// The arguments for a wrapper that cannot find the links beside itself.
+    pub working_folder_args: Vec<String>,
+    links: Vec<Link>,
+    wrapper: String,
+    defines: String,
+}
+
+/// A folder under a plain name.
+struct Link {
+    name: String,
+    folder: Folder,
+    /// What the compiler is given: the name, or else the folder's real path.
+    given: String,
+}
+
+impl Link {
+    fn new(name: String, folder: &Folder, toolkit: &Toolkit) -> Self {
+        let real = folder.path.to_string_lossy().replace('\\', "/");
+        let is_passable = !real.contains([',', '"', '\'', '`', '%']);
+        let given = if toolkit.host.msvc && is_passable { real } else { name.clone() };
+        Self { name, folder: folder.clone(), given }
+    }
+
+    fn include_line(&self, file: &str) -> Result<String> {
+        include_line(&format!("{}/{file}", self.given))
+    }
+}
+
+/// Text that is safe in a shell command.
+fn plain(text: &str) -> String {
+    text.replace(|c: char| !c.is_ascii_alphanumeric() && !"./_-".contains(c), "_")
+}
+
+fn include_line(path: &str) -> Result<String> {
+    Ok(match (path.contains('"'), path.contains('>')) {
+        (true, false) if !path.contains('\n') => format!("#include <{path}>\n"),
+        (false, _) if !path.contains('\n') => format!("#include \"{path}\"\n"),
+        _ => bail!("C++ cannot include a file named {path:?}; rename it"),
+    })
+}
+
+/// The arguments that give `__FILE__` the user's folders instead of the links, where those are reached through `prefix`.
+fn file_name_args(links: &[Link], prefix: &str, toolkit: &Toolkit) -> Vec<String> {
+    let map =
+        |link: &Link| toolkit.host.map_file_names(&format!("{prefix}{}/", link.name), &plain(&link.folder.name_of("")));
+    links.iter().filter_map(map).collect()
+}
+
+/// The name of the wrapper's own function, which private symbols are named after.
+fn anchor(input: &Input, library: Option<&str>) -> String {
+    let key = match library {
+        None => Key::lasting("anchor").part(env::package()).part(input.name()),
+        // Its object is linked beside others, maybe of the same file or of another version of the package.
+        Some(library) => {
+            let package = Key::lasting("library anchor").part(env::package()).part(env::package_version());
+            package.part(library).part(input.name()).debug(input.describe()).part(&input.bytes)
+        }
+    };
+    format!("__cuda_build_{}", &key.finish().to_hex()[..16])
+}
+
+/// The file that nvcc compiles. `anchor` is a name that no other object of the program has.
+fn wrapper(input: &Input, links: &[Link], anchor: &str) -> Result<String> {
+    // Private symbols get a hash of the first external definition in their names or, without one, a random number.
+    // Each function is declared first, so that no warning option objects to it.
+    let mut wrapper = format!("void {anchor}(); void {anchor}() {{}}\n");
+    let pre_includes = links[1 + input.flags.includes.len()..].iter().zip(&input.flags.pre_includes);
+    for (link, PreInclude { folder, file, given }) in pre_includes {
+        wrapper += &if folder.path.join(file).is_file() { link.include_line(file)? } else { include_line(given)? };
+    }
+    wrapper += &links[0].include_line(&input.file)?;
+    for Instance { cpp: instance, rust_name: name } in &input.instances {
+        let function = format!("void *{anchor}_{name}()");
+        let _ = writeln!(
+            wrapper,
+            "#line 1 \"instantiate {name}\"\n{function}; {function} {{ return (void *)&{instance}; }}"
+        );
+    }
+    Ok(wrapper)
+}
+
+impl<'a> Unit<'a> {
+    /// `library` is the name of the static library that the unit is for, if it is not for a bundle.
+    pub fn new(
+        id: UnitId,
+        input: &'a Input,
+        toolkit: &Toolkit,
+        archs: &BTreeSet<Arch>,
+        library: Option<&str>,
+    ) -> Result<Self> {
+        let flags = &input.flags;
+        let folders: Vec<_> = input.folders().collect();
+        let linked = folders[..folders.len() - flags.named.folders.len()].iter().enumerate();
+        let mut links: Vec<_> =
+            linked.map(|(index, folder)| Link::new(format!("dir{index}"), folder, toolkit)).collect();
+        if flags.nvcc.iter().any(|arg| arg.contains(ROOT_LINK)) {
+            links.push(Link::new(ROOT_LINK.to_owned(), &Folder::new(Path::new(""))?, toolkit));
+        }
+        let wrapper = wrapper(input, &links, &anchor(input, library))?;
+
+        let mut source_args = vec![toolkit.host.read_first(DEFINES_HEADER)];
+        for (link, Include { system, .. }) in links[1..].iter().zip(&flags.includes) {
+            source_args.push(format!("{}{}", if *system { "-isystem=" } else { "-I" }, link.given));
+        }
+        source_args.extend(file_name_args(&links, "", toolkit));
+        let working_folder_args = [vec!["-I.".to_owned()], file_name_args(&links, "./", toolkit)].concat();
+        if wrapper.contains("#include <") {
+            source_args.extend(working_folder_args.iter().cloned());
+        }
+
+        // As one nvcc call for all the architectures would set it.
+        let numbers: BTreeSet<_> = archs.iter().map(|arch| arch.number() * 10).collect();
+        let arch_list = Vec::from_iter(numbers.iter().map(u32::to_string)).join(",");
+        let mut defines = format!("#undef __CUDA_ARCH_LIST__\n#define __CUDA_ARCH_LIST__ {arch_list}\n");
+        defines += &defines_header(&flags.defines);
+
+        let alias = |link: &Link| Alias { plain: format!("{}/", link.name), real: link.folder.display("") };
+        let aliases = links.iter().map(alias).collect();
+        Ok(Self { id, input, folders, aliases, source_args, working_folder_args, links, wrapper, defines })
+    }
+
+    pub fn subject(&self) -> Subject {
+        Subject::new(&self.input.label).with_aliases(self.aliases.clone())
+    }
+
+    /// The argument that keeps the working folder out of private symbols' names.
+    pub fn stable_name_arg(&self) -> String {
+        format!("-Xcudafe=--orig_src_path_name={}", plain(&format!("{}/{}", env::package(), self.input.name())))
+    }
+
+    /// The directives that stand for the options, and so are in none of the user's files.
+    pub fn own_text(&self) -> String {
+        let pre_includes = self.input.flags.pre_includes.iter().filter_map(|header| include_line(&header.given).ok());
+        self.defines.clone() + &String::from_iter(pre_includes)
+    }
+
+    /// The wrapper, the header of definitions and the links.
+    pub fn input_files(&self, side: Side) -> Vec<InputFile<'_>> {
+        let mut header = self.defines.clone();
+        if side == Side::Host {
+            header.insert_str(0, "#undef __CUDA_ARCH__\n#undef CUDA_DOUBLE_MATH_FUNCTIONS\n");
+        }
+        let mut files = vec![
+            InputFile { name: WRAPPER_FILE.to_owned(), content: Content::bytes(self.wrapper.as_bytes()) },
+            InputFile { name: DEFINES_HEADER.to_owned(), content: Content::bytes(header.into_bytes()) },
+        ];
+        for Link { name, folder, given } in &self.links {
+            // The toolkit makes the link to the crate root, which the other tools need too.
+            if given == name && name != ROOT_LINK && folder.path.is_dir() {
+                files.push(InputFile { name: name.clone(), content: Content::Link(folder.path.clone()) });
+            }
+        }
+        files
+    }
+
+    /// The user's folder that a path in the preprocessor's output goes through, and the rest of the path.
+    pub fn split<'n>(&self, name: &'n str) -> Option<(&Folder, &'n str)> {
+        let (first, rest) = name.trim_start_matches("./").split_once('/')?;
+        Some((&self.links.iter().find(|link| link.name == first)?.folder, rest))
+    }
+
+    /// Where a path in the preprocessor's output leads, unless that is one of our own files.
+    pub fn resolve(&self, name: &str) -> Option<PathBuf> {
+        match self.split(name) {
+            Some((folder, rest)) => Some(folder.path.join(rest)),
+            None => Some(PathBuf::from(name)).filter(|path| path.is_absolute()),
+        }
+    }
+
+    /// An absolute path of MSVC's, which ran in `scratch`, as a path through the links.
+    pub(super) fn through_links(&self, path: &str, scratch: &Path) -> Option<String> {
+        // Windows ignores letter case, and MSVC does not always keep it.
+        let below = |folder: &Path| {
+            let folder = folder.to_string_lossy().replace('\\', "/");
+            let (start, rest) = path.split_at_checked(folder.len())?;
+            rest.strip_prefix('/').filter(|_| start.eq_ignore_ascii_case(&folder))
+        };
+        let in_link = |link: &Link| Some(format!("{}/{}", link.name, below(&link.folder.path)?));
+        let renamed = below(scratch).map(str::to_owned).or_else(|| self.links.iter().find_map(in_link));
+        renamed.or_else(|| Some(path.to_owned()))
+    }
+}

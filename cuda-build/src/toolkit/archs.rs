@@ -1,0 +1,194 @@
+//! Which architectures to build.
+
+use super::opened::Toolkit;
+use crate::base::error::{Error, Result, bail};
+use crate::base::{cargo, env};
+use crate::toolkit::gpus;
+use cuda_image::__private::list;
+use cuda_image::{Arch, ArchList, Capability, Preset, Suffix, Targets};
+use std::collections::BTreeSet;
+use std::fmt;
+
+const DEFAULT: &str = "all-major";
+/// The default leaves out older GPUs, which CUDA 13 dropped and much current code does not compile for.
+const OLDEST_DEFAULT: u32 = 75;
+
+/// Where a list comes from, which decides how it is read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    /// `CUDA_BUILD_ARCHS`.
+    Override,
+    Crate,
+    /// CMake's `CUDAARCHS`, in which an item with no suffix means a cubin and PTX.
+    CMake,
+    /// `CUDA_COMPUTE_CAP`, for which cudaforge builds the `a` or `f` target.
+    ComputeCap,
+    /// `TORCH_CUDA_ARCH_LIST`.
+    PyTorch,
+    Default,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Override => "CUDA_BUILD_ARCHS",
+            Self::Crate => "the crate's `archs`",
+            Self::CMake => "CUDAARCHS",
+            Self::ComputeCap => "CUDA_COMPUTE_CAP",
+            Self::PyTorch => "TORCH_CUDA_ARCH_LIST",
+            Self::Default => "the default",
+        })
+    }
+}
+
+/// The list that holds, and where it came from.
+pub struct Request {
+    pub text: String,
+    pub origin: Origin,
+    pub list: ArchList,
+    /// The `a` and `f` targets in the crate's own list.
+    declared_suffixed: Vec<Arch>,
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(|c: char| c.is_whitespace() || matches!(c, ';' | ',' | '"' | '\'' | '\u{feff}'))
+        .filter(|item| !item.is_empty())
+}
+
+/// The items of another tool's list that we can build. With no toolkit, that is all that we understand.
+fn usable_items(list: &str, origin: Origin, toolkit: Option<&Toolkit>) -> String {
+    let is_usable = |item: &&str| {
+        let why = match (item.parse::<ArchList>(), toolkit) {
+            (Err(_), _) => "it is not a GPU architecture".to_owned(),
+            (Ok(list), Some(toolkit)) if list.named().archs().into_iter().any(|arch| !toolkit.supports(arch)) => {
+                format!("CUDA {} cannot build for it", toolkit.version)
+            }
+            (Ok(_), Some(_)) if item.to_lowercase().starts_with("native") => match gpus::query() {
+                Ok(_) => return true,
+                Err(why) => why,
+            },
+            (Ok(_), _) => return true,
+        };
+        cargo::warn(&format!("`{item}` in {origin} is skipped: {why}"));
+        false
+    };
+    Vec::from_iter(items(list).filter(is_usable)).join(";")
+}
+
+/// The target that cudaforge builds for a GPU.
+fn with_suffix(arch: Arch) -> Arch {
+    match (arch.number(), arch.suffix()) {
+        (90..=120, Suffix::None) => Arch::new(arch.number(), Suffix::Specific),
+        (121.., Suffix::None) => Arch::new(arch.number(), Suffix::Family),
+        _ => arch,
+    }
+}
+
+impl Request {
+    /// The first list that is set, given the crate's own.
+    pub fn new(declared: Option<&str>, toolkit: Option<&Toolkit>) -> Result<Self> {
+        if let Some(text) = env::var(&Origin::Override.to_string()) {
+            let declared = declared.and_then(|text| text.parse::<ArchList>().ok()).map(|list| list.named().archs());
+            let declared_suffixed =
+                declared.into_iter().flatten().filter(|arch| arch.suffix() != Suffix::None).collect();
+            return Ok(Self { declared_suffixed, ..Self::parse(text, Origin::Override)? });
+        }
+        if declared.is_none() {
+            for origin in [Origin::CMake, Origin::ComputeCap, Origin::PyTorch] {
+                let text = usable_items(&env::var(&origin.to_string()).unwrap_or_default(), origin, toolkit);
+                if !text.is_empty() {
+                    return Self::parse(text, origin);
+                }
+            }
+        }
+        Self::declared(declared)
+    }
+
+    /// The list that would hold without the environment.
+    pub fn declared(declared: Option<&str>) -> Result<Self> {
+        match declared {
+            Some(text) => Self::parse(text.to_owned(), Origin::Crate),
+            None => Self::parse(DEFAULT.to_owned(), Origin::Default),
+        }
+    }
+
+    fn parse(text: String, origin: Origin) -> Result<Self> {
+        let list = text.parse().map_err(|error| Error::new(format!("in {origin}, {error}")))?;
+        Ok(Self { text, origin, list, declared_suffixed: Vec::new() })
+    }
+
+    /// What the list's own tool would make of `targets`.
+    pub fn in_dialect(&self, mut targets: Targets) -> Targets {
+        match self.origin {
+            Origin::CMake => {
+                targets.ptx.extend(items(&self.text).filter_map(|item| item.parse::<Arch>().ok()));
+            }
+            Origin::ComputeCap => targets.cubins = targets.cubins.into_iter().map(with_suffix).collect(),
+            _ => {}
+        }
+        targets
+    }
+
+    fn expand(&self, toolkit: &Toolkit, native: impl Fn() -> Result<Vec<Arch>>) -> Result<Targets> {
+        let oldest = if self.origin == Origin::Default { OLDEST_DEFAULT } else { 0 };
+        let supported = || toolkit.archs.iter().copied().filter(|arch| arch.number() >= oldest);
+        let targets = self.list.resolve(env::target().starts_with("aarch64"), |preset| match preset {
+            Preset::Native => native(),
+            Preset::All => Ok(supported().collect()),
+            _ => Ok(supported().take(1).chain(supported().filter(|arch| arch.number() % 10 == 0)).collect()),
+        })?;
+        Ok(self.in_dialect(targets))
+    }
+
+    /// What to build with this toolkit.
+    pub fn targets(&self, toolkit: &Toolkit) -> Result<Targets> {
+        let targets = self.expand(toolkit, || self.native(toolkit))?;
+        if let Some(arch) = targets.archs().into_iter().find(|&arch| !toolkit.supports(arch)) {
+            bail!(
+                "CUDA {} cannot build for {arch}, which {} asks for; choose from {}, or use another toolkit",
+                toolkit.version,
+                self.origin,
+                list(&toolkit.archs)
+            );
+        }
+        Ok(targets)
+    }
+
+    /// Every architecture in the list, whether or not the toolkit supports it. No GPU is asked.
+    pub fn archs_without_native(&self, toolkit: &Toolkit) -> Result<BTreeSet<Arch>> {
+        Ok(self.expand(toolkit, || Ok(Vec::new()))?.archs())
+    }
+
+    fn native(&self, toolkit: &Toolkit) -> Result<Vec<Arch>> {
+        let refuse = |why: String| {
+            Error::new(format!("{} asks for `native`, but {why}; name the GPUs, like CUDA_BUILD_ARCHS=86", self.origin))
+        };
+        if env::target().split('-').next() != env::host().split('-').next() {
+            return Err(refuse(format!("the build is for another machine ({})", env::target())));
+        }
+        cargo::watch_variable("CUDA_VISIBLE_DEVICES");
+        let driver = gpus::query().map_err(refuse)?;
+        let target = |gpu: Capability| {
+            // The crate's code for this GPU may need the features of its `a` or `f` target, and be a stub without them.
+            let fitting =
+                self.declared_suffixed.iter().filter(|arch| arch.cubin_runs_on(gpu) && toolkit.supports(**arch));
+            fitting.max().map_or_else(|| nearest(toolkit, gpu), |arch| Ok(*arch))
+        };
+        driver.gpus.iter().map(|gpu| target(gpu.capability)).collect()
+    }
+}
+
+fn nearest(toolkit: &Toolkit, gpu: Capability) -> Result<Arch> {
+    let exact = Arch::new(gpu.major * 10 + gpu.minor, Suffix::None);
+    let Some(&arch) = toolkit.archs.iter().rfind(|&&arch| arch <= exact) else {
+        bail!("CUDA {} no longer supports this machine's GPU ({exact}); use an older toolkit", toolkit.version);
+    };
+    if arch != exact {
+        let image = if arch.cubin_runs_on(gpu) { format!("the {arch} cubin") } else { arch.virtual_name() + " PTX" };
+        cargo::warn(&format!(
+            "CUDA {} does not know this machine's GPU ({exact}), which will use {image}",
+            toolkit.version
+        ));
+    }
+    Ok(arch)
+}

@@ -1,0 +1,114 @@
+//! The line markers in preprocessed text. They name the same files as nvcc's depfile, whose escapes are ambiguous.
+
+use std::collections::BTreeSet;
+
+/// A line like `# 1 "name" flags`, or MSVC's `#line 1 "name"`.
+struct Marker<'a> {
+    /// What comes before the name.
+    head: &'a [u8],
+    /// Unescaped.
+    name: String,
+    /// What comes after it.
+    tail: &'a [u8],
+}
+
+impl<'a> Marker<'a> {
+    fn parse(line: &'a [u8]) -> Option<Self> {
+        let (head, quoted) = line.split_at(memchr::memchr(b'"', line)?);
+        let number = head.strip_prefix(b"#line ").or(head.strip_prefix(b"# "))?.strip_suffix(b" ")?;
+        if !number.iter().all(u8::is_ascii_digit) {
+            return None;
+        }
+        let mut name = Vec::new();
+        let mut bytes = quoted[1..].iter();
+        loop {
+            match *bytes.next()? {
+                b'"' => break,
+                b'\\' => name.push(match *bytes.next()? {
+                    b'n' => b'\n',
+                    b't' => b'\t',
+                    // clang writes bytes above 127 in octal.
+                    first @ b'0'..=b'3' => {
+                        [first, *bytes.next()?, *bytes.next()?].iter().fold(0, |n, digit| n << 3 | digit & 7)
+                    }
+                    other => other,
+                }),
+                byte => name.push(byte),
+            }
+        }
+        let name = String::from_utf8_lossy(&name).into_owned();
+        let name = if head.starts_with(b"#line") { with_plain_separators(&name) } else { name };
+        Some(Self { head, name, tail: bytes.as_slice() })
+    }
+
+    /// Whether it enters a file. Without gcc's flag 1, it comes from a `#line` and names no real one.
+    fn is_entry(&self) -> bool {
+        (self.head == b"#line 1 " || self.tail.starts_with(b" 1")) && !self.name.starts_with('<')
+    }
+}
+
+/// A path of MSVC's as this machine writes it. Under Wine it has a drive that only the compiler knows.
+fn with_plain_separators(path: &str) -> String {
+    let has_drive = path.as_bytes().get(1) == Some(&b':');
+    let path = if has_drive && !cfg!(windows) { &path[2..] } else { path };
+    path.replace('\\', "/")
+}
+
+/// Each line that starts with `start` after any spaces, from there on, with its position.
+fn lines_from<'a>(text: &'a [u8], start: &'a [u8]) -> impl Iterator<Item = (usize, &'a [u8])> {
+    let starts_line =
+        |at: &usize| text[..*at].iter().rev().find(|byte| **byte != b' ').is_none_or(|byte| *byte == b'\n');
+    memchr::memmem::find_iter(text, start).filter(starts_line).map(|at| {
+        let line = &text[at..];
+        (at, &line[..memchr::memchr(b'\n', line).unwrap_or(line.len())])
+    })
+}
+
+/// Every file that the preprocessor read, as it spelled the path.
+pub fn included_files(text: &[u8]) -> BTreeSet<String> {
+    let lines = lines_from(text, b"# 1 \"").chain(lines_from(text, b"#line 1 \""));
+    let markers = lines.filter_map(|(_, line)| Marker::parse(line));
+    markers.filter(Marker::is_entry).map(|marker| marker.name).collect()
+}
+
+/// The text with each marker's name replaced by what `rename` gives for it, if anything.
+pub fn rename_files(text: &[u8], rename: impl Fn(&str) -> Option<String>) -> Vec<u8> {
+    let mut out = Vec::with_capacity(text.len());
+    let mut copied = 0;
+    for (at, line) in lines_from(text, b"#") {
+        let Some(Marker { head, name, tail }) = Marker::parse(line) else { continue };
+        let Some(name) = rename(&name) else { continue };
+        let quoted = format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
+        out.extend([&text[copied..at], head, quoted.as_bytes(), tail].concat());
+        copied = at + line.len();
+    }
+    out.extend_from_slice(&text[copied..]);
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn markers_of_each_compiler() {
+        let text = "# 1 \"unit.cu\"\n# 1 \"<built-in>\" 1\n# 1 \"a \\\"#$:\\\\.h\" 1 3 4\nint x; # 1 \"no.h\" 1\n\
+                    # 1 \"fake.h\"\n# 1 \"\\303\\251.h\" 1\r\n  #line 1 \"C:\\\\a b\\\\w.h\"\r\n";
+        let of_msvc = if cfg!(windows) { "C:/a b/w.h" } else { "/a b/w.h" };
+        assert_eq!(Vec::from_iter(included_files(text.as_bytes())), [of_msvc, "a \"#$:\\.h", "é.h"]);
+        let renamed = rename_files(text.as_bytes(), |name| (name == "é.h").then(|| "\"e\".h".to_owned()));
+        assert_eq!(renamed, text.replace("\\303\\251", "\\\"e\\\"").as_bytes());
+    }
+
+    proptest! {
+        #![proptest_config(crate::base::seeded::config())]
+
+        #[test]
+        fn any_name_survives_escaping(name in "[ -;=-~é]{1,20}", noise in "[#\"\\\\ 01\n]{0,30}") {
+            let escaped = name.replace('\\', "\\\\").replace('"', "\\\"");
+            let text = format!("{noise}\n# 1 \"{escaped}\" 1\n{noise}");
+            prop_assert!(included_files(text.as_bytes()).contains(&name));
+        }
+    }
+}
