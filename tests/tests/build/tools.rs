@@ -75,10 +75,11 @@ pub fn cuobjdump() -> Command {
     command
 }
 
-/// The cuobjdump for what this nvcc writes. 13.5 cannot read the sm_90 cubins of CUDA 12.0, so `TEST_CUOBJDUMP` can name
-/// the folder of an older one.
-fn cuobjdump_for_nvcc() -> Command {
-    let Some(folder) = std::env::var_os("TEST_CUOBJDUMP") else { return cuobjdump() };
+/// The cuobjdump that can read this file. 13.5 cannot read the sm_90 cubins of CUDA 12.0, so for what a test has built in
+/// its temporary folder, `TEST_CUOBJDUMP` can name the folder of an older one.
+fn cuobjdump_for(file: &Path) -> Command {
+    let is_built = !file.starts_with(crate::cargo::ROOT) && !file.starts_with(env!("CARGO_TARGET_TMPDIR"));
+    let Some(folder) = std::env::var_os("TEST_CUOBJDUMP").filter(|_| is_built) else { return cuobjdump() };
     let mut command = Command::new(Path::new(&folder).join("cuobjdump"));
     command.env("NVDISASM_PATH", folder);
     command
@@ -86,7 +87,7 @@ fn cuobjdump_for_nvcc() -> Command {
 
 /// The instructions of each kernel in each cubin, sorted.
 pub fn instructions(file: &Path) -> Vec<String> {
-    let listing = run(cuobjdump_for_nvcc().arg("-sass").arg(file));
+    let listing = run(cuobjdump_for(file).arg("-sass").arg(file));
     let mut kernels = Vec::new();
     for (arch, cubin) in listing.split("code for ").skip(1).filter_map(|cubin| cubin.split_once('\n')) {
         for (name, body) in cubin.split("Function : ").skip(1).filter_map(|function| function.split_once('\n')) {
@@ -102,7 +103,7 @@ pub fn instructions(file: &Path) -> Vec<String> {
 
 /// The images that cuobjdump finds in a file, like `sm_80.cubin`.
 pub fn images(file: &Path) -> Vec<String> {
-    let listing = run(cuobjdump_for_nvcc().args(["-all", "-lelf", "-lptx"]).arg(file));
+    let listing = run(cuobjdump_for(file).args(["-all", "-lelf", "-lptx"]).arg(file));
     let mut images: Vec<_> = listing.lines().filter_map(|line| Some(line[line.rfind("sm_")?..].to_owned())).collect();
     images.sort();
     images
