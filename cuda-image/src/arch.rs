@@ -1,7 +1,10 @@
 //! Compile targets, and the GPUs that run them.
+//!
+//! An [`Arch`] is what code is compiled for, and is parsed from text such as `sm_90a`. A [`Capability`] is what a GPU
+//! reports of itself. Given one of each, this module tells whether a cubin runs and whether PTX compiles.
 
 use crate::error::{Error, Result};
-use std::{fmt, str::FromStr};
+use std::{fmt, ops::Range, str::FromStr};
 
 /// The compute capability of a GPU, such as 8.6.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
@@ -18,6 +21,7 @@ impl Capability {
         Self { major, minor }
     }
 
+    /// The capability that a target's number stands for: 8.6 for 86.
     pub(crate) const fn from_number(number: u32) -> Self {
         Self::new(number / 10, number % 10)
     }
@@ -60,6 +64,15 @@ impl Suffix {
             Self::Specific => "a",
         }
     }
+
+    /// The number of the oldest target that can have this suffix.
+    fn first_number(self) -> u32 {
+        match self {
+            Self::None => 0,
+            Self::Family => 100,
+            Self::Specific => 90,
+        }
+    }
 }
 
 /// A compile target, such as `sm_86` or `sm_90a`.
@@ -100,17 +113,26 @@ impl Arch {
     /// Whether a cubin for this target can run on `gpu`.
     pub fn cubin_runs_on(self, gpu: Capability) -> bool {
         let own = self.capability();
+        if own == gpu {
+            return true;
+        }
+        if own.major != gpu.major {
+            return false;
+        }
         match self.suffix {
-            _ if own == gpu => true,
             Suffix::Specific => false,
-            Suffix::Family => own.major == gpu.major && self.ptx_compiles_for(gpu),
-            Suffix::None => own.major == gpu.major && own.minor < gpu.minor && own.renamed() == own,
+            Suffix::Family => self.ptx_compiles_for(gpu),
+            Suffix::None => {
+                let belongs_to_generation = own.renamed() == own;
+                belongs_to_generation && own.minor < gpu.minor
+            }
         }
     }
 
     /// Whether PTX for this target can be compiled for `gpu`.
     pub fn ptx_compiles_for(self, gpu: Capability) -> bool {
-        let (own, other) = (self.capability().renamed(), gpu.renamed());
+        let own = self.capability().renamed();
+        let other = gpu.renamed();
         match self.suffix {
             Suffix::None => self.capability() <= gpu,
             Suffix::Family => own.major == other.major && own.minor <= other.minor,
@@ -136,24 +158,12 @@ impl FromStr for Arch {
 
     fn from_str(text: &str) -> Result<Self> {
         let lower = text.trim().to_ascii_lowercase();
-        let bare = ["sm_", "sm", "compute_"].iter().find_map(|prefix| lower.strip_prefix(prefix)).unwrap_or(&lower);
-        let (digits, suffix, first) = match (bare.strip_suffix('a'), bare.strip_suffix('f')) {
-            (Some(digits), _) => (digits, Suffix::Specific, 90),
-            (_, Some(digits)) => (digits, Suffix::Family, 100),
-            _ => (bare, Suffix::None, 0),
+        let (digits, suffix) = split_suffix(without_prefix(&lower));
+        let Some(number) = parse_number(digits) else {
+            let message = format!("`{text}` is not a GPU architecture; write it like `86`, `8.6`, `sm_86` or `90a`");
+            return Err(Error::new(message));
         };
-        let digits = match digits.split_once('.') {
-            Some((major, minor)) if minor.len() == 1 => format!("{major}{minor}"),
-            _ => digits.to_owned(),
-        };
-        let number = Some(digits)
-            .filter(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
-            .and_then(|digits| digits.parse().ok())
-            // Below 20, `12` is far more likely to mean 12.0 than the 1.2 of 2008.
-            .filter(|number| (20..1000).contains(number))
-            .ok_or_else(|| {
-                Error::new(format!("`{text}` is not a GPU architecture; write it like `86`, `8.6`, `sm_86` or `90a`"))
-            })?;
+        let first = suffix.first_number();
         if number < first {
             let letter = suffix.as_str();
             return Err(Error::new(format!(
@@ -162,4 +172,41 @@ impl FromStr for Arch {
         }
         Ok(Self { number, suffix })
     }
+}
+
+fn without_prefix(name: &str) -> &str {
+    for prefix in ["sm_", "sm", "compute_"] {
+        if let Some(rest) = name.strip_prefix(prefix) {
+            return rest;
+        }
+    }
+    name
+}
+
+/// Splits `90a` into `90` and its suffix.
+fn split_suffix(name: &str) -> (&str, Suffix) {
+    if let Some(digits) = name.strip_suffix('a') {
+        (digits, Suffix::Specific)
+    } else if let Some(digits) = name.strip_suffix('f') {
+        (digits, Suffix::Family)
+    } else {
+        (name, Suffix::None)
+    }
+}
+
+/// Reads `86` or `8.6` as 86.
+fn parse_number(text: &str) -> Option<u32> {
+    // Below 20, `12` is far more likely to mean 12.0 than the 1.2 of 2008.
+    const PLAUSIBLE: Range<u32> = 20..1000;
+
+    let digits = match text.split_once('.') {
+        Some((major, minor)) if minor.len() == 1 => format!("{major}{minor}"),
+        _ => text.to_owned(),
+    };
+    // `parse` alone would accept a leading `+`.
+    if !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let number = digits.parse().ok()?;
+    PLAUSIBLE.contains(&number).then_some(number)
 }

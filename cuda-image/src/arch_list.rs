@@ -1,8 +1,17 @@
 //! Lists of targets, as CMake, PyTorch and candle users write them.
+//!
+//! Text such as `80;90a` or `8.6+PTX` is parsed into an [`ArchList`]. Resolving the list expands words such as `native`
+//! and gives the [`Targets`]: the architectures that get a cubin, and those that get PTX.
 
 use crate::error::{Error, Result};
 use crate::{Arch, Capability, Suffix};
 use std::{collections::BTreeSet, str::FromStr};
+
+/// The target number of every GPU model that is known, in rising order.
+const KNOWN_GPUS: [u32; 22] =
+    [50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 107, 110, 120, 121];
+/// Stands for every GPU that is newer than the known ones.
+const FUTURE_GPU: u32 = u32::MAX;
 
 /// A word in an [`ArchList`] that only the toolkit or the machine can expand.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -36,20 +45,42 @@ impl Targets {
     ///
     /// With `tegra`, Jetson GPUs count as well; they may refuse another model's cubin.
     pub fn fill_with_ptx(&mut self, tegra: bool) {
-        const MODELS: [u32; 22] =
-            [50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 107, 110, 120, 121];
-        const FUTURE: u32 = u32::MAX;
-        for gpu in MODELS.into_iter().chain([FUTURE]).map(Capability::from_number) {
-            let runs = |arch: &Arch| {
-                let promised = !gpu.is_tegra() && !arch.capability().is_tegra();
-                arch.capability() == gpu || (promised && arch.cubin_runs_on(gpu))
-            };
-            if (tegra || !gpu.is_tegra()) && !self.cubins.iter().any(runs) {
-                let below = |arch: &&Arch| arch.suffix() == Suffix::None && arch.capability() <= gpu;
-                self.ptx.extend(self.cubins.iter().rfind(below));
+        for number in KNOWN_GPUS.into_iter().chain([FUTURE_GPU]) {
+            let gpu = Capability::from_number(number);
+            if gpu.is_tegra() && !tegra {
+                continue;
+            }
+            if self.cubins.iter().any(|&arch| cubin_is_sure_to_run(arch, gpu)) {
+                continue;
+            }
+            if let Some(arch) = self.newest_plain_cubin_up_to(gpu) {
+                self.ptx.insert(arch);
             }
         }
     }
+
+    fn newest_plain_cubin_up_to(&self, gpu: Capability) -> Option<Arch> {
+        self.cubins.iter().copied().rfind(|arch| arch.suffix() == Suffix::None && arch.capability() <= gpu)
+    }
+
+    /// Adds the architectures that one item of a list stands for.
+    fn add(&mut self, archs: &[Arch], request: CodeRequest) {
+        match request {
+            CodeRequest::Unstated | CodeRequest::Real => self.cubins.extend(archs),
+            CodeRequest::Virtual => self.ptx.extend(archs),
+            CodeRequest::PlusPtx => {
+                self.cubins.extend(archs);
+                if let Some(&newest) = archs.iter().max() {
+                    self.ptx.insert(newest);
+                }
+            }
+        }
+    }
+}
+
+/// Whether NVIDIA promises that a cubin for `arch` runs on `gpu`.
+fn cubin_is_sure_to_run(arch: Arch, gpu: Capability) -> bool {
+    if gpu.is_tegra() || arch.capability().is_tegra() { arch.capability() == gpu } else { arch.cubin_runs_on(gpu) }
 }
 
 /// A parsed list of targets, such as `80;90a`, `8.6+PTX` or `all-major`.
@@ -59,16 +90,29 @@ impl Targets {
 #[derive(Clone, PartialEq, Eq, Debug)]
 pub struct ArchList {
     named: Targets,
-    presets: Vec<(Preset, Form)>,
+    presets: Vec<PresetItem>,
+    /// Whether any item says if it wants PTX. If none does, PTX is added where it is needed.
     speaks_of_ptx: bool,
 }
 
+/// An item of the list that is yet to be expanded, such as `all-major-real`.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-enum Form {
-    Plain,
+struct PresetItem {
+    preset: Preset,
+    request: CodeRequest,
+}
+
+/// The kinds of code that an item of the list asks for.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+enum CodeRequest {
+    /// No ending: cubins, and no word on PTX.
+    Unstated,
+    /// `-real`: only cubins.
     Real,
+    /// `-virtual`, or the prefix `compute_`: only PTX.
     Virtual,
-    Both,
+    /// `+PTX`: cubins, and PTX for the item's newest architecture.
+    PlusPtx,
 }
 
 impl ArchList {
@@ -89,8 +133,9 @@ impl ArchList {
         mut expand: impl FnMut(Preset) -> Result<Vec<Arch>, E>,
     ) -> Result<Targets, E> {
         let mut targets = self.named.clone();
-        for &(preset, form) in &self.presets {
-            add(&mut targets, &expand(preset)?, form);
+        for item in &self.presets {
+            let archs = expand(item.preset)?;
+            targets.add(&archs, item.request);
         }
         if !self.speaks_of_ptx {
             targets.fill_with_ptx(tegra);
@@ -100,39 +145,50 @@ impl ArchList {
 
     fn push(&mut self, item: &str) -> Result<()> {
         let lower = item.to_ascii_lowercase();
-        let (word, form) = [("-real", Form::Real), ("-virtual", Form::Virtual), ("+ptx", Form::Both)]
-            .into_iter()
-            .find_map(|(ending, form)| Some((lower.strip_suffix(ending)?, form)))
-            .unwrap_or((&lower, if lower.starts_with("compute_") { Form::Virtual } else { Form::Plain }));
-        self.speaks_of_ptx |= form != Form::Plain;
-        match word {
-            "native" => self.presets.push((Preset::Native, form)),
-            "all" => self.presets.push((Preset::All, form)),
-            "all-major" => self.presets.push((Preset::AllMajor, form)),
-            _ => {
-                let archs = match family(word) {
-                    Some(numbers) => numbers.iter().map(|&number| Arch::new(number, Suffix::None)).collect(),
-                    None => vec![item[..word.len()].parse()?],
-                };
-                add(&mut self.named, &archs, form);
-            }
+        let (word, request) = split_ending(&lower);
+        if request != CodeRequest::Unstated {
+            self.speaks_of_ptx = true;
+        }
+        if let Some(preset) = preset_named(word) {
+            self.presets.push(PresetItem { preset, request });
+        } else if let Some(numbers) = pytorch_family(word) {
+            let archs: Vec<_> = numbers.iter().map(|&number| Arch::new(number, Suffix::None)).collect();
+            self.named.add(&archs, request);
+        } else {
+            // An error quotes the word in the letter case that it was written in.
+            let arch = item[..word.len()].parse()?;
+            self.named.add(&[arch], request);
         }
         Ok(())
     }
 }
 
-fn add(targets: &mut Targets, archs: &[Arch], form: Form) {
-    if form != Form::Virtual {
-        targets.cubins.extend(archs);
-    }
-    match form {
-        Form::Virtual => targets.ptx.extend(archs),
-        Form::Both => targets.ptx.extend(archs.iter().max()),
-        Form::Plain | Form::Real => {}
+/// Splits a lowercase item such as `80-real` into `80` and what it asks for.
+fn split_ending(item: &str) -> (&str, CodeRequest) {
+    if let Some(word) = item.strip_suffix("-real") {
+        (word, CodeRequest::Real)
+    } else if let Some(word) = item.strip_suffix("-virtual") {
+        (word, CodeRequest::Virtual)
+    } else if let Some(word) = item.strip_suffix("+ptx") {
+        (word, CodeRequest::PlusPtx)
+    } else if item.starts_with("compute_") {
+        (item, CodeRequest::Virtual)
+    } else {
+        (item, CodeRequest::Unstated)
     }
 }
 
-fn family(name: &str) -> Option<&'static [u32]> {
+fn preset_named(name: &str) -> Option<Preset> {
+    match name {
+        "native" => Some(Preset::Native),
+        "all" => Some(Preset::All),
+        "all-major" => Some(Preset::AllMajor),
+        _ => None,
+    }
+}
+
+/// The target numbers that one of PyTorch's family names stands for.
+fn pytorch_family(name: &str) -> Option<&'static [u32]> {
     Some(match name {
         "maxwell" => &[50, 52],
         "maxwell+tegra" => &[53],
@@ -155,9 +211,7 @@ impl FromStr for ArchList {
 
     fn from_str(text: &str) -> Result<Self> {
         let mut list = Self { named: Targets::default(), presets: Vec::new(), speaks_of_ptx: false };
-        // Quotes arrive from `set VAR="80;90"` on Windows and from Docker's env files.
-        let separator = |c: char| c.is_whitespace() || matches!(c, ';' | ',' | '"' | '\'' | '\u{feff}');
-        for item in text.split(separator).filter(|item| !item.is_empty()) {
+        for item in text.split(is_separator).filter(|item| !item.is_empty()) {
             list.push(item)?;
         }
         if list.presets.is_empty() && list.named.archs().is_empty() {
@@ -165,4 +219,9 @@ impl FromStr for ArchList {
         }
         Ok(list)
     }
+}
+
+fn is_separator(character: char) -> bool {
+    // Quotes arrive from `set VAR="80;90"` on Windows and from Docker's env files.
+    character.is_whitespace() || matches!(character, ';' | ',' | '"' | '\'' | '\u{feff}')
 }

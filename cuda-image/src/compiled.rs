@@ -1,4 +1,7 @@
 //! What a cubin or PTX says of its kernels and variables.
+//!
+//! Both readers fill in these plain structs, so that a caller can treat the two formats alike. They hold symbols,
+//! sizes and launch limits, but no C++ types.
 
 /// Where a parameter lies among a kernel's parameter bytes.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

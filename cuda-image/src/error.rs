@@ -1,3 +1,5 @@
+//! The error that every reader and parser in this crate returns: a message and, where it is known, a byte offset.
+
 use std::fmt;
 
 /// Input that could not be read: what is wrong with it and, for binary input, where.
@@ -27,7 +29,10 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.offset.map_or(Ok(()), |offset| write!(f, " (at byte {offset})"))
+        if let Some(offset) = self.offset {
+            write!(f, " (at byte {offset})")?;
+        }
+        Ok(())
     }
 }
 

@@ -1,4 +1,7 @@
-//! Which image a GPU should load.
+//! The choice of which image a GPU should load.
+//!
+//! [`select`] takes the images on offer, a [`Device`] and a [`FallbackStrategy`]. It returns the images that can be
+//! loaded, best first, and a [`Refusal`] for each of the others.
 
 use crate::{Arch, Capability, EntryKind, Suffix, Version};
 use std::{cmp::Reverse, fmt};
@@ -16,6 +19,16 @@ pub enum FallbackStrategy {
     BinaryOnly = 2,
     /// Never a cubin, not even an exact one, as `CUDA_FORCE_PTX_JIT=1` asks.
     PtxOnly = 3,
+}
+
+impl FallbackStrategy {
+    fn rules_out(self, kind: EntryKind) -> bool {
+        match self {
+            Self::BinaryOnly => kind == EntryKind::Ptx,
+            Self::PtxOnly => kind == EntryKind::Sass,
+            Self::PreferPtx | Self::PreferCompatibleBinary => false,
+        }
+    }
 }
 
 /// A GPU and its driver.
@@ -68,43 +81,68 @@ impl Image {
         Self { relocatable, ..self }
     }
 
+    /// Why `device` cannot load this image, or `None` if it can.
     fn refusal(&self, device: Device, strategy: FallbackStrategy) -> Option<Refusal> {
-        let (fits, needs, excluded_by) = match self.kind {
-            EntryKind::Sass => (
-                self.arch.cubin_runs_on(device.capability),
-                self.toolkit.map(|toolkit| if self.relocatable { toolkit } else { Version::new(toolkit.major, 0) }),
-                FallbackStrategy::PtxOnly,
-            ),
-            EntryKind::Ptx => (
-                self.arch.ptx_compiles_for(device.capability),
-                Some(self.version.driver_for_ptx()),
-                FallbackStrategy::BinaryOnly,
-            ),
+        let gpu = device.capability;
+        let fits_gpu = match self.kind {
+            EntryKind::Sass => self.arch.cubin_runs_on(gpu),
+            EntryKind::Ptx => self.arch.ptx_compiles_for(gpu),
             _ => return Some(Refusal::NotLoadable),
         };
-        match needs {
-            _ if !fits && self.arch.capability() > device.capability => Some(Refusal::NewerGpu),
-            _ if !fits => Some(match self.arch.suffix() {
-                Suffix::Specific => Refusal::OtherModel,
-                Suffix::Family => Refusal::OtherFamily,
-                Suffix::None => Refusal::OtherGeneration,
-            }),
-            _ if strategy == excluded_by => Some(Refusal::Strategy(strategy)),
-            Some(needs) if needs > device.driver => Some(Refusal::NewerDriver(needs)),
+        if !fits_gpu {
+            return Some(self.why_it_does_not_fit(gpu));
+        }
+        if strategy.rules_out(self.kind) {
+            return Some(Refusal::Strategy(strategy));
+        }
+        match self.oldest_driver() {
+            Some(needed) if needed > device.driver => Some(Refusal::NewerDriver(needed)),
             _ => None,
         }
     }
 
-    /// Lower is better.
-    fn tier(&self, gpu: Capability, strategy: FallbackStrategy) -> u8 {
-        let own = self.arch.capability();
-        match self.kind {
-            EntryKind::Sass if own == gpu => 0,
-            EntryKind::Sass if own.is_tegra() || gpu.is_tegra() || strategy == FallbackStrategy::PreferPtx => 3,
-            EntryKind::Sass => 1,
-            _ => 2,
+    fn why_it_does_not_fit(&self, gpu: Capability) -> Refusal {
+        if self.arch.capability() > gpu {
+            return Refusal::NewerGpu;
+        }
+        match self.arch.suffix() {
+            Suffix::Specific => Refusal::OtherModel,
+            Suffix::Family => Refusal::OtherFamily,
+            Suffix::None => Refusal::OtherGeneration,
         }
     }
+
+    /// The oldest driver that can load this cubin or PTX, if that is known.
+    fn oldest_driver(&self) -> Option<Version> {
+        if self.kind == EntryKind::Ptx {
+            return Some(self.version.driver_for_ptx());
+        }
+        let toolkit = self.toolkit?;
+        if self.relocatable { Some(toolkit) } else { Some(Version::new(toolkit.major, 0)) }
+    }
+
+    /// How good this image is for `gpu`, given that it can be loaded.
+    fn tier(&self, gpu: Capability, strategy: FallbackStrategy) -> Tier {
+        let own = self.arch.capability();
+        if self.kind != EntryKind::Sass {
+            Tier::Ptx
+        } else if own == gpu {
+            Tier::ExactCubin
+        } else if own.is_tegra() || gpu.is_tegra() || strategy == FallbackStrategy::PreferPtx {
+            Tier::LastResortCubin
+        } else {
+            Tier::CompatibleCubin
+        }
+    }
+}
+
+/// The classes of loadable images, best first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Tier {
+    ExactCubin,
+    CompatibleCubin,
+    Ptx,
+    LastResortCubin,
 }
 
 impl fmt::Display for Image {
@@ -173,8 +211,9 @@ pub fn select(images: &[Image], device: Device, strategy: FallbackStrategy) -> S
             None => selection.ranked.push(index),
         }
     }
-    selection
-        .ranked
-        .sort_by_key(|&index| (images[index].tier(device.capability, strategy), Reverse(images[index].arch)));
+    selection.ranked.sort_by_key(|&index| {
+        let image = &images[index];
+        (image.tier(device.capability, strategy), Reverse(image.arch))
+    });
     selection
 }

@@ -1,24 +1,61 @@
-/// "; did you mean ...?" with up to three of the nearest `names`, or nothing if there are none.
-pub fn did_you_mean<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
-    // Longer names are compared by their start, which keeps the cost bounded.
-    let prepare = |name: &str| name.to_lowercase().chars().take(128).collect::<Vec<_>>();
-    let wanted = prepare(wanted);
-    let mut ranked: Vec<_> = names.into_iter().map(|name| (distance(&wanted, &prepare(name)), name)).collect();
-    ranked.sort_unstable();
-    ranked.dedup();
-    let Some(&(best, _)) = ranked.first() else { return String::new() };
-    let near = ranked.iter().take(3).filter(|(distance, _)| *distance <= best + 1);
-    format!("; did you mean {}?", near.map(|(_, name)| format!("`{name}`")).collect::<Vec<_>>().join(" or "))
+//! Suggestions for a misspelled name.
+//!
+//! Given the name that was asked for and the names that exist, this module writes the "did you mean" ending of an
+//! error message.
+
+const MAX_SUGGESTIONS: usize = 3;
+/// Longer names are compared by their start, which keeps the cost bounded.
+const MAX_COMPARED_CHARS: usize = 128;
+
+/// Candidates sort by distance, and then by name.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate<'a> {
+    distance: usize,
+    name: &'a str,
 }
 
-fn distance(a: &[char], b: &[char]) -> usize {
-    let mut row: Vec<usize> = (0..=b.len()).collect();
-    for (i, x) in a.iter().enumerate() {
-        let mut diagonal = std::mem::replace(&mut row[0], i + 1);
-        for (j, y) in b.iter().enumerate() {
-            let best = (diagonal + usize::from(x != y)).min(row[j] + 1).min(row[j + 1] + 1);
-            diagonal = std::mem::replace(&mut row[j + 1], best);
+/// "; did you mean ...?" with up to three of the nearest `names`, or nothing if there are none.
+pub fn did_you_mean<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    let wanted = compared_chars(wanted);
+    let mut candidates = Vec::new();
+    for name in names {
+        let distance = edit_distance(&wanted, &compared_chars(name));
+        candidates.push(Candidate { distance, name });
+    }
+    candidates.sort_unstable();
+    candidates.dedup();
+
+    let Some(nearest) = candidates.first() else {
+        return String::new();
+    };
+    let mut suggestions = Vec::new();
+    for candidate in candidates.iter().take(MAX_SUGGESTIONS) {
+        if candidate.distance <= nearest.distance + 1 {
+            suggestions.push(format!("`{}`", candidate.name));
         }
     }
-    row[b.len()]
+    format!("; did you mean {}?", suggestions.join(" or "))
+}
+
+fn compared_chars(name: &str) -> Vec<char> {
+    name.to_lowercase().chars().take(MAX_COMPARED_CHARS).collect()
+}
+
+/// The Levenshtein distance: how many characters must be replaced, inserted or deleted.
+fn edit_distance(from: &[char], to: &[char]) -> usize {
+    // `row[n]` is the distance between the part of `from` that has been read and the first `n` characters of `to`.
+    let mut row: Vec<usize> = (0..=to.len()).collect();
+    for (from_index, from_char) in from.iter().enumerate() {
+        let mut diagonal = row[0];
+        row[0] = from_index + 1;
+        for (to_index, to_char) in to.iter().enumerate() {
+            let above = row[to_index + 1];
+            let by_replacing = diagonal + usize::from(from_char != to_char);
+            let by_inserting = row[to_index] + 1;
+            let by_deleting = above + 1;
+            row[to_index + 1] = by_replacing.min(by_inserting).min(by_deleting);
+            diagonal = above;
+        }
+    }
+    row[to.len()]
 }

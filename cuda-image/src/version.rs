@@ -1,3 +1,5 @@
+//! Version numbers such as `12.4`. They are parsed from text, compared, and printed in the same form.
+
 use crate::error::{Error, Result};
 use std::{fmt, str::FromStr};
 
@@ -18,10 +20,15 @@ impl Version {
 
     /// The oldest CUDA driver that compiles this version of the PTX ISA.
     pub(crate) fn driver_for_ptx(self) -> Version {
-        match (self.major, self.minor) {
+        // PTX 8.0 came with CUDA 12.0, and PTX 9.0 with CUDA 13.0.
+        const CUDA_MAJOR_LEAD: u32 = 4;
+
+        let major = self.major.saturating_add(CUDA_MAJOR_LEAD);
+        if self.major == 8 && self.minor >= 6 {
             // CUDA 12.6 brought no ISA of its own.
-            (8, minor @ 6..) => Version::new(12, minor.saturating_add(1)),
-            (major, minor) => Version::new(major.saturating_add(4), minor),
+            Version::new(major, self.minor.saturating_add(1))
+        } else {
+            Version::new(major, self.minor)
         }
     }
 }
@@ -36,9 +43,10 @@ impl FromStr for Version {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        text.trim()
-            .split_once('.')
-            .and_then(|(major, minor)| Some(Self::new(major.parse().ok()?, minor.parse().ok()?)))
-            .ok_or_else(|| Error::new(format!("`{text}` is not a version; write it like `12.4`")))
+        let invalid = || Error::new(format!("`{text}` is not a version; write it like `12.4`"));
+        let (major, minor) = text.trim().split_once('.').ok_or_else(invalid)?;
+        let major = major.parse().map_err(|_| invalid())?;
+        let minor = minor.parse().map_err(|_| invalid())?;
+        Ok(Self::new(major, minor))
     }
 }
