@@ -1,11 +1,19 @@
-//! Bounds-checked little-endian reads.
+//! Reads of little-endian numbers and byte ranges that check their bounds.
+//!
+//! The binary readers wrap their input in [`Bytes`]. A read past the end then gives an error with an offset, and never
+//! a panic.
 
 use crate::error::{Error, Result};
+use std::ffi::CStr;
+
+/// The bytes that some editors put at the start of a UTF-8 file.
+pub(crate) const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 /// A window on the input that remembers where it starts, for error offsets.
 #[derive(Clone, Copy)]
 pub(crate) struct Bytes<'a> {
     pub data: &'a [u8],
+    /// The offset of `data` within the whole input.
     pub base: usize,
 }
 
@@ -18,28 +26,33 @@ impl<'a> Bytes<'a> {
         self.data.len() as u64
     }
 
+    /// The `len` bytes at `offset`. `what` names them in the error if they are not all there.
     pub fn slice(self, offset: u64, len: u64, what: &str) -> Result<Self> {
         match offset.checked_add(len) {
             Some(end) if end <= self.len() => {
-                Ok(Self { data: &self.data[offset as usize..end as usize], base: self.base + offset as usize })
+                let data = &self.data[offset as usize..end as usize];
+                Ok(Self { data, base: self.base + offset as usize })
             }
-            _ => Err(Error::at(
-                self.base + offset.min(self.len()) as usize,
-                format!(
-                    "{what} needs {len} bytes but {} remain; the file is truncated or damaged",
-                    self.len().saturating_sub(offset)
-                ),
-            )),
+            _ => Err(self.truncated(offset, len, what)),
         }
     }
 
+    fn truncated(self, offset: u64, len: u64, what: &str) -> Error {
+        let position = self.base + offset.min(self.len()) as usize;
+        let remaining = self.len().saturating_sub(offset);
+        let message = format!("{what} needs {len} bytes but {remaining} remain; the file is truncated or damaged");
+        Error::at(position, message)
+    }
+
+    /// Everything from `offset` on.
     pub fn skip(self, offset: u64, what: &str) -> Result<Self> {
         self.slice(offset, self.len().saturating_sub(offset), what)
     }
 
     fn array<const N: usize>(self, offset: u64) -> Result<[u8; N]> {
+        let field = self.slice(offset, N as u64, "a header field")?;
         let mut array = [0; N];
-        array.copy_from_slice(self.slice(offset, N as u64, "a header field")?.data);
+        array.copy_from_slice(field.data);
         Ok(array)
     }
 
@@ -56,7 +69,10 @@ impl<'a> Bytes<'a> {
     }
 }
 
-/// The bytes before the first NUL.
+/// The bytes before the first NUL, or all of them if there is none.
 pub(crate) fn until_nul(data: &[u8]) -> &[u8] {
-    std::ffi::CStr::from_bytes_until_nul(data).map_or(data, |text| text.to_bytes())
+    match CStr::from_bytes_until_nul(data) {
+        Ok(text) => text.to_bytes(),
+        Err(_) => data,
+    }
 }

@@ -1,11 +1,12 @@
-//! Layout IDs. Two bundles can each have a struct called `Params`, and only the ID tells whether a handle of one
-//! may be used with the other's code.
+//! Layout IDs, which are hashes that tell types of the same name apart.
+//!
+//! Two bundles can each have a struct called `Params`, and only the ID tells whether a handle of one may be used with
+//! the other's code. [`LayoutIds`] takes a manifest and gives the ID of any type in it.
 
 use crate::Type;
 use crate::manifest::{Body, Manifest, TypeDef};
-use crate::table::{Header, Table, content_id};
-use std::collections::HashMap;
-use std::fmt::Write;
+use crate::table::content_id;
+use std::collections::{HashMap, VecDeque};
 
 /// Gives the layout IDs of one bundle's types.
 pub struct LayoutIds<'a> {
@@ -15,44 +16,36 @@ pub struct LayoutIds<'a> {
 impl<'a> LayoutIds<'a> {
     /// The IDs of the types in `manifest`.
     pub fn new(manifest: &'a Manifest) -> Self {
-        Self { definitions: manifest.types.iter().map(|definition| (definition.name.as_str(), definition)).collect() }
+        let mut definitions = HashMap::new();
+        for definition in &manifest.types {
+            definitions.insert(definition.name.as_str(), definition);
+        }
+        Self { definitions }
     }
 
     /// A hash of the fields and enumerators of the type called `name`, and of every type that they lead to.
     pub fn of_name(&self, name: &str) -> u64 {
-        let mut reached = Vec::from_iter(self.definitions.get(name).copied());
-        let mut numbers = HashMap::from([(name, 0)]);
-        let mut text = String::new();
-        let mut next = 0;
-        while let Some(definition) = reached.get(next) {
-            next += 1;
-            let _ = write!(text, "\n{} {}", definition.size, definition.align);
-            let fields = match &definition.body {
-                Body::Record { fields, .. } => fields,
-                Body::Enum { repr, values } => {
-                    let _ = write!(text, " {repr} {values:?}");
-                    continue;
-                }
-            };
-            for field in fields {
-                // A type stands for itself by its place in the walk, so that its name does not count.
-                let mut ty = field.ty.fixed_width();
-                if let Type::Named { name, .. } = field.ty.leaf() {
-                    let count = numbers.len();
-                    let number = *numbers.entry(name).or_insert(count);
-                    if number == count {
-                        reached.extend(self.definitions.get(name.as_str()));
+        let mut walk = Walk { definitions: &self.definitions, numbers: HashMap::new(), pending: VecDeque::new() };
+        walk.reach(name);
+
+        let mut description = String::new();
+        while let Some(definition) = walk.pending.pop_front() {
+            description += &format!("\n{} {}", definition.size, definition.align);
+            match &definition.body {
+                Body::Enum { repr, values } => description += &format!(" {repr} {values:?}"),
+                Body::Record { fields, .. } => {
+                    for field in fields {
+                        let ty = walk.without_name(&field.ty);
+                        description += &format!(" {} {} {ty}", field.name, field.offset);
                     }
-                    ty = ty.with_leaf(Type::named(&number.to_string(), 0, 1));
                 }
-                let _ = write!(text, " {} {} {ty}", field.name, field.offset);
             }
         }
-        content_id(text.as_bytes())
+        content_id(description.as_bytes())
     }
 
     /// The ID of the struct or enum under the pointers and arrays of `ty`, or 0 if there is none.
-    fn of_leaf(&self, ty: &Type) -> u64 {
+    pub(crate) fn of_leaf(&self, ty: &Type) -> u64 {
         match ty.leaf() {
             Type::Named { name, .. } => self.of_name(name),
             _ => 0,
@@ -60,25 +53,42 @@ impl<'a> LayoutIds<'a> {
     }
 
     /// The ID of a variable's type.
-    fn of_variable(&self, ty: &Type) -> u64 {
-        content_id(format!("{} {}", ty.fixed_width(), self.of_leaf(ty)).as_bytes())
+    pub(crate) fn of_variable(&self, ty: &Type) -> u64 {
+        let description = format!("{} {}", ty.fixed_width(), self.of_leaf(ty));
+        content_id(description.as_bytes())
     }
 }
 
-impl Manifest {
-    /// The text of the table that is embedded beside the fatbin with this [`content_id`].
-    pub fn table(&self, fatbin_id: u64) -> String {
-        let Self { toolkit, relocatable, fixed_blocks, .. } = *self;
-        let header = Header { kernels: self.kernels.len(), toolkit, relocatable, fixed_blocks, fatbin_id };
-        let ids = LayoutIds::new(self);
-        let mut table = Table::new(header);
-        for kernel in &self.kernels {
-            let layout_ids: Vec<_> = kernel.info.params().iter().map(|param| ids.of_leaf(param.ty())).collect();
-            table.push_kernel(&kernel.info, &layout_ids);
+/// A breadth-first walk over the types that one type leads to.
+struct Walk<'a> {
+    definitions: &'a HashMap<&'a str, &'a TypeDef>,
+    /// Each name that has been reached, numbered in the order of reaching.
+    numbers: HashMap<&'a str, usize>,
+    /// The definitions that have been reached but not yet described.
+    pending: VecDeque<&'a TypeDef>,
+}
+
+impl<'a> Walk<'a> {
+    /// The number of the type called `name`. The first time, its definition is queued.
+    fn reach(&mut self, name: &'a str) -> usize {
+        if let Some(&number) = self.numbers.get(name) {
+            return number;
         }
-        for variable in &self.variables {
-            table.push_variable(&variable.symbol, ids.of_variable(&variable.ty));
+        let number = self.numbers.len();
+        self.numbers.insert(name, number);
+        if let Some(definition) = self.definitions.get(name) {
+            self.pending.push_back(definition);
         }
-        table.into_text()
+        number
+    }
+
+    /// `ty` as it is hashed. A struct or enum goes by its number in the walk, so that its name does not count.
+    fn without_name(&mut self, ty: &'a Type) -> Type {
+        let fixed_width = ty.fixed_width();
+        let Type::Named { name, .. } = ty.leaf() else {
+            return fixed_width;
+        };
+        let number = self.reach(name);
+        fixed_width.with_leaf(Type::named(&number.to_string(), 0, 1))
     }
 }

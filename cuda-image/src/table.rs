@@ -1,11 +1,13 @@
-//! The description of a bundle that is embedded beside its fatbin.
+//! The kernel table: the description of a bundle that is embedded beside its fatbin.
 //!
-//! It is written and read by one release, within one build, so it has no version. The first line is the header. A line
-//! for each kernel follows, and then one for each variable, which starts with a tab. Tabs separate the fields.
+//! At build time, [`Table`] takes the bundle's kernels and variables and gives text. At run time it takes that text and
+//! gives them back. One release writes and reads it, within one build, so it has no version.
+//!
+//! The first line is the header. A line for each kernel follows, and then one for each variable, which starts with a
+//! tab. Tabs separate the fields.
 
 use crate::error::{Error, Result};
 use crate::{Arch, KernelInfo, Param, Version};
-use std::fmt::Write;
 use std::hash::Hasher;
 
 /// What loading needs to know. Reading it does not touch the kernels' lines.
@@ -26,89 +28,123 @@ pub struct Header {
 impl Header {
     /// Reads the first line of a table.
     pub fn parse(table: &[u8]) -> Result<Self> {
-        let parse = || {
-            let mut fields = str::from_utf8(table.split(|&byte| byte == b'\n').next()?).ok()?.split('\t');
-            Some(Self {
-                kernels: fields.next()?.parse().ok()?,
-                toolkit: fields.next()?.parse().ok(),
-                relocatable: fields.next()?.parse().ok()?,
-                fixed_blocks: fields.next()?.parse().ok()?,
-                fatbin_id: fields.next()?.parse().ok()?,
-            })
-        };
-        parse().ok_or_else(damaged)
+        Self::parse_first_line(table).ok_or_else(damaged)
+    }
+
+    fn parse_first_line(table: &[u8]) -> Option<Self> {
+        let line = table.split(|&byte| byte == b'\n').next()?;
+        let mut fields = str::from_utf8(line).ok()?.split('\t');
+        Some(Self {
+            kernels: fields.next()?.parse().ok()?,
+            // This field is empty if the toolkit is unknown.
+            toolkit: fields.next()?.parse().ok(),
+            relocatable: fields.next()?.parse().ok()?,
+            fixed_blocks: fields.next()?.parse().ok()?,
+            fatbin_id: fields.next()?.parse().ok()?,
+        })
     }
 }
 
 /// Starts the last field of a kernel's line, if that holds its parameters' layout IDs.
-const LAYOUT_IDS: &str = "\t#";
+const LAYOUT_IDS_MARKER: &str = "\t#";
 
 /// Reads and writes the table.
-pub struct Table(String);
+pub struct Table {
+    text: String,
+}
 
 impl Table {
     /// A table that has only its header.
     pub fn new(header: Header) -> Self {
         let Header { kernels, toolkit, relocatable, fixed_blocks, fatbin_id } = header;
         let toolkit = toolkit.map(|toolkit| toolkit.to_string()).unwrap_or_default();
-        Self(format!("{kernels}\t{toolkit}\t{relocatable}\t{fixed_blocks}\t{fatbin_id}\n"))
+        let text = format!("{kernels}\t{toolkit}\t{relocatable}\t{fixed_blocks}\t{fatbin_id}\n");
+        Self { text }
     }
 
     /// Adds a kernel, with a layout ID for each parameter. That of a type which needs none is 0.
     pub fn push_kernel(&mut self, kernel: &KernelInfo, layout_ids: &[u64]) {
-        let mut fields = vec![kernel.name.clone(), kernel.signature.clone(), kernel.symbol.clone()];
-        fields.extend([words(&kernel.archs), words(&kernel.unbuilt_archs)]);
+        let mut fields = vec![
+            kernel.name.clone(),
+            kernel.signature.clone(),
+            kernel.symbol.clone(),
+            join_with_spaces(&kernel.archs),
+            join_with_spaces(&kernel.unbuilt_archs),
+        ];
         fields.extend(kernel.params.iter().map(Param::encode));
-        self.0 += &fields.join("\t");
+        self.text.push_str(&fields.join("\t"));
         if layout_ids.iter().any(|&id| id != 0) {
-            let _ = write!(self.0, "{LAYOUT_IDS}{}", words(layout_ids));
+            self.text.push_str(LAYOUT_IDS_MARKER);
+            self.text.push_str(&join_with_spaces(layout_ids));
         }
-        self.0.push('\n');
+        self.text.push('\n');
     }
 
     /// Adds a variable, with an ID of its type.
     pub fn push_variable(&mut self, symbol: &str, type_id: u64) {
-        let _ = writeln!(self.0, "\t{symbol}\t{type_id}");
+        self.text.push_str(&format!("\t{symbol}\t{type_id}\n"));
     }
 
     /// The table's text.
     pub fn into_text(self) -> String {
-        self.0
+        self.text
     }
 
     /// The kernels of a table.
     pub fn kernels(table: &[u8]) -> Result<Vec<KernelInfo>> {
-        let lines = str::from_utf8(table).map_err(|_| damaged())?.lines().skip(1);
-        lines.filter(|line| !line.starts_with('\t')).map(read_kernel).collect()
+        let text = str::from_utf8(table).map_err(|_| damaged())?;
+        let lines_after_header = text.lines().skip(1);
+        let mut kernels = Vec::new();
+        for line in lines_after_header {
+            let is_variable = line.starts_with('\t');
+            if !is_variable {
+                kernels.push(read_kernel(line)?);
+            }
+        }
+        Ok(kernels)
     }
 
     /// The ID of the type of the variable with this symbol, if the table has it.
     pub fn variable_type_id(table: &[u8], symbol: &str) -> Option<u64> {
-        let lines = str::from_utf8(table).ok()?.lines().rev();
-        let mut variables = lines.map_while(|line| line.strip_prefix('\t')?.split_once('\t'));
-        variables.find(|(known, _)| *known == symbol)?.1.parse().ok()
+        let text = str::from_utf8(table).ok()?;
+        // The variables come last, so the search runs backwards and ends at the first line that is not a variable's.
+        for line in text.lines().rev() {
+            let fields = line.strip_prefix('\t')?;
+            let (line_symbol, type_id) = fields.split_once('\t')?;
+            if line_symbol == symbol {
+                return type_id.parse().ok();
+            }
+        }
+        None
     }
 }
 
-fn words(items: &[impl ToString]) -> String {
-    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ")
+fn join_with_spaces(items: &[impl ToString]) -> String {
+    let words: Vec<_> = items.iter().map(ToString::to_string).collect();
+    words.join(" ")
 }
 
 fn read_kernel(line: &str) -> Result<KernelInfo> {
-    let archs = |field: &str| field.split_whitespace().map(str::parse).collect::<Result<Vec<Arch>>>();
-    let (line, layout_ids) = line.split_once(LAYOUT_IDS).unwrap_or((line, ""));
-    let layout_ids = layout_ids.split_whitespace().map(|id| id.parse().map_err(|_| damaged()));
+    let (line, layout_ids) = line.split_once(LAYOUT_IDS_MARKER).unwrap_or((line, ""));
     let mut fields = line.split('\t');
-    let mut next = || fields.next().ok_or_else(damaged);
+    let mut next_field = || fields.next().ok_or_else(damaged);
     Ok(KernelInfo {
-        name: next()?.to_owned(),
-        signature: next()?.to_owned(),
-        symbol: next()?.to_owned(),
-        archs: archs(next()?)?,
-        unbuilt_archs: archs(next()?)?,
+        name: next_field()?.to_owned(),
+        signature: next_field()?.to_owned(),
+        symbol: next_field()?.to_owned(),
+        archs: read_archs(next_field()?)?,
+        unbuilt_archs: read_archs(next_field()?)?,
         params: fields.map(Param::decode).collect::<Result<_>>()?,
-        layout_ids: layout_ids.collect::<Result<_>>()?,
+        layout_ids: read_layout_ids(layout_ids)?,
     })
+}
+
+fn read_archs(field: &str) -> Result<Vec<Arch>> {
+    field.split_whitespace().map(str::parse).collect()
+}
+
+fn read_layout_ids(field: &str) -> Result<Vec<u64>> {
+    field.split_whitespace().map(|id| id.parse().map_err(|_| damaged())).collect()
 }
 
 fn damaged() -> Error {

@@ -1,19 +1,27 @@
-//! The manifest: everything that cuda-macros needs to know of a bundle, as JSON.
+//! The manifest: everything that cuda-macros needs to know of a bundle.
 //!
-//! Prepared bundles store it, so a later release must read every [`FORMAT`] that was ever written.
+//! cuda-build fills in a [`Manifest`] and writes it as JSON, and cuda-macros parses that JSON back. The manifest also
+//! gives the text of the kernel table, which is the part of it that a program needs at run time.
+//!
+//! Prepared bundles store the JSON, so a later release must read every [`FORMAT`] that was ever written.
 
+mod compact;
+mod location;
+
+pub use location::{LOCATION_VARIABLE, Location, Storage};
+
+use crate::bytes::BYTE_ORDER_MARK;
 use crate::error::{Error, Result};
-use crate::{Arch, KernelInfo, Param, Type, Version};
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use crate::layout_id::LayoutIds;
+use crate::table::{Header, Table};
+use crate::{Arch, KernelInfo, Type, Version};
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The version of the format that this release writes.
 ///
 /// Format 2 has the same fields as format 1, and those that are marked as its own. Its [`Origin`] follows other rules.
 pub const FORMAT: u32 = 2;
-
-/// Followed by a bundle's name, the variable through which cuda-build tells the macros where its files are.
-pub const LOCATION_VARIABLE: &str = "CUDA_BUNDLE_AT_";
 
 /// A bundle's description.
 #[derive(Clone, PartialEq, Debug, Default, Serialize, Deserialize)]
@@ -60,7 +68,7 @@ pub struct Kernel {
 
 /// What a kernel uses on one architecture.
 #[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
-#[serde(from = "(Arch, u32, u64, u64)", into = "(Arch, u32, u64, u64)")]
+#[serde(from = "compact::ResourcesRow", into = "compact::ResourcesRow")]
 pub struct Resources {
     /// The architecture.
     pub arch: Arch,
@@ -155,61 +163,15 @@ pub struct Origin {
     pub system_folders: BTreeSet<String>,
 }
 
-/// Where this build put a bundle. It travels in a variable and is never stored.
-#[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
-pub struct Location {
-    /// The manifest's path.
-    pub manifest: String,
-    /// The path of the kernel table.
-    pub table: String,
-    /// The hash that names the archive and its symbols, and keys the loaded modules.
-    pub id: u64,
-    /// Where the fatbin is.
-    pub storage: Storage,
-}
-
-/// Where a bundle's fatbin is.
-#[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
-pub enum Storage {
-    /// In a static library, with the kernel table. These are their lengths.
-    Archive(usize, usize),
-    /// In this file, to be included: the target has no object format that cuda-build writes.
-    Include(String),
-    /// In a file that the program opens.
-    External,
-    /// Nowhere: only documentation is being built.
-    Absent,
-}
-
-impl Location {
-    /// The name of the static library, and the prefix of its symbols.
-    pub fn library(id: u64) -> String {
-        format!("cuda_bundle_{id:016x}")
-    }
-
-    /// The variable's value.
-    pub fn encode(&self) -> String {
-        serde_json::to_string(self).expect("a location has only strings and numbers")
-    }
-
-    /// Reads the variable's value.
-    pub fn decode(text: &str) -> Result<Self> {
-        serde_json::from_str(text).map_err(|_| Error::new("cuda-build and cuda-rt differ in version; update both"))
-    }
-}
-
 impl Manifest {
     /// Reads a manifest of this or an earlier format.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Probe {
-            format: u32,
-        }
-        let bytes = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(bytes);
+        let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
         let parsed = serde_json::from_slice::<Self>(bytes);
         let format = match &parsed {
             Ok(manifest) => manifest.format,
-            Err(_) => serde_json::from_slice::<Probe>(bytes).map_or(FORMAT, |probe| probe.format),
+            // A later format may fail to parse, and should be reported as later rather than as damaged.
+            Err(_) => stated_format(bytes).unwrap_or(FORMAT),
         };
         if format > FORMAT {
             let message = format!("the manifest has format {format}, but this release reads up to {FORMAT}; update it");
@@ -220,43 +182,40 @@ impl Manifest {
 
     /// The JSON text, with a line for each kernel, variable and type so that diffs stay readable.
     pub fn to_json(&self) -> String {
-        // The pattern cannot occur inside a string, where its quotes would be escaped.
         let json = serde_json::to_string(self).expect("a manifest has only strings and numbers");
-        json.replace("{\"path\":", "\n{\"path\":").replace(",\"origin\":", ",\n\"origin\":") + "\n"
+        // The patterns cannot occur inside a string, where their quotes would be escaped.
+        let json = json.replace("{\"path\":", "\n{\"path\":");
+        let json = json.replace(",\"origin\":", ",\n\"origin\":");
+        json + "\n"
     }
-}
 
-impl From<(Arch, u32, u64, u64)> for Resources {
-    fn from((arch, registers, spill_bytes, shared_bytes): (Arch, u32, u64, u64)) -> Self {
-        Self { arch, registers, spill_bytes, shared_bytes }
-    }
-}
-
-impl From<Resources> for (Arch, u32, u64, u64) {
-    fn from(used: Resources) -> Self {
-        (used.arch, used.registers, used.spill_bytes, used.shared_bytes)
-    }
-}
-
-macro_rules! stored_as_text {
-    ($($ty:ty: $encode:expr, $decode:expr;)*) => {$(
-        impl Serialize for $ty {
-            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                serializer.serialize_str(&$encode(self))
-            }
+    /// The text of the table that is embedded beside the fatbin with this [`content_id`](crate::table::content_id).
+    pub fn table(&self, fatbin_id: u64) -> String {
+        let mut table = Table::new(Header {
+            kernels: self.kernels.len(),
+            toolkit: self.toolkit,
+            relocatable: self.relocatable,
+            fixed_blocks: self.fixed_blocks,
+            fatbin_id,
+        });
+        let ids = LayoutIds::new(self);
+        for kernel in &self.kernels {
+            let layout_ids: Vec<_> = kernel.info.params().iter().map(|param| ids.of_leaf(param.ty())).collect();
+            table.push_kernel(&kernel.info, &layout_ids);
         }
-
-        impl<'de> Deserialize<'de> for $ty {
-            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                $decode(&String::deserialize(deserializer)?).map_err(de::Error::custom)
-            }
+        for variable in &self.variables {
+            table.push_variable(&variable.symbol, ids.of_variable(&variable.ty));
         }
-    )*};
+        table.into_text()
+    }
 }
 
-stored_as_text! {
-    Arch: Arch::to_string, str::parse;
-    Version: Version::to_string, str::parse;
-    Type: Type::encode, Type::decode;
-    Param: Param::encode, Param::decode;
+/// The `format` field of a manifest, whatever its other fields are.
+fn stated_format(json: &[u8]) -> Option<u32> {
+    #[derive(Deserialize)]
+    struct FormatOnly {
+        format: u32,
+    }
+    let manifest: FormatOnly = serde_json::from_slice(json).ok()?;
+    Some(manifest.format)
 }

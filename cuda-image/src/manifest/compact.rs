@@ -1,0 +1,48 @@
+//! The short forms that some values take in the manifest's JSON.
+//!
+//! Architectures, versions, types and parameters are stored as strings, and [`Resources`] as an array. This module
+//! converts each value to its stored form and back.
+
+use super::Resources;
+use crate::{Arch, Param, Type, Version};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+/// The fields of [`Resources`], in the order in which they are stored.
+pub(super) type ResourcesRow = (Arch, u32, u64, u64);
+
+impl From<ResourcesRow> for Resources {
+    fn from(row: ResourcesRow) -> Self {
+        let (arch, registers, spill_bytes, shared_bytes) = row;
+        Self { arch, registers, spill_bytes, shared_bytes }
+    }
+}
+
+impl From<Resources> for ResourcesRow {
+    fn from(resources: Resources) -> Self {
+        let Resources { arch, registers, spill_bytes, shared_bytes } = resources;
+        (arch, registers, spill_bytes, shared_bytes)
+    }
+}
+
+/// Stores a type as a JSON string, through the two functions that are given.
+macro_rules! stored_as_text {
+    ($ty:ty, encode: $encode:expr, decode: $decode:expr) => {
+        impl Serialize for $ty {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_str(&$encode(self))
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $ty {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let text = String::deserialize(deserializer)?;
+                $decode(&text).map_err(de::Error::custom)
+            }
+        }
+    };
+}
+
+stored_as_text!(Arch, encode: Arch::to_string, decode: str::parse);
+stored_as_text!(Version, encode: Version::to_string, decode: str::parse);
+stored_as_text!(Type, encode: Type::encode, decode: Type::decode);
+stored_as_text!(Param, encode: Param::encode, decode: Param::decode);
