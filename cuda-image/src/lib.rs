@@ -1,4 +1,8 @@
-//! What CUDA device code is: architectures, fatbins, cubins, PTX, kernel signatures, and which GPU runs which.
+//! Readers for compiled CUDA device code, and the rules for which GPU runs which code.
+//!
+//! An *image* is one cubin, PTX or LTO-IR for one architecture. A *fatbin* holds several images, and an *entry* is an
+//! image as a fatbin stores it, with its header. [`Fatbin`], [`Cubin`] and [`Ptx`] take the bytes of a file and tell
+//! what is in it, and [`select`] ranks images for a GPU.
 //!
 //! Nothing here needs CUDA. The readers borrow from their input and return an [`Error`] on bad bytes.
 //!
@@ -61,8 +65,10 @@ pub const MAX_TYPE_DEPTH: usize = 128;
 pub mod __private {
     pub use crate::fatbin::{container, container_header, entry_bytes};
     pub use crate::signature::demangle::{Demangled, demangle, demangle_in_full, demangle_words};
-    pub use crate::signature::demangle::{parse_type, split_outside_brackets};
-    pub use crate::signature::{kernel_info, lookup::find_kernel, untyped_kernel};
+    pub use crate::signature::lookup::find_kernel;
+    pub use crate::signature::type_name::{parse_type, split_outside_brackets};
+    pub use crate::signature::untyped::untyped_kernel;
+    pub use crate::signature::{KernelFacts, kernel_info};
     pub use crate::suggest::did_you_mean;
     pub use crate::table::{Header, Table, content_id};
 

@@ -1,7 +1,10 @@
 //! Finding a kernel by what people call it.
+//!
+//! [`find_kernel`] takes a list of kernels and a name as a person wrote it. It gives the index of the kernel that is
+//! meant, or an error that lists the names to choose from.
 
-use super::demangle::without_hidden_namespaces;
-use super::{KernelInfo, demangle};
+use super::KernelInfo;
+use super::demangle::{demangle, without_hidden_namespaces};
 use crate::__private::list;
 use crate::error::{Error, Result};
 use crate::suggest::did_you_mean;
@@ -16,57 +19,107 @@ pub fn find_kernel<'a>(
     if let Some(index) = kernels.clone().position(|kernel| kernel.symbol() == name) {
         return Ok(index);
     }
+
     let wanted = canonical_name(name);
-    let full = |kernel: &KernelInfo| demangle(kernel.symbol()).to_string();
-    let is_wanted = |(_, kernel): &(usize, &KernelInfo)| {
-        let own = canonical_name(kernel.name());
-        own == wanted || (wanted.starts_with(&own) && canonical_name(&full(kernel)) == wanted)
-    };
-    let mut found: Vec<_> = kernels.clone().enumerate().filter(is_wanted).collect();
-    // The canonical spelling does not tell `long` from `long long`, but the exact one does.
-    let is_exact = |kernel: &KernelInfo| kernel.name() == name || full(kernel) == name;
-    if found.iter().any(|(_, kernel)| is_exact(kernel)) {
-        found.retain(|(_, kernel)| is_exact(kernel));
-    }
-    Err(Error::new(match found[..] {
-        [(index, _)] => return Ok(index),
-        [] => format!("{place} has no kernel `{name}`{}", did_you_mean(name, kernels.map(KernelInfo::name))),
-        _ => {
-            let choices = list(found.iter().map(|(_, kernel)| format!("`{}`", full(kernel))));
-            format!("{place} has several kernels called `{name}`; write one of {choices}")
+    let mut candidates = Vec::new();
+    for (index, kernel) in kernels.clone().enumerate() {
+        if has_canonical_name(kernel, &wanted) {
+            candidates.push(Candidate { index, kernel });
         }
-    }))
+    }
+    // The canonical spelling does not tell `long` from `long long`, but the exact one does.
+    if candidates.iter().any(|candidate| has_exact_name(candidate.kernel, name)) {
+        candidates.retain(|candidate| has_exact_name(candidate.kernel, name));
+    }
+
+    match candidates.as_slice() {
+        [only] => Ok(only.index),
+        [] => {
+            let suggestion = did_you_mean(name, kernels.map(KernelInfo::name));
+            Err(Error::new(format!("{place} has no kernel `{name}`{suggestion}")))
+        }
+        several => {
+            let choices = list(several.iter().map(|candidate| format!("`{}`", name_with_params(candidate.kernel))));
+            Err(Error::new(format!("{place} has several kernels called `{name}`; write one of {choices}")))
+        }
+    }
+}
+
+/// A kernel that may be the one that is meant.
+struct Candidate<'a> {
+    index: usize,
+    kernel: &'a KernelInfo,
+}
+
+fn name_with_params(kernel: &KernelInfo) -> String {
+    demangle(kernel.symbol()).to_string()
+}
+
+fn has_exact_name(kernel: &KernelInfo, name: &str) -> bool {
+    kernel.name() == name || name_with_params(kernel) == name
+}
+
+fn has_canonical_name(kernel: &KernelInfo, wanted: &str) -> bool {
+    let own = canonical_name(kernel.name());
+    if own == wanted {
+        return true;
+    }
+    // Demangling is slow, so the names are compared first.
+    wanted.starts_with(&own) && canonical_name(&name_with_params(kernel)) == wanted
 }
 
 /// A C++ name in one spelling for all the ways in which people and demanglers write it.
 fn canonical_name(name: &str) -> String {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let name = without_hidden_namespaces(name);
     let mut rest = name.trim().trim_start_matches("void ").trim_start_matches("::");
-    let (mut out, mut delayed_const) = (Vec::new(), false);
-    while let Some(first) = rest.chars().next() {
-        let len = if is_word(first) { rest.find(|c| !is_word(c)).unwrap_or(rest.len()) } else { first.len_utf8() };
-        let token;
-        (token, rest) = rest.split_at(len);
-        rest = rest.trim_start();
+    let mut tokens = Vec::new();
+    let mut const_is_pending = false;
+    while let Some(token) = first_token(rest) {
+        rest = rest[token.len()..].trim_start();
+        let previous = tokens.last().copied();
         match token {
             // `const float*` becomes `float const*`.
-            "const" if matches!(out.last(), Some(&("(" | "," | "<"))) => delayed_const = true,
-            "*" | "&" if std::mem::take(&mut delayed_const) => out.extend(["const", token]),
-            "int" if matches!(out.last(), Some(&("unsigned" | "long" | "short"))) => {}
-            "size_t" | "uint64_t" => out.extend(["unsigned", "long"]),
-            "int64_t" => out.push("long"),
-            "long" if out.last() == Some(&"long") => {}
-            "half" => out.push("__half"),
-            _ if first.is_ascii_digit() => {
-                // The demangler writes an unsigned 256 as `(unsigned int)256`, and people as `256u`.
-                if let Some(open) = out.iter().rposition(|&t| t == "(").filter(|_| out.last() == Some(&")")) {
-                    out.truncate(open);
-                }
-                out.push(token.trim_end_matches(['u', 'U', 'l', 'L']));
+            "const" if matches!(previous, Some("(" | "," | "<")) => const_is_pending = true,
+            "*" | "&" if const_is_pending => {
+                tokens.extend(["const", token]);
+                const_is_pending = false;
             }
-            _ => out.push(token),
+            "int" if matches!(previous, Some("unsigned" | "long" | "short")) => {}
+            "size_t" | "uint64_t" => tokens.extend(["unsigned", "long"]),
+            "int64_t" => tokens.push("long"),
+            "long" if previous == Some("long") => {}
+            "half" => tokens.push("__half"),
+            // The demangler writes an unsigned 256 as `(unsigned int)256`, and people as `256u`.
+            number if number.as_bytes()[0].is_ascii_digit() => {
+                drop_trailing_cast(&mut tokens);
+                tokens.push(number.trim_end_matches(['u', 'U', 'l', 'L']));
+            }
+            _ => tokens.push(token),
         }
     }
-    out.join(" ")
+    tokens.join(" ")
+}
+
+/// The word, or else the single character, that starts `text`. It is never empty.
+fn first_token(text: &str) -> Option<&str> {
+    let first = text.chars().next()?;
+    if !is_word_character(first) {
+        return Some(&text[..first.len_utf8()]);
+    }
+    let length = text.find(|character| !is_word_character(character)).unwrap_or(text.len());
+    Some(&text[..length])
+}
+
+fn is_word_character(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
+}
+
+/// Removes a cast such as `(unsigned)` from the end of `tokens`, if there is one.
+fn drop_trailing_cast(tokens: &mut Vec<&str>) {
+    if tokens.last() != Some(&")") {
+        return;
+    }
+    if let Some(opening) = tokens.iter().rposition(|&token| token == "(") {
+        tokens.truncate(opening);
+    }
 }

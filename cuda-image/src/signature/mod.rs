@@ -1,13 +1,20 @@
-//! Kernels as their callers see them.
+//! Kernels as their callers see them: a C++ name, and parameters with names and types.
+//!
+//! A [`KernelInfo`] is made at build time from a kernel's source, or from its symbol if there is no source. The
+//! manifest and the kernel table store it, and the run-time library checks launches against it.
 
 pub(crate) mod demangle;
 pub(crate) mod lookup;
+mod scalar;
 mod ty;
+pub(crate) mod type_name;
+pub(crate) mod untyped;
 
-pub use ty::{Scalar, Type};
+pub use scalar::Scalar;
+pub use ty::Type;
 
-use crate::{Arch, CompiledKernel};
-use demangle::{demangle, parse_type};
+use crate::Arch;
+use crate::error::Result;
 
 /// A kernel's parameter.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
@@ -32,11 +39,12 @@ impl Param {
         &self.ty
     }
 
+    /// The stored form: the name, a space, and the stored form of the type.
     pub(crate) fn encode(&self) -> String {
         format!("{} {}", self.name, self.ty.encode())
     }
 
-    pub(crate) fn decode(text: &str) -> Result<Self, crate::Error> {
+    pub(crate) fn decode(text: &str) -> Result<Self> {
         let (name, ty) = text.split_once(' ').unwrap_or((text, ""));
         Ok(Self::new(name.to_owned(), Type::decode(ty)?))
     }
@@ -91,34 +99,32 @@ impl KernelInfo {
     /// Tells the struct or enum in a parameter from any other of the same name, if the kernel's source was known.
     #[doc(hidden)]
     pub fn layout_id(&self, param: usize) -> Option<u64> {
-        self.layout_ids.get(param).copied().filter(|_| matches!(self.params[param].ty.leaf(), Type::Named { .. }))
+        let id = *self.layout_ids.get(param)?;
+        match self.params[param].ty.leaf() {
+            Type::Named { .. } => Some(id),
+            _ => None,
+        }
     }
 }
 
-/// The constructor of [`KernelInfo`].
-pub fn kernel_info(
-    (name, signature): (String, String),
-    symbol: String,
-    params: Vec<Param>,
-    (archs, unbuilt_archs): (Vec<Arch>, Vec<Arch>),
-) -> KernelInfo {
-    KernelInfo { name, signature, symbol, params, archs, unbuilt_archs, layout_ids: Vec::new() }
+/// What [`kernel_info`] makes a [`KernelInfo`] from.
+pub struct KernelFacts {
+    /// The qualified C++ name.
+    pub name: String,
+    /// The C++ declaration, for people to read.
+    pub signature: String,
+    /// The name that the driver knows it by.
+    pub symbol: String,
+    /// The parameters, in order.
+    pub params: Vec<Param>,
+    /// The architectures whose images have this kernel.
+    pub archs: Vec<Arch>,
+    /// The architectures that would have this kernel, but were left out of this build.
+    pub unbuilt_archs: Vec<Arch>,
 }
 
-/// Types a kernel that has no source, as far as its mangled name and its parameters' sizes allow.
-pub fn untyped_kernel(kernel: &CompiledKernel<'_>, archs: Vec<Arch>) -> KernelInfo {
-    let demangled = demangle(kernel.symbol);
-    let spelled = demangled.params.as_ref().filter(|params| params.len() == kernel.params.len());
-    let param = |(index, slot): (usize, &crate::ParamSlot)| {
-        let size = u64::from(slot.size);
-        let known = spelled.map(|params| parse_type(&params[index])).map(|ty| match ty.leaf() {
-            Type::Named { .. } => ty.with_leaf(Type::Void),
-            _ => ty,
-        });
-        Param::new(format!("arg{index}"), known.filter(|ty| ty.size() == size).unwrap_or(Type::Untyped(size)))
-    };
-    let params: Vec<_> = kernel.params.iter().enumerate().map(param).collect();
-    let sizes = || kernel.params.iter().map(|slot| format!("/* {} bytes */", slot.size)).collect();
-    let signature = format!("void {}({})", demangled.name, spelled.cloned().unwrap_or_else(sizes).join(", "));
-    kernel_info((demangled.name, signature), kernel.symbol.to_owned(), params, (archs, Vec::new()))
+/// The constructor of [`KernelInfo`].
+pub fn kernel_info(facts: KernelFacts) -> KernelInfo {
+    let KernelFacts { name, signature, symbol, params, archs, unbuilt_archs } = facts;
+    KernelInfo { name, signature, symbol, params, archs, unbuilt_archs, layout_ids: Vec::new() }
 }

@@ -1,66 +1,14 @@
 //! The types of parameters, fields and variables.
+//!
+//! A [`Type`] is any number of pointers and arrays around one *leaf*, such as a number or a struct. It gives its size
+//! and alignment, and converts to and from the short text that the manifest and the kernel table store.
 
+use super::Scalar;
 use crate::MAX_TYPE_DEPTH;
 use crate::error::{Error, Result};
 use std::fmt;
 
-macro_rules! scalars {
-    ($($variant:ident $name:literal $size:literal $doc:literal,)*) => {
-        /// A number or a `bool`.
-        #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-        #[non_exhaustive]
-        pub enum Scalar {
-            $(#[doc = $doc] $variant,)*
-        }
-
-        impl Scalar {
-            const ALL: &[Self] = &[$(Self::$variant),*];
-
-            /// The name of the Rust type.
-            pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name,)* }
-            }
-
-            /// The size in bytes, which is also the alignment.
-            pub fn size(self) -> u64 {
-                match self { $(Self::$variant => $size,)* }
-            }
-        }
-    };
-}
-
-scalars! {
-    Bool "bool" 1 "`bool`.",
-    I8 "i8" 1 "`char`, on every target, and `signed char`.",
-    U8 "u8" 1 "`unsigned char`.",
-    I16 "i16" 2 "`short`.",
-    U16 "u16" 2 "`unsigned short`.",
-    I32 "i32" 4 "`int`.",
-    U32 "u32" 4 "`unsigned`.",
-    I64 "i64" 8 "`int64_t`.",
-    U64 "u64" 8 "`uint64_t`.",
-    I128 "i128" 16 "`__int128`.",
-    U128 "u128" 16 "`unsigned __int128`.",
-    Isize "isize" 8 "`ptrdiff_t`.",
-    Usize "usize" 8 "`size_t`.",
-    F32 "f32" 4 "`float`.",
-    F64 "f64" 8 "`double`.",
-    F16 "F16" 2 "`__half`.",
-    Bf16 "Bf16" 2 "`__nv_bfloat16`.",
-    F8E4M3 "F8E4M3" 1 "`__nv_fp8_e4m3`.",
-    F8E5M2 "F8E5M2" 1 "`__nv_fp8_e5m2`.",
-}
-
-impl Scalar {
-    /// `u64` for `usize`, `i64` for `isize`, and otherwise itself. Scalars that agree in this are interchangeable.
-    pub fn fixed_width(self) -> Self {
-        match self {
-            Self::Usize => Self::U64,
-            Self::Isize => Self::I64,
-            other => other,
-        }
-    }
-}
+const POINTER_BYTES: u64 = 8;
 
 /// A C++ type, as far as the compiled code tells it. It displays in Rust's notation.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
@@ -96,7 +44,7 @@ impl Type {
         match self {
             Self::Void => 0,
             Self::Scalar(scalar) => scalar.size(),
-            Self::ConstPointer(_) | Self::MutPointer(_) => 8,
+            Self::ConstPointer(_) | Self::MutPointer(_) => POINTER_BYTES,
             Self::Array(element, len) => element.size().saturating_mul(*len),
             Self::Named { size, .. } | Self::Untyped(size) => *size,
         }
@@ -116,10 +64,12 @@ impl Type {
 /// For the sibling crates. Not public API.
 #[doc(hidden)]
 impl Type {
+    /// A struct, union or enum.
     pub fn named(name: &str, size: u64, align: u64) -> Self {
         Self::Named { name: name.to_owned(), size, align }
     }
 
+    /// A pointer to this type, or to its `const` form if `constant` is set.
     pub fn pointer(self, constant: bool) -> Self {
         if constant { Self::ConstPointer(Box::new(self)) } else { Self::MutPointer(Box::new(self)) }
     }
@@ -135,8 +85,8 @@ impl Type {
     /// The same pointers and arrays around another leaf. An array of `void` is `void`.
     pub fn with_leaf(&self, leaf: Self) -> Self {
         match self {
-            Self::ConstPointer(inner) => inner.with_leaf(leaf).pointer(true),
-            Self::MutPointer(inner) => inner.with_leaf(leaf).pointer(false),
+            Self::ConstPointer(inner) => Self::ConstPointer(Box::new(inner.with_leaf(leaf))),
+            Self::MutPointer(inner) => Self::MutPointer(Box::new(inner.with_leaf(leaf))),
             Self::Array(inner, len) => match inner.with_leaf(leaf) {
                 Self::Void => Self::Void,
                 element => Self::Array(Box::new(element), *len),
@@ -145,6 +95,7 @@ impl Type {
         }
     }
 
+    /// The same type, with [`Scalar::fixed_width`] applied to its leaf.
     pub fn fixed_width(&self) -> Self {
         match self.leaf() {
             Self::Scalar(scalar) => self.with_leaf(Self::Scalar(scalar.fixed_width())),
@@ -166,30 +117,48 @@ impl Type {
         }
     }
 
+    /// Reads the form that [`encode`](Self::encode) writes.
     pub fn decode(text: &str) -> Result<Self> {
         Self::decode_within(text, MAX_TYPE_DEPTH).ok_or_else(|| {
             Error::new(format!("`{text:.80}` is not a type, or nests deeper than the limit of {MAX_TYPE_DEPTH}"))
         })
     }
 
-    fn decode_within(text: &str, depth: usize) -> Option<Self> {
-        let inner = |text| Self::decode_within(text, depth.checked_sub(1)?);
-        Some(match text.split_at_checked(1)? {
-            ("&", rest) => inner(rest)?.pointer(true),
-            ("*", rest) => inner(rest)?.pointer(false),
-            ("?", size) => Self::Untyped(size.parse().ok()?),
-            ("[", rest) => {
-                let (len, rest) = rest.split_once(']')?;
-                Self::Array(Box::new(inner(rest)?), len.parse().ok()?)
+    /// Reads a type that has at most `depth_left` pointers and arrays.
+    fn decode_within(text: &str, depth_left: usize) -> Option<Self> {
+        let (marker, rest) = text.split_at_checked(1)?;
+        let ty = match marker {
+            "&" => Self::ConstPointer(Self::decode_inner(rest, depth_left)?),
+            "*" => Self::MutPointer(Self::decode_inner(rest, depth_left)?),
+            "?" => Self::Untyped(rest.parse().ok()?),
+            "[" => {
+                let (length, element) = rest.split_once(']')?;
+                let element = Self::decode_inner(element, depth_left)?;
+                Self::Array(element, length.parse().ok()?)
             }
-            ("{", rest) => {
-                let (layout, name) = rest.split_once('}')?;
-                let (size, align) = layout.split_once(',')?;
-                Self::named(name, size.parse().ok()?, align.parse().ok().filter(|a: &u64| a.is_power_of_two())?)
-            }
+            "{" => Self::decode_named(rest)?,
             _ if text == "void" => Self::Void,
-            _ => Self::Scalar(*Scalar::ALL.iter().find(|scalar| scalar.name() == text)?),
-        })
+            _ => Self::Scalar(Scalar::from_name(text)?),
+        };
+        Some(ty)
+    }
+
+    /// Reads a pointee or an array's element, which uses up one level of nesting.
+    fn decode_inner(text: &str, depth_left: usize) -> Option<Box<Self>> {
+        let depth_left = depth_left.checked_sub(1)?;
+        Some(Box::new(Self::decode_within(text, depth_left)?))
+    }
+
+    /// Reads what follows the `{` of `{size,align}Name`.
+    fn decode_named(text: &str) -> Option<Self> {
+        let (layout, name) = text.split_once('}')?;
+        let (size, align) = layout.split_once(',')?;
+        let size: u64 = size.parse().ok()?;
+        let align: u64 = align.parse().ok()?;
+        if !align.is_power_of_two() {
+            return None;
+        }
+        Some(Self::named(name, size, align))
     }
 }
 
