@@ -1,5 +1,12 @@
-use crate::{cubin, fatbin, ptx};
+//! Telling what a file is from its content.
+//!
+//! [`FileKind::detect`] takes a file's bytes and names its format, so that the caller can pick the right reader.
+
+use crate::{cubin, elf, fatbin, ptx};
 use std::fmt;
+
+const ARCHIVE_MAGIC: &[u8] = b"!<arch>\n";
+const THIN_ARCHIVE_MAGIC: &[u8] = b"!<thin>\n";
 
 /// A kind of file that holds compiled device code.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -22,19 +29,26 @@ pub enum FileKind {
 impl FileKind {
     /// Tells the kind from the first bytes. It does not check the rest.
     pub fn detect(bytes: &[u8]) -> Option<Self> {
-        match bytes {
-            _ if bytes.starts_with(&fatbin::MAGIC) => Some(Self::Fatbin),
-            _ if cubin::is_cubin(bytes) => Some(Self::Cubin),
-            _ if bytes.starts_with(b"!<arch>\n") || bytes.starts_with(b"!<thin>\n") => Some(Self::Library),
-            [0x7f, b'E', b'L', b'F', ..] => {
-                Some(if cubin::is_relocatable(bytes) { Self::Object } else { Self::Executable })
-            }
-            _ if ptx::is_ptx(bytes) => Some(Self::Ptx),
-            _ => match object::FileKind::parse(bytes).ok()? {
-                object::FileKind::Coff | object::FileKind::CoffBig => Some(Self::Object),
-                object::FileKind::Pe32 | object::FileKind::Pe64 => Some(Self::Executable),
-                _ => None,
-            },
+        if bytes.starts_with(&fatbin::MAGIC) {
+            return Some(Self::Fatbin);
+        }
+        if cubin::is_cubin(bytes) {
+            return Some(Self::Cubin);
+        }
+        if bytes.starts_with(ARCHIVE_MAGIC) || bytes.starts_with(THIN_ARCHIVE_MAGIC) {
+            return Some(Self::Library);
+        }
+        if bytes.starts_with(elf::MAGIC) {
+            let kind = if elf::is_relocatable(bytes) { Self::Object } else { Self::Executable };
+            return Some(kind);
+        }
+        if ptx::is_ptx(bytes) {
+            return Some(Self::Ptx);
+        }
+        match object::FileKind::parse(bytes).ok()? {
+            object::FileKind::Coff | object::FileKind::CoffBig => Some(Self::Object),
+            object::FileKind::Pe32 | object::FileKind::Pe64 => Some(Self::Executable),
+            _ => None,
         }
     }
 }

@@ -25,6 +25,7 @@ mod arch_list;
 mod bytes;
 mod compiled;
 mod cubin;
+mod elf;
 mod error;
 mod fatbin;
 mod file_kind;

@@ -1,47 +1,41 @@
-//! Cubins: ELF files with NVIDIA's own sections.
+//! The reader of cubins, which are ELF files with NVIDIA's own sections.
+//!
+//! [`Cubin::parse`] takes the bytes of a cubin and gives its target, its kernels and its variables. It does not look at
+//! the machine code.
 
 mod attributes;
+mod sections;
 mod target;
 
 use crate::bytes::Bytes;
 use crate::error::{Error, Result};
-use crate::{Arch, CompiledKernel, CompiledVariable, EntryKind, Image, MAX_ENTRIES, Version};
-use object::LittleEndian as LE;
-use object::elf::{FileHeader64, SHT_SYMTAB, SectionHeader64};
-use object::read::elf::{FileHeader, SectionHeader, Sym};
-use std::collections::{HashMap, HashSet};
+use crate::{Arch, CompiledKernel, CompiledVariable, EntryKind, Image, MAX_ENTRIES, Version, elf};
+use object::LittleEndian;
+use object::elf::{FileHeader64, SHT_SYMTAB};
+use object::read::elf::{FileHeader, Sym};
+use sections::{SectionTable, Sections};
+use std::collections::HashSet;
 
-const MACHINE_CUDA: [u8; 2] = 190u16.to_le_bytes();
-const TYPE_RELOCATABLE: [u8; 2] = 1u16.to_le_bytes();
-const SYMBOL_OBJECT: u8 = 1;
-const SYMBOL_FUNCTION: u8 = 2;
-const SYMBOL_CUDA_OBJECT: u8 = 13;
-const OTHER_KERNEL: u8 = 0x10;
+// The types of symbols.
+const STT_OBJECT: u8 = 1;
+const STT_FUNC: u8 = 2;
+const STT_CUDA_OBJECT: u8 = 13;
+/// The bit of `st_other` that marks a function as a kernel.
+const STO_CUDA_ENTRY: u8 = 0x10;
+
+/// The part of a kernel's shared memory section that a linked cubin reserves for the system.
 const RESERVED_SHARED_BYTES: u64 = 1024;
+const FIRST_ARCH_WITH_RESERVED_SHARED: u32 = 90;
 
 /// A parsed cubin, borrowed from its bytes.
 #[derive(Clone, Debug)]
 pub struct Cubin<'a> {
     arch: Arch,
-    abi: u8,
+    abi_version: u8,
     toolkit: Option<Version>,
     relocatable: bool,
     kernels: Vec<CompiledKernel<'a>>,
     variables: Vec<CompiledVariable<'a>>,
-}
-
-/// The sections, by name.
-struct Sections<'a> {
-    bytes: &'a [u8],
-    by_name: HashMap<&'a [u8], &'a SectionHeader64<LE>>,
-}
-
-impl<'a> Sections<'a> {
-    /// The section's content, which is empty if there is no such section.
-    fn data(&self, name: &str) -> Result<Bytes<'a>> {
-        let data = self.by_name.get(name.as_bytes()).map(|section| section.data(LE, self.bytes));
-        Ok(Bytes::new(data.transpose().map_err(damaged)?.unwrap_or_default()))
-    }
 }
 
 fn damaged(error: object::Error) -> Error {
@@ -51,57 +45,64 @@ fn damaged(error: object::Error) -> Error {
 impl<'a> Cubin<'a> {
     /// Reads a cubin, and checks that all of it lies within `bytes`.
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
+        // This checks the ELF header and the bounds of both header tables.
         length(bytes)?;
-        let header = FileHeader64::<LE>::parse(bytes).map_err(damaged)?;
-        let table = header.sections(LE, bytes).map_err(damaged)?;
-        for segment in header.program_headers(LE, bytes).map_err(damaged)? {
-            Bytes::new(bytes).slice(segment.p_offset.get(LE), segment.p_filesz.get(LE), "a segment of the cubin")?;
+        let file = Bytes::new(bytes);
+        let header = FileHeader64::<LittleEndian>::parse(bytes).map_err(damaged)?;
+        let section_table = header.sections(LittleEndian, bytes).map_err(damaged)?;
+        for segment in header.program_headers(LittleEndian, bytes).map_err(damaged)? {
+            let offset = segment.p_offset.get(LittleEndian);
+            let size = segment.p_filesz.get(LittleEndian);
+            file.slice(offset, size, "a segment of the cubin")?;
         }
-        let mut sections = Sections { bytes, by_name: HashMap::new() };
-        let mut info_bytes = 0;
-        for section in table.iter() {
-            let name = table.section_name(LE, section).map_err(damaged)?;
-            // Relocatable cubins give memory that has no content a type of their own instead of SHT_NOBITS.
-            let no_content =
-                [&b".nv.shared"[..], b".nv.local", b".nv.merc.nv.shared"].iter().any(|p| name.starts_with(p))
-                    || name.ends_with(b".nv.global");
-            if !no_content {
-                let data = section.data(LE, bytes).map_err(damaged)?;
-                info_bytes += if name.starts_with(b".nv.info") { data.len() } else { 0 };
-            }
-            sections.by_name.insert(name, section);
-        }
-        if info_bytes > bytes.len() {
-            return Err(Error::new("the cubin is damaged: its sections overlap"));
-        }
-        let (arch, toolkit) = target::read(Bytes::new(bytes), &sections)?;
-        let relocatable = is_relocatable(bytes);
-        let mut cubin = Self { arch, abi: bytes[8], toolkit, relocatable, kernels: Vec::new(), variables: Vec::new() };
+        let sections = Sections::read(bytes, &section_table)?;
 
-        let registers = attributes::registers(sections.data(".nv.info")?)?;
-        let symbols = table.symbols(LE, bytes, SHT_SYMTAB).map_err(damaged)?;
-        let mut seen = HashSet::new();
+        let abi_version = bytes[elf::EI_ABIVERSION];
+        let target = target::read(file, abi_version, &sections)?;
+        let mut cubin = Self {
+            arch: target.arch,
+            abi_version,
+            toolkit: target.toolkit,
+            relocatable: elf::is_relocatable(bytes),
+            kernels: Vec::new(),
+            variables: Vec::new(),
+        };
+        cubin.read_symbols(bytes, &section_table, &sections)?;
+        cubin.kernels.sort_by_key(|kernel| kernel.symbol);
+        Ok(cubin)
+    }
+
+    /// Adds the kernels and variables that the symbol table defines.
+    fn read_symbols(&mut self, file: &'a [u8], table: &SectionTable<'a>, sections: &Sections<'a>) -> Result<()> {
+        let register_counts = attributes::register_counts(sections.data(".nv.info")?)?;
+        let symbols = table.symbols(LittleEndian, file, SHT_SYMTAB).map_err(damaged)?;
+        let mut kernel_names = HashSet::new();
         for (index, symbol) in symbols.enumerate() {
-            let Some(section) = symbols.symbol_section(LE, symbol, index).map_err(damaged)? else { continue };
-            let name = || {
-                let name = symbols.symbol_name(LE, symbol).map_err(damaged)?;
-                str::from_utf8(name).map_err(|_| Error::new("the cubin is damaged: a symbol's name is not text"))
+            let Some(section_index) = symbols.symbol_section(LittleEndian, symbol, index).map_err(damaged)? else {
+                continue;
             };
+            let is_kernel = symbol.st_other().0 & STO_CUDA_ENTRY != 0;
             match symbol.st_type().0 {
-                SYMBOL_FUNCTION if symbol.st_other().0 & OTHER_KERNEL != 0 && seen.insert(name()?) => {
-                    cubin.push_kernel(name()?, registers.get(&(index.0 as u32)).copied(), &sections)?;
+                STT_FUNC if is_kernel => {
+                    let name = name_as_text(symbols.symbol_name(LittleEndian, symbol))?;
+                    let is_new = kernel_names.insert(name);
+                    if is_new {
+                        let registers = register_counts.get(&(index.0 as u32)).copied();
+                        self.push_kernel(name, registers, sections)?;
+                    }
                 }
-                SYMBOL_OBJECT | SYMBOL_CUDA_OBJECT => {
-                    let home = table.section(section).and_then(|section| table.section_name(LE, section));
-                    if matches!(home.map_err(damaged)?, b".nv.global" | b".nv.global.init" | b".nv.constant3") {
-                        cubin.variables.push(CompiledVariable { symbol: name()?, size: symbol.st_size(LE) });
+                STT_OBJECT | STT_CUDA_OBJECT => {
+                    let section = table.section(section_index).map_err(damaged)?;
+                    let section_name = table.section_name(LittleEndian, section).map_err(damaged)?;
+                    if holds_variables(section_name) {
+                        let name = name_as_text(symbols.symbol_name(LittleEndian, symbol))?;
+                        self.variables.push(CompiledVariable { symbol: name, size: symbol.st_size(LittleEndian) });
                     }
                 }
                 _ => {}
             }
         }
-        cubin.kernels.sort_by_key(|kernel| kernel.symbol);
-        Ok(cubin)
+        Ok(())
     }
 
     fn push_kernel(&mut self, symbol: &'a str, registers: Option<u32>, sections: &Sections<'a>) -> Result<()> {
@@ -109,10 +110,12 @@ impl<'a> Cubin<'a> {
             return Err(Error::new(format!("the cubin has more than the limit of {MAX_ENTRIES} kernels")));
         }
         let mut kernel = CompiledKernel { symbol, registers, ..Default::default() };
-        attributes::describe(sections.data(&format!(".nv.info.{symbol}"))?, &mut kernel)?;
-        if let Some(shared) = sections.by_name.get(format!(".nv.shared.{symbol}").as_bytes()) {
-            let total = shared.sh_size(LE);
-            if self.arch.number() >= 90 && !self.relocatable && total >= RESERVED_SHARED_BYTES {
+        let attribute_list = sections.data(&format!(".nv.info.{symbol}"))?;
+        attributes::describe_kernel(attribute_list, &mut kernel)?;
+
+        if let Some(total) = sections.size(&format!(".nv.shared.{symbol}")) {
+            let reserves_shared = self.arch.number() >= FIRST_ARCH_WITH_RESERVED_SHARED && !self.relocatable;
+            if reserves_shared && total >= RESERVED_SHARED_BYTES {
                 kernel.reserved_shared_bytes = RESERVED_SHARED_BYTES;
             }
             kernel.shared_bytes = total - kernel.reserved_shared_bytes;
@@ -128,7 +131,7 @@ impl<'a> Cubin<'a> {
 
     /// The version of NVIDIA's ELF ABI: 7 from CUDA 12.4, 8 from CUDA 13.
     pub fn abi_version(&self) -> u8 {
-        self.abi
+        self.abi_version
     }
 
     /// The CUDA release that built it.
@@ -157,25 +160,60 @@ impl<'a> Cubin<'a> {
     }
 }
 
-pub(crate) fn is_cubin(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"\x7fELF") && bytes.get(18..20) == Some(&MACHINE_CUDA)
+fn name_as_text(name: object::Result<&[u8]>) -> Result<&str> {
+    let name = name.map_err(damaged)?;
+    str::from_utf8(name).map_err(|_| Error::new("the cubin is damaged: a symbol's name is not text"))
 }
 
-pub(crate) fn is_relocatable(elf: &[u8]) -> bool {
-    elf.get(16..18) == Some(&TYPE_RELOCATABLE)
+/// Whether this is a section for `__device__` or `__constant__` variables.
+fn holds_variables(section_name: &[u8]) -> bool {
+    matches!(section_name, b".nv.global" | b".nv.global.init" | b".nv.constant3")
+}
+
+pub(crate) fn is_cubin(bytes: &[u8]) -> bool {
+    bytes.starts_with(elf::MAGIC) && elf::is_for_nvidia_gpu(bytes)
 }
 
 /// The length without padding: up to the end of the later header table.
 pub(crate) fn length(bytes: &[u8]) -> Result<usize> {
-    if !is_cubin(bytes) || bytes[4] != 2 {
+    if !is_cubin(bytes) || !elf::is_64_bit(bytes) {
         return Err(Error::new("not a cubin: it is not a 64-bit ELF file for an NVIDIA GPU"));
     }
     let file = Bytes::new(bytes);
-    let table_end = |offset_field, entry_size_field: u64, what| -> Result<usize> {
-        let size = u64::from(file.u16(entry_size_field)?) * u64::from(file.u16(entry_size_field + 2)?);
-        let table = file.slice(file.u64(offset_field)?, size, what)?;
+    let program_headers_end = PROGRAM_HEADERS.end(file)?;
+    let section_headers_end = SECTION_HEADERS.end(file)?;
+    Ok(program_headers_end.max(section_headers_end))
+}
+
+/// The fields of the ELF header that locate one of the two header tables.
+struct HeaderTable {
+    offset_field: u64,
+    entry_size_field: u64,
+    count_field: u64,
+    description: &'static str,
+}
+
+const PROGRAM_HEADERS: HeaderTable = HeaderTable {
+    offset_field: elf::E_PHOFF,
+    entry_size_field: elf::E_PHENTSIZE,
+    count_field: elf::E_PHNUM,
+    description: "the cubin's program header table",
+};
+
+const SECTION_HEADERS: HeaderTable = HeaderTable {
+    offset_field: elf::E_SHOFF,
+    entry_size_field: elf::E_SHENTSIZE,
+    count_field: elf::E_SHNUM,
+    description: "the cubin's section table",
+};
+
+impl HeaderTable {
+    /// The offset at which the table ends. It is an error if that is beyond the file.
+    fn end(&self, file: Bytes<'_>) -> Result<usize> {
+        let entry_size = u64::from(file.u16(self.entry_size_field)?);
+        let count = u64::from(file.u16(self.count_field)?);
+        let offset = file.u64(self.offset_field)?;
+        let table = file.slice(offset, entry_size * count, self.description)?;
         Ok(table.base + table.data.len())
-    };
-    let segments = table_end(0x20, 0x36, "the cubin's program header table")?;
-    Ok(segments.max(table_end(0x28, 0x3A, "the cubin's section table")?))
+    }
 }

@@ -1,8 +1,19 @@
+//! One entry of a fatbin: an image as the fatbin stores it, with its header.
+//!
+//! The header reader makes each [`Entry`]. Its methods report what the header says, and [`Entry::data`] turns the
+//! stored payload into the image's own bytes.
+
 use super::{Compression, Flags, compression};
-use crate::bytes::until_nul;
+use crate::bytes::{Bytes, until_nul};
 use crate::error::{Error, Result};
-use crate::{Arch, Image, MAX_ENTRY_BYTES, Version, cubin};
+use crate::{Arch, Image, MAX_ENTRY_BYTES, Version, cubin, elf};
 use std::{borrow::Cow, fmt};
+
+// The codes in the kind field of an entry's header.
+const KIND_PTX: u16 = 1;
+const KIND_CUBIN: u16 = 2;
+const KIND_LTO_IR: u16 = 8;
+const KIND_RELOCATABLE_PTX: u16 = 0x40;
 
 /// What an entry holds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -20,13 +31,13 @@ pub enum EntryKind {
 
 impl EntryKind {
     /// The PTX of a host object, which `fatbinary` can wrap from CUDA 13.5.
-    pub(crate) const RELOCATABLE_PTX: Self = Self::Other(0x40);
+    pub(crate) const RELOCATABLE_PTX: Self = Self::Other(KIND_RELOCATABLE_PTX);
 
     pub(super) fn from_code(code: u16) -> Self {
         match code {
-            1 => Self::Ptx,
-            2 => Self::Sass,
-            8 => Self::LtoIr,
+            KIND_PTX => Self::Ptx,
+            KIND_CUBIN => Self::Sass,
+            KIND_LTO_IR => Self::LtoIr,
             other => Self::Other(other),
         }
     }
@@ -52,7 +63,18 @@ pub(super) struct Member {
     pub size: u64,
 }
 
-/// One image in a [`Fatbin`](crate::Fatbin).
+/// The bytes of an entry, or of a concatenated group, in the fatbin.
+#[derive(Clone, Copy)]
+pub(super) struct Storage<'a> {
+    /// The header and the padded payload.
+    pub bytes: Bytes<'a>,
+    /// The payload alone. If it is compressed, this leaves out its padding.
+    pub payload: &'a [u8],
+    /// The payload's size after decompression.
+    pub decompressed_size: u64,
+}
+
+/// An image as a [`Fatbin`](crate::Fatbin) stores it, with its header.
 #[derive(Clone, Copy)]
 pub struct Entry<'a> {
     pub(super) kind: EntryKind,
@@ -61,11 +83,8 @@ pub struct Entry<'a> {
     pub(super) flags: Flags,
     pub(super) identifier: Option<&'a [u8]>,
     pub(super) options: Option<&'a [u8]>,
-    pub(super) offset: usize,
-    // For a member of a group, these three describe the whole group.
-    pub(super) stored: &'a [u8],
-    pub(super) payload: &'a [u8],
-    pub(super) size: u64,
+    /// For a member of a group, this is the storage of the whole group.
+    pub(super) storage: Storage<'a>,
     pub(super) member: Option<Member>,
 }
 
@@ -92,13 +111,21 @@ impl<'a> Entry<'a> {
 
     /// The source's name, which nvcc records with `-G` or `-lineinfo`.
     pub fn identifier(&self) -> Option<Cow<'a, str>> {
-        self.identifier.filter(|text| !text.is_empty()).map(String::from_utf8_lossy)
+        let identifier = self.identifier?;
+        if identifier.is_empty() {
+            return None;
+        }
+        Some(String::from_utf8_lossy(identifier))
     }
 
     /// The options for compiling PTX or LTO-IR further.
     pub fn options(&self) -> Option<Cow<'a, str>> {
         // A cubin keeps binary attributes in this field.
-        self.options.filter(|_| self.kind != EntryKind::Sass).map(|text| String::from_utf8_lossy(text.trim_ascii()))
+        if self.kind == EntryKind::Sass {
+            return None;
+        }
+        let options = self.options?;
+        Some(String::from_utf8_lossy(options.trim_ascii()))
     }
 
     /// The number of the concatenated group that this entry is a member of.
@@ -108,12 +135,15 @@ impl<'a> Entry<'a> {
 
     /// The bytes that the payload takes in the file. For a member of a group, those of the whole group.
     pub fn stored_size(&self) -> usize {
-        self.payload.len()
+        self.storage.payload.len()
     }
 
     /// The size after decompression as the header states it, which may include padding.
     pub fn size(&self) -> u64 {
-        self.member.map_or(self.size, |member| member.size)
+        match self.member {
+            Some(member) => member.size,
+            None => self.storage.decompressed_size,
+        }
     }
 
     /// What [`select`](crate::select) needs to know of this entry.
@@ -130,44 +160,63 @@ impl<'a> Entry<'a> {
 
     /// Like [`data`](Self::data), decompressing at most `limit` bytes.
     pub fn data_with_limit(&self, limit: usize) -> Result<Cow<'a, [u8]>> {
-        let fail = |why: &str| Error::at(self.offset, format!("cannot read the {} entry: {why}", self.image()));
-        let method = self.flags.compression();
-        let data = if self.flags.is_opaque() {
-            return Err(fail("only NVIDIA's tools can decode it"));
-        } else if method == Compression::None {
-            Cow::Borrowed(self.payload)
-        } else if self.size > limit as u64 {
-            return Err(fail(&format!("it decompresses to {} bytes, over the limit of {limit}", self.size)));
-        } else {
-            let data = compression::decompress(method, self.payload, self.size as usize);
-            Cow::Owned(data.ok_or_else(|| fail("its compressed data is damaged"))?)
-        };
+        let stream = self.decompressed_payload(limit)?;
         // The header reader has checked that a member lies within the stream.
         let start = self.member.map_or(0, |member| member.offset as usize);
-        let padded = &data[start..start + self.size() as usize];
-        let end = start
-            + match self.kind {
-                EntryKind::Ptx | EntryKind::RELOCATABLE_PTX => until_nul(padded).len(),
-                EntryKind::Sass => cubin::length(padded).map_err(|error| fail(&error.to_string()))?,
-                _ => padded.len(),
-            };
-        Ok(match data {
-            Cow::Borrowed(data) => Cow::Borrowed(&data[start..end]),
-            Cow::Owned(mut data) => {
-                data.truncate(end);
-                data.drain(..start);
-                Cow::Owned(data)
+        let padded = &stream[start..start + self.size() as usize];
+        let end = start + self.unpadded_length(padded)?;
+        match stream {
+            Cow::Borrowed(stream) => Ok(Cow::Borrowed(&stream[start..end])),
+            Cow::Owned(mut stream) => {
+                stream.truncate(end);
+                stream.drain(..start);
+                Ok(Cow::Owned(stream))
             }
-        })
+        }
+    }
+
+    /// The whole payload, with its padding. For a member of a group, it holds the other members too.
+    fn decompressed_payload(&self, limit: usize) -> Result<Cow<'a, [u8]>> {
+        if self.flags.is_opaque() {
+            return Err(self.unreadable("only NVIDIA's tools can decode it"));
+        }
+        let method = self.flags.compression();
+        if method == Compression::None {
+            return Ok(Cow::Borrowed(self.storage.payload));
+        }
+        let size = self.storage.decompressed_size;
+        if size > limit as u64 {
+            return Err(self.unreadable(&format!("it decompresses to {size} bytes, over the limit of {limit}")));
+        }
+        match compression::decompress(method, self.storage.payload, size as usize) {
+            Some(data) => Ok(Cow::Owned(data)),
+            None => Err(self.unreadable("its compressed data is damaged")),
+        }
+    }
+
+    /// The length of the image at the start of `padded`.
+    fn unpadded_length(&self, padded: &[u8]) -> Result<usize> {
+        match self.kind {
+            EntryKind::Ptx | EntryKind::RELOCATABLE_PTX => Ok(until_nul(padded).len()),
+            EntryKind::Sass => cubin::length(padded).map_err(|error| self.unreadable(&error.to_string())),
+            _ => Ok(padded.len()),
+        }
+    }
+
+    fn unreadable(&self, reason: &str) -> Error {
+        Error::at(self.storage.bytes.base, format!("cannot read the {} entry: {reason}", self.image()))
     }
 
     /// Whether the code must be linked before it can be loaded. To tell, a cubin is decompressed.
     pub fn is_relocatable(&self) -> Result<bool> {
-        Ok(match self.kind {
-            EntryKind::Sass => cubin::is_relocatable(&self.data()?),
-            EntryKind::LtoIr => true,
-            _ => self.options().is_some_and(|options| options.split(' ').any(|o| o == "--compile-only" || o == "-c")),
-        })
+        match self.kind {
+            EntryKind::Sass => Ok(elf::is_relocatable(&self.data()?)),
+            EntryKind::LtoIr => Ok(true),
+            _ => {
+                let options = self.options().unwrap_or_default();
+                Ok(options.split(' ').any(|option| option == "--compile-only" || option == "-c"))
+            }
+        }
     }
 }
 
