@@ -1,4 +1,7 @@
-//! Finding a bundle, and embedding it.
+//! Finds a bundle that the build script compiled, and embeds it in the program.
+//!
+//! A bundle's name comes in. cuda-build has set an environment variable for that name, which says where the bundle's
+//! files are. Out go the parsed manifest, and an expression that gives the program its `cuda_rt::Bundle`.
 
 use cuda_image::__private::did_you_mean;
 use cuda_image::__private::manifest::{LOCATION_VARIABLE, Location, Manifest, Storage};
@@ -16,19 +19,12 @@ pub struct Bundle {
 }
 
 impl Bundle {
-    /// The bundle that this crate's build script compiled under `name`.
+    /// The bundle that this crate's build script compiled under `name`. Errors point at `span`.
     pub fn find(name: &str, span: Span) -> Result<Self> {
-        let Ok(location) = env::var(format!("{LOCATION_VARIABLE}{name}")) else {
-            let variables = env::vars_os().filter_map(|(variable, _)| variable.into_string().ok());
-            let known: Vec<_> =
-                variables.filter_map(|v| v.strip_prefix(LOCATION_VARIABLE).map(str::to_owned)).collect();
-            let remedy = match &known[..] {
-                [] => format!("; call `cuda_build::Build::new().file(...).compile({name:?})` in this crate's build.rs"),
-                known => did_you_mean(name, known.iter().map(String::as_str)),
-            };
-            return Err(Error::new(span, format!("the build script compiled no bundle `{name}`{remedy}")));
+        let Ok(encoded) = env::var(location_variable(name)) else {
+            return Err(no_such_bundle(name, span));
         };
-        let location = Location::decode(&location).map_err(|error| Error::new(span, error))?;
+        let location = Location::decode(&encoded).map_err(|error| Error::new(span, error))?;
         let manifest = read_manifest(&location.manifest).map_err(|error| {
             Error::new(span, format!("cannot read {}: {error}; run `cargo clean` and build again", location.manifest))
         })?;
@@ -40,50 +36,95 @@ impl Bundle {
         self.location.storage == Storage::Absent
     }
 
-    /// An expression of the type `&'static Bundle`.
-    pub fn expression(&self, rt: &TokenStream) -> TokenStream {
-        let (name, Location { manifest, table, id, storage }) = (&self.name, &self.location);
-        let variable = format!("{LOCATION_VARIABLE}{name}");
-        let (mut items, mut table) = (TokenStream::new(), quote!(::core::include_bytes!(#table)));
+    /// An expression of the type `&'static cuda_rt::Bundle`.
+    pub fn expression(&self, runtime: &TokenStream) -> TokenStream {
+        let name = &self.name;
+        let variable = location_variable(name);
+        let Location { manifest: manifest_path, table: table_path, id, storage } = &self.location;
+
+        let mut extern_block = TokenStream::new();
+        let mut table = quote!(::core::include_bytes!(#table_path));
         let storage = match storage {
             Storage::Archive(fatbin_len, table_len) => {
                 let library = Location::library(*id);
-                let [fatbin, table_symbol] = ["fatbin", "table"].map(|part| format_ident!("{library}_{part}"));
-                items = quote! {
+                let fatbin_symbol = format_ident!("{library}_fatbin");
+                let table_symbol = format_ident!("{library}_table");
+                extern_block = quote! {
                     #[link(name = #library, kind = "static")]
                     unsafe extern "C" {
-                        safe static #fatbin: [::core::primitive::u8; #fatbin_len];
+                        safe static #fatbin_symbol: [::core::primitive::u8; #fatbin_len];
                         safe static #table_symbol: [::core::primitive::u8; #table_len];
                     }
                 };
                 table = quote!(&#table_symbol);
-                quote!(Embedded(&#fatbin))
+                quote!(Embedded(&#fatbin_symbol))
             }
-            Storage::Include(path) => quote!(Embedded(::core::include_bytes!(#path))),
+            Storage::Include(fatbin_path) => quote!(Embedded(::core::include_bytes!(#fatbin_path))),
             Storage::External => quote!(External),
             Storage::Absent => quote!(Absent),
         };
+
         // The two constants tell Cargo and compiler caches what this expansion depends on.
         quote!({
-            const _: &[::core::primitive::u8] = ::core::include_bytes!(#manifest);
+            const _: &[::core::primitive::u8] = ::core::include_bytes!(#manifest_path);
             const _: &::core::primitive::str = ::core::env!(#variable);
-            #items
-            static BUNDLE: #rt::Bundle = unsafe { #rt::__private::bundle(#name, #id, #rt::__private::Storage::#storage, #table) };
+            #extern_block
+            static BUNDLE: #runtime::Bundle = unsafe {
+                #runtime::__private::bundle(#name, #id, #runtime::__private::Storage::#storage, #table)
+            };
             &BUNDLE
         })
     }
 }
 
-/// A crate may declare hundreds of kernels from one manifest. An editor keeps us running while the file changes.
+/// The name of the environment variable that says where a bundle's files are.
+fn location_variable(bundle_name: &str) -> String {
+    format!("{LOCATION_VARIABLE}{bundle_name}")
+}
+
+fn no_such_bundle(name: &str, span: Span) -> Error {
+    let compiled = compiled_bundle_names();
+    let remedy = if compiled.is_empty() {
+        format!("; call `cuda_build::Build::new().file(...).compile({name:?})` in this crate's build.rs")
+    } else {
+        did_you_mean(name, compiled.iter().map(String::as_str))
+    };
+    Error::new(span, format!("the build script compiled no bundle `{name}`{remedy}"))
+}
+
+fn compiled_bundle_names() -> Vec<String> {
+    let mut names = Vec::new();
+    for (variable, _) in env::vars_os() {
+        if let Some(variable) = variable.to_str()
+            && let Some(name) = variable.strip_prefix(LOCATION_VARIABLE)
+        {
+            names.push(name.to_owned());
+        }
+    }
+    names
+}
+
+struct CachedManifest {
+    /// The contents of the file when it was parsed.
+    bytes: Vec<u8>,
+    manifest: Arc<Manifest>,
+}
+
+/// Reads the manifest at `path`, and parses it unless the same bytes were parsed before.
+///
+/// The result is cached because a crate may declare hundreds of kernels from one manifest. The bytes are compared
+/// because an editor keeps this process running while the file changes.
 fn read_manifest(path: &str) -> std::result::Result<Arc<Manifest>, Box<dyn std::error::Error>> {
-    type Parsed = (Vec<u8>, Arc<Manifest>);
-    static PARSED: Mutex<BTreeMap<String, Parsed>> = Mutex::new(BTreeMap::new());
+    static CACHE: Mutex<BTreeMap<String, CachedManifest>> = Mutex::new(BTreeMap::new());
+
     let bytes = fs::read(path)?;
-    let mut parsed = PARSED.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, manifest)) = parsed.get(path).filter(|(known, _)| *known == bytes) {
-        return Ok(manifest.clone());
+    let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(cached) = cache.get(path)
+        && cached.bytes == bytes
+    {
+        return Ok(Arc::clone(&cached.manifest));
     }
     let manifest = Arc::new(Manifest::parse(&bytes)?);
-    parsed.insert(path.to_owned(), (bytes, manifest.clone()));
+    cache.insert(path.to_owned(), CachedManifest { bytes, manifest: Arc::clone(&manifest) });
     Ok(manifest)
 }
