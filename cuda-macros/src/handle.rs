@@ -1,6 +1,11 @@
-//! The handles of kernels and variables, and their documentation.
+//! Generates handles: the Rust types through which a program launches a kernel or reaches a variable.
+//!
+//! A kernel or a variable of the manifest comes in, and its handle goes out, with documentation. A kernel's handle goes
+//! out as a call of `cuda_rt::__kernel!` or `cuda_rt::__kernels!`, because rustc expands those several times faster
+//! than it takes the same tokens from a procedural macro.
 
-use crate::names::{Namer, Scope, ident, is_ours};
+use crate::names::{Namer, ident, is_small_float, item_name};
+use crate::scope::Scope;
 use crate::values;
 use cuda_image::__private::list;
 use cuda_image::__private::manifest::{Kernel, Manifest, Resources, Variable};
@@ -9,72 +14,134 @@ use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
 use std::fmt::Write;
 
-/// One parameter of `launch`, as `cuda_rt::__kernel!` takes it. Only some types take more than themselves.
-pub fn parameter(rt: &TokenStream, name: &Ident, ty: &TokenStream, is_flexible: bool) -> TokenStream {
-    if is_flexible { quote!(#name: impl #rt::Arg<#ty>,) } else { quote!(#name: #ty => #ty,) }
+/// The Rust type of a kernel's parameter.
+pub struct ParameterType {
+    pub tokens: TokenStream,
+    pub accepts: Accepts,
+}
+
+/// Which arguments `launch` takes for a parameter of the type `T`.
+pub enum Accepts {
+    /// Only a `T`.
+    OnlyItself,
+    /// Any `impl Arg<T>`, such as a buffer for a pointer.
+    AnyArg,
+}
+
+/// One parameter of `launch`, as `cuda_rt::__kernel!` takes it.
+pub fn parameter(runtime: &TokenStream, name: &Ident, ty: &ParameterType) -> TokenStream {
+    let tokens = &ty.tokens;
+    match ty.accepts {
+        Accepts::OnlyItself => quote!(#name: #tokens => #tokens,),
+        Accepts::AnyArg => quote!(#name: impl #runtime::Arg<#tokens>,),
+    }
+}
+
+fn parameter_type(scope: Scope<'_>, ty: &Type) -> ParameterType {
+    let accepts = match ty {
+        Type::Scalar(scalar) if is_small_float(*scalar) => Accepts::AnyArg,
+        Type::Scalar(_) | Type::Named { .. } => Accepts::OnlyItself,
+        _ => Accepts::AnyArg,
+    };
+    ParameterType { tokens: scope.rust_type(ty), accepts }
 }
 
 /// The handles of the kernels at `indices`, which are in one module and have the same parameters.
 ///
-/// `reserved` has the names that a parameter would not bind, because a constant or tuple struct has them.
+/// No parameter gets one of the names in `reserved`.
 pub fn kernels(scope: Scope<'_>, manifest: &Manifest, indices: &[usize], reserved: &[&str]) -> TokenStream {
-    let (rt, root, mut namer) = (scope.rt, scope.root(), Namer::new(reserved));
-    let params = manifest.kernels[indices[0]].info.params().iter().map(|param| {
-        let is_flexible = match param.ty() {
-            Type::Scalar(scalar) => is_ours(*scalar),
-            other => !matches!(other, Type::Named { .. }),
-        };
-        parameter(rt, &namer.name(param.name()), &scope.ty(param.ty()), is_flexible)
-    });
-    let parts = |&index: &usize| {
-        let kernel = &manifest.kernels[index];
-        let doc = format!("The kernel `{}`.\n\n{}", kernel.info.name(), describe(kernel, manifest));
-        let name = ident(kernel.path.last().map_or("", String::as_str));
-        (doc, name, Literal::usize_unsuffixed(index), kernel.info.symbol())
-    };
-    let (doc, name, index, symbol): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = indices.iter().map(parts).collect();
-    if indices.len() == 1 {
-        return quote!(#rt::__kernel! { #(#[doc = #doc] pub #name)* (#(#params)*) #root BUNDLE, unsafe #(#index #symbol)* });
+    let runtime = scope.runtime;
+    let root = scope.root();
+    let first = &manifest.kernels[indices[0]];
+
+    let mut namer = Namer::new(reserved);
+    let mut parameters = Vec::new();
+    for compiled in first.info.params() {
+        let name = namer.name(compiled.name());
+        let ty = parameter_type(scope, compiled.ty());
+        parameters.push(parameter(runtime, &name, &ty));
     }
-    let shared = format_ident!("__like_{}", name[0]);
-    quote!(#rt::__kernels! { #shared (#(#params)*) #root BUNDLE, unsafe #(#[doc = #doc] #name #index #symbol)* })
+
+    if let [index] = *indices {
+        let doc = kernel_doc(first, manifest);
+        let name = ident(item_name(&first.path));
+        let index = Literal::usize_unsuffixed(index);
+        let symbol = first.info.symbol();
+        return quote! {
+            #runtime::__kernel! { #[doc = #doc] pub #name (#(#parameters)*) #root BUNDLE, unsafe #index #symbol }
+        };
+    }
+
+    let mut docs = Vec::new();
+    let mut names = Vec::new();
+    let mut index_literals = Vec::new();
+    let mut symbols = Vec::new();
+    for &index in indices {
+        let kernel = &manifest.kernels[index];
+        docs.push(kernel_doc(kernel, manifest));
+        names.push(ident(item_name(&kernel.path)));
+        index_literals.push(Literal::usize_unsuffixed(index));
+        symbols.push(kernel.info.symbol());
+    }
+    let shared_type = format_ident!("__like_{}", names[0]);
+    quote! {
+        #runtime::__kernels! {
+            #shared_type (#(#parameters)*) #root BUNDLE, unsafe
+            #(#[doc = #docs] #names #index_literals #symbols)*
+        }
+    }
 }
 
-/// The C++ signature, where the kernel exists, and what it uses there.
+fn kernel_doc(kernel: &Kernel, manifest: &Manifest) -> String {
+    format!("The kernel `{}`.\n\n{}", kernel.info.name(), describe(kernel, manifest))
+}
+
+/// Markdown that gives the kernel's C++ signature, the architectures that have it, and the resources that it uses.
 pub fn describe(kernel: &Kernel, manifest: &Manifest) -> String {
     let info = &kernel.info;
     let mut doc = format!("```cpp\n__global__ {}\n```\n", info.signature());
-    if !info.archs().is_empty() && manifest.archs.iter().any(|arch| !info.archs().contains(arch)) {
-        let _ = writeln!(doc, "\nIt exists only for `{}`. On other GPUs `get` fails.", list(info.archs()));
+
+    let archs = info.archs();
+    if !archs.is_empty() && manifest.archs.iter().any(|arch| !archs.contains(arch)) {
+        doc += &format!("\nIt exists only for `{}`. On other GPUs `get` fails.\n", list(archs));
     }
     if !info.unbuilt_archs().is_empty() {
-        let _ = writeln!(doc, "\nThis build leaves out `{}`, which would have it.", list(info.unbuilt_archs()));
+        doc += &format!("\nThis build leaves out `{}`, which would have it.\n", list(info.unbuilt_archs()));
     }
     if !kernel.resources.is_empty() {
         doc += "\n| Architecture | Registers | Spilled bytes | Static shared bytes |\n|---|--:|--:|--:|\n";
-    }
-    for Resources { arch, registers, spill_bytes, shared_bytes } in &kernel.resources {
-        let _ = writeln!(doc, "| `{arch}` | {registers} | {spill_bytes} | {shared_bytes} |");
+        for Resources { arch, registers, spill_bytes, shared_bytes } in &kernel.resources {
+            writeln!(doc, "| `{arch}` | {registers} | {spill_bytes} | {shared_bytes} |")
+                .expect("writing to a string cannot fail");
+        }
     }
     doc
 }
 
+/// The handle of a `__device__` or `__constant__` variable.
 pub fn variable(scope: Scope<'_>, variable: &Variable) -> TokenStream {
-    let Variable { path, name, symbol, ty, constant } = variable;
+    let Variable { path, name: cpp_name, symbol, ty, constant } = variable;
+    let runtime = scope.runtime;
+    let root = scope.root();
+    let name = ident(item_name(path));
+    let rust_type = scope.rust_type(ty);
     let values = values::of_type(scope, ty);
-    let (rt, root, ty) = (scope.rt, scope.root(), scope.ty(ty));
     let access = if *constant { quote!(ReadOnly) } else { quote!(ReadWrite) };
-    let doc = format!("The {}variable `{name}`.", if *constant { "`const` " } else { "" });
-    let name = ident(path.last().map_or("", String::as_str));
+    let qualifier = if *constant { "`const` " } else { "" };
+    let doc = format!("The {qualifier}variable `{cpp_name}`.");
     quote! {
         #[doc = #doc]
         pub enum #name {}
 
         impl #name {
             /// The variable in a context, on the GPU with an ordinal, or in a module.
-            pub fn get(target: impl #rt::LoadTarget) -> #rt::Result<#rt::Global<#ty>> {
+            pub fn get(target: impl #runtime::LoadTarget) -> #runtime::Result<#runtime::Global<#rust_type>> {
                 let values = &const { #values };
-                unsafe { #rt::__private::global(#root BUNDLE, target, #symbol, #rt::__private::Access::#access, values) }
+                unsafe {
+                    #runtime::__private::global(
+                        #root BUNDLE, target, #symbol, #runtime::__private::Access::#access, values
+                    )
+                }
             }
         }
     }

@@ -1,6 +1,11 @@
 //! The macros of `cuda_rt`. Use them through that crate.
 //!
-//! They turn the manifest that cuda-build wrote into tokens. They run no tool and decompress nothing.
+//! A build script compiles CUDA code into a *bundle*: a fatbin, and a manifest that describes the kernels, variables
+//! and types in it. The macros read that manifest and generate a *handle*, which is a Rust type, for each kernel or
+//! variable. They run no tool and decompress nothing.
+//!
+//! The module `include` expands `include_fatbin!`, and `declare` expands `#[cuda_kernel]`. Throughout the crate,
+//! `runtime` is the path by which generated code names `cuda_rt`.
 
 mod bundle;
 mod check;
@@ -9,6 +14,8 @@ mod handle;
 mod include;
 mod names;
 mod record;
+mod scope;
+mod user_type;
 mod values;
 
 use proc_macro::TokenStream;
@@ -17,7 +24,8 @@ use proc_macro::TokenStream;
 #[doc(hidden)]
 #[proc_macro]
 pub fn include_fatbin(input: TokenStream) -> TokenStream {
-    syn::parse(input).and_then(include::expand).unwrap_or_else(syn::Error::into_compile_error).into()
+    let expansion = syn::parse(input).and_then(include::expand);
+    expansion.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Declares one kernel with your own name, docs and types. The declaration is checked against the compiled code.
@@ -35,5 +43,6 @@ pub fn include_fatbin(input: TokenStream) -> TokenStream {
 /// Write `const T*` as `&[T]`, `&T`, `*const T` or `ConstPtr<T>`, and `T*` as the `mut` form of one of them.
 #[proc_macro_attribute]
 pub fn cuda_kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    declare::expand(options.into(), item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+    let expansion = declare::expand(options.into(), item.into());
+    expansion.unwrap_or_else(syn::Error::into_compile_error).into()
 }

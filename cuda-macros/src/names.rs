@@ -1,12 +1,15 @@
-//! Rust's spelling of C++ names and types.
+//! Turns C++ names into Rust identifiers.
+//!
+//! A name comes in as the manifest has it. It may be a Rust keyword, or hold a character that Rust does not allow. Out
+//! goes a valid identifier which, within one list of fields or parameters, is also unique.
 
-use cuda_image::__private::manifest::TypeDef;
-use cuda_image::{Scalar, Type};
-use proc_macro2::{Ident, Literal, Span, TokenStream};
+use cuda_image::__private::manifest::Field;
+use cuda_image::Scalar;
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-/// The keywords of every edition. Each can be a raw identifier.
+/// The keywords of every edition. Each can be a raw identifier. They are sorted, for a binary search.
 const KEYWORDS: [&str; 48] = [
     "abstract", "as", "async", "await", "become", "box", "break", "const", "continue", "do", "dyn", "else", "enum",
     "extern", "false", "final", "fn", "for", "gen", "if", "impl", "in", "let", "loop", "macro", "match", "mod", "move",
@@ -19,21 +22,47 @@ const UNUSABLE: [&str; 5] = ["self", "Self", "super", "crate", "_"];
 
 /// The name as an identifier. Whatever cannot be in one, such as `$`, becomes `_`.
 pub fn ident(name: &str) -> Ident {
-    let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    match name {
-        _ if KEYWORDS.binary_search(&name).is_ok() => Ident::new_raw(name, Span::call_site()),
-        _ if is_plain && !name.starts_with(|c: char| c.is_ascii_digit()) && !name.is_empty() => {
-            Ident::new(name, Span::call_site())
-        }
-        _ => {
-            let fits = |c: char| syn::parse_str::<Ident>(&format!("a{c}a")).is_ok();
-            let text: String = name.chars().map(|c| if fits(c) { c } else { '_' }).collect();
-            syn::parse_str(&text).unwrap_or_else(|_| Ident::new(&format!("_{text}_"), Span::call_site()))
-        }
+    if KEYWORDS.binary_search(&name).is_ok() {
+        return Ident::new_raw(name, Span::call_site());
+    }
+    // Nearly every name is plain ASCII, and so is spared the parser, which is slow.
+    if is_ascii_identifier(name) {
+        return Ident::new(name, Span::call_site());
+    }
+
+    let mut text = String::new();
+    for character in name.chars() {
+        text.push(if can_continue_identifier(character) { character } else { '_' });
+    }
+    // The text may still be empty, or start with a digit.
+    syn::parse_str(&text).unwrap_or_else(|_| Ident::new(&format!("_{text}_"), Span::call_site()))
+}
+
+fn is_ascii_identifier(name: &str) -> bool {
+    let Some(first) = name.as_bytes().first() else { return false };
+    !first.is_ascii_digit() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+fn can_continue_identifier(character: char) -> bool {
+    syn::parse_str::<Ident>(&format!("a{character}a")).is_ok()
+}
+
+/// The last segment of an item's path, which is its own name.
+pub fn item_name(path: &[String]) -> &str {
+    path.last().map_or("", String::as_str)
+}
+
+/// The other segments of an item's path, which are the modules around it.
+pub fn parent_modules(path: &[String]) -> &[String] {
+    match path {
+        [modules @ .., _name] => modules,
+        [] => &[],
     }
 }
 
-/// Hands out the names of one list of fields or parameters. One that is taken gets a trailing `_`.
+/// Hands out the names of one list of fields or parameters.
+///
+/// A name that is taken gets a trailing `_`, so the result depends on the order of the calls.
 pub struct Namer<'a> {
     reserved: &'a [&'a str],
     taken: HashSet<String>,
@@ -44,71 +73,41 @@ impl<'a> Namer<'a> {
         Self { reserved, taken: HashSet::new() }
     }
 
-    pub fn name(&mut self, name: &str) -> Ident {
-        let mut name = name.replace('$', "_");
-        while UNUSABLE.contains(&&*name) || self.reserved.contains(&&*name) || !self.taken.insert(name.clone()) {
+    pub fn name(&mut self, cpp_name: &str) -> Ident {
+        let mut name = cpp_name.replace('$', "_");
+        while !self.try_take(&name) {
             name.push('_');
         }
         ident(&name)
     }
-}
 
-/// Spells types from within one module of a bundle.
-#[derive(Clone, Copy)]
-pub struct Scope<'a> {
-    pub rt: &'a TokenStream,
-    /// By C++ name.
-    pub types: &'a HashMap<&'a str, &'a TypeDef>,
-    /// The number of the import that replaces a generated type, by C++ name.
-    pub imports: &'a HashMap<&'a str, usize>,
-    /// How far below the bundle's own module it is.
-    pub depth: usize,
-}
-
-impl Scope<'_> {
-    /// The path to the bundle's own module, with its last `::`.
-    pub fn root(self) -> TokenStream {
-        let supers = (0..self.depth).map(|_| quote!(super::));
-        quote!(self:: #(#supers)*)
+    pub fn name_fields(&mut self, fields: &[Field]) -> Vec<Ident> {
+        fields.iter().map(|field| self.name(&field.name)).collect()
     }
 
-    pub fn ty(self, ty: &Type) -> TokenStream {
-        let (rt, inner) = (self.rt, |inner| self.ty(inner));
-        match ty {
-            Type::Scalar(scalar) => self::scalar(rt, *scalar),
-            Type::ConstPointer(pointee) => {
-                let pointee = inner(pointee);
-                quote!(#rt::ConstPtr<#pointee>)
-            }
-            Type::MutPointer(pointee) => {
-                let pointee = inner(pointee);
-                quote!(#rt::MutPtr<#pointee>)
-            }
-            Type::Array(element, len) => {
-                let (element, len) = (inner(element), Literal::u64_unsuffixed(*len));
-                quote!([#element; #len])
-            }
-            Type::Named { name, .. } if self.types.contains_key(name.as_str()) => {
-                let (root, path) = (self.root(), self.types[name.as_str()].path.iter().map(|part| ident(part)));
-                quote!(#root #(#path)::*)
-            }
-            Type::Void => quote!(#rt::Void),
-            _ => {
-                let size = Literal::u64_unsuffixed(ty.size());
-                quote!(#rt::Untyped<#size>)
-            }
+    /// Takes `name` if it is free, and says whether it was.
+    fn try_take(&mut self, name: &str) -> bool {
+        if UNUSABLE.contains(&name) || self.reserved.contains(&name) {
+            return false;
         }
+        self.taken.insert(name.to_owned())
     }
 }
 
-/// Whether Rust has no such number, so that `cuda_rt` supplies it.
-pub fn is_ours(scalar: Scalar) -> bool {
-    scalar.name().starts_with(char::is_uppercase)
+/// The Rust name of each field of a struct.
+pub fn field_names(fields: &[Field]) -> Vec<Ident> {
+    Namer::new(&[]).name_fields(fields)
 }
 
-pub fn scalar(rt: &TokenStream, scalar: Scalar) -> TokenStream {
+/// Whether this is one of the floats that Rust lacks, so that `cuda_rt` supplies its type.
+pub fn is_small_float(scalar: Scalar) -> bool {
+    matches!(scalar, Scalar::F16 | Scalar::Bf16 | Scalar::F8E4M3 | Scalar::F8E5M2)
+}
+
+/// The name of a scalar's Rust type.
+pub fn scalar(runtime: &TokenStream, scalar: Scalar) -> TokenStream {
     let name = Ident::new(scalar.name(), Span::call_site());
-    if is_ours(scalar) { quote!(#rt::#name) } else { quote!(#name) }
+    if is_small_float(scalar) { quote!(#runtime::#name) } else { quote!(#name) }
 }
 
 #[test]

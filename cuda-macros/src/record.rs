@@ -1,125 +1,135 @@
-//! The Rust types of C++ structs, unions and enums.
+//! Generates the Rust types of C++ structs, unions and enums.
+//!
+//! A type's definition comes in from the manifest. Out go a Rust struct with the same layout, assertions that rustc
+//! lays it out as nvcc did, and the traits that let it be passed to a kernel. A *record* is a struct or a union.
 
-use crate::names::{Namer, Scope, ident};
+use crate::names::{Namer, field_names, ident, item_name};
+use crate::scope::Scope;
 use crate::values;
 use cuda_image::__private::manifest::{Body, Field, TypeDef};
-use cuda_image::Type;
+use cuda_image::{Scalar, Type};
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
+use std::cmp::Ordering;
 use std::collections::BTreeSet;
-
-fn own_name(definition: &TypeDef) -> Ident {
-    ident(definition.path.last().map_or("", String::as_str))
-}
-
-/// The Rust name of each field.
-pub fn field_names(fields: &[Field]) -> (Vec<Ident>, Namer<'static>) {
-    let mut namer = Namer::new(&[]);
-    (fields.iter().map(|field| namer.name(&field.name)).collect(), namer)
-}
+use std::ops::Range;
 
 /// The generated type, with the traits that let it go to a kernel.
 pub fn define(scope: Scope<'_>, definition: &TypeDef, layout_id: u64) -> TokenStream {
-    let mut imports = BTreeSet::new();
-    values::add_imports(scope, &Type::named(&definition.name, definition.size, definition.align), &mut imports);
-    let (rt, name, cpp) = (scope.rt, own_name(definition), &definition.name);
-    let [size, align] = [definition.size, definition.align].map(Literal::u64_unsuffixed);
-    let item = match &definition.body {
-        Body::Record { fields, partial } => {
-            let item = record(scope, definition, fields, *partial);
-            // Only the compiler can tell whether zeros are a value of an imported type.
-            let zeros = match imports.is_empty() {
-                true => quote!(unsafe { ::core::mem::zeroed() }),
-                false => quote!(#rt::__private::zeroed()),
-            };
-            quote! {
-                #item
-                impl ::core::default::Default for #name {
-                    // This keeps the body, and so that check, out of a program that does not call it.
-                    #[inline]
-                    fn default() -> Self {
-                        #zeros
-                    }
-                }
-            }
-        }
-        Body::Enum { repr, values } => {
-            // The compiler may print a value with the other sign than its type's.
-            let (spare, signed) = (128 - 8 * repr.size().clamp(1, 16), repr.to_string().starts_with('i'));
-            let literal = |value: i128| match signed {
-                true => Literal::i128_unsuffixed(value << spare >> spare),
-                false => Literal::u128_unsuffixed((value as u128) << spare >> spare),
-            };
-            let (repr, mut namer) = (scope.ty(repr), Namer::new(&[]));
-            let constants = values.iter().filter_map(|(enumerator, value)| {
-                let (constant, value) = (namer.name(enumerator), literal(value.parse().ok()?));
-                let doc = format!("The enumerator `{enumerator}`.");
-                Some(quote!(#[doc = #doc] pub const #constant: Self = Self(#value);))
-            });
-            let doc = format!("The C++ enum `{cpp}`. As in C++, it can hold any value of its integer.");
-            quote! {
-                #[doc = #doc]
-                #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
-                #[repr(transparent)]
-                pub struct #name(pub #repr);
+    let runtime = scope.runtime;
+    let name = ident(item_name(&definition.path));
+    let cpp_name = &definition.name;
 
-                impl #name { #(#constants)* }
-            }
+    let mut held_imports = BTreeSet::new();
+    let ty = Type::named(cpp_name, definition.size, definition.align);
+    values::add_held_imports(scope, &ty, &mut held_imports);
+
+    let items = match &definition.body {
+        Body::Record { fields, partial } => {
+            let gaps = Gaps::of_record(fields, *partial);
+            let item = record_struct(scope, definition, &name, fields, gaps);
+            let default = default_impl(runtime, &name, &held_imports);
+            quote!(#item #default)
         }
+        Body::Enum { repr, values: enumerators } => enum_struct(scope, cpp_name, &name, repr, enumerators),
     };
-    let checks = layout_checks(definition, &name);
-    let values =
-        values::of_fields(scope, if let Body::Record { fields, .. } = &definition.body { fields } else { &[] });
-    let zero_is_valid = values::zero_is_valid(scope, &imports);
+    let layout_assertions = layout_assertions(definition, &name);
+    let zero_is_valid = values::zero_is_valid(scope, &held_imports);
+    let values = values::of_fields(scope, fields_of(definition));
+    let size = Literal::u64_unsuffixed(definition.size);
+    let align = Literal::u64_unsuffixed(definition.align);
     quote! {
-        #item
-        #checks
-        unsafe impl #rt::__private::DeviceRepr for #name {}
-        unsafe impl #rt::__private::ValidAsZeroBits for #name #zero_is_valid {}
-        unsafe impl #rt::DeviceType for #name {
-            const __SHAPE: #rt::__private::Shape = #rt::__private::Shape::Record {
-                name: ::core::option::Option::Some(#cpp),
+        #items
+        #layout_assertions
+        unsafe impl #runtime::__private::DeviceRepr for #name {}
+        unsafe impl #runtime::__private::ValidAsZeroBits for #name #zero_is_valid {}
+        unsafe impl #runtime::DeviceType for #name {
+            const __SHAPE: #runtime::__private::Shape = #runtime::__private::Shape::Record {
+                name: ::core::option::Option::Some(#cpp_name),
                 layout_id: ::core::option::Option::Some(#layout_id),
                 size: #size,
                 align: #align,
             };
-            const __VALUES: #rt::__private::Values = #values;
+            const __VALUES: #runtime::__private::Values = #values;
         }
     }
 }
 
-fn record(scope: Scope<'_>, definition: &TypeDef, fields: &[Field], partial: bool) -> TokenStream {
-    let TypeDef { name: cpp, size, align, .. } = definition;
-    let (names, mut namer) = field_names(fields);
-    // Rust pads by itself up to the next multiple of an alignment. Any other gap, or one that holds data, is a field.
-    let mut gap = |start: u64, end: u64, align: u64| {
-        let (name, doc) = match partial {
-            _ if end <= start => return None,
-            false if start.next_multiple_of(align) == end => return None,
-            false => (format!("padding_at_{start}"), "Padding."),
-            true if fields.is_empty() => ("bytes".to_owned(), "The bytes, whose layout cannot be told."),
-            true => (format!("bytes_at_{start}"), "Padding, bit-fields, or other data whose layout cannot be told."),
-        };
-        let (name, len) = (namer.name(&name), Literal::u64_unsuffixed(end - start));
-        Some(quote!(#[doc = #doc] pub #name: [u8; #len],))
-    };
-    let (mut members, mut end) = (TokenStream::new(), 0);
-    for (field, name) in fields.iter().zip(names) {
-        members.extend(gap(end, field.offset, field.ty.align().min(*align)));
-        let (doc, ty) = (format!("The field `{}`, at byte {}.", field.name, field.offset), scope.ty(&field.ty));
-        members.extend(quote!(#[doc = #doc] pub #name: #ty,));
-        end = field.offset + field.ty.size();
+/// A record's fields. An enum has none.
+fn fields_of(definition: &TypeDef) -> &[Field] {
+    match &definition.body {
+        Body::Record { fields, .. } => fields,
+        Body::Enum { .. } => &[],
     }
-    members.extend(gap(end, *size, *align));
+}
 
-    let (natural, literal) =
-        (fields.iter().map(|field| field.ty.align()).max().unwrap_or(1), Literal::u64_unsuffixed(*align));
-    let repr = match natural.cmp(align) {
-        std::cmp::Ordering::Less => quote!(C, align(#literal)),
-        std::cmp::Ordering::Equal => quote!(C),
-        std::cmp::Ordering::Greater => quote!(C, packed(#literal)),
-    };
-    let (name, doc) = (own_name(definition), format!("The C++ type `{cpp}`: {size} bytes, aligned to {align}."));
+/// What a record holds in the bytes that belong to no known field.
+#[derive(Clone, Copy)]
+enum Gaps {
+    /// Only padding.
+    Padding,
+    /// Padding or data, such as bit-fields.
+    MaybeData,
+    /// All of its data, because no field is known.
+    AllData,
+}
+
+impl Gaps {
+    fn of_record(fields: &[Field], partial: bool) -> Self {
+        if !partial {
+            Self::Padding
+        } else if fields.is_empty() {
+            Self::AllData
+        } else {
+            Self::MaybeData
+        }
+    }
+
+    /// The field that fills the gap at `bytes`, if one is needed. What follows the gap is aligned to `next_align`.
+    fn filler(self, bytes: Range<u64>, next_align: u64, namer: &mut Namer<'_>) -> Option<TokenStream> {
+        let Range { start, end } = bytes;
+        if end <= start {
+            return None;
+        }
+        let (name, doc) = match self {
+            // Rust pads by itself up to the next multiple of an alignment.
+            Self::Padding if start.next_multiple_of(next_align) == end => return None,
+            Self::Padding => (format!("padding_at_{start}"), "Padding."),
+            Self::MaybeData => {
+                (format!("bytes_at_{start}"), "Padding, bit-fields, or other data whose layout cannot be told.")
+            }
+            Self::AllData => ("bytes".to_owned(), "The bytes, whose layout cannot be told."),
+        };
+        let name = namer.name(&name);
+        let len = Literal::u64_unsuffixed(end - start);
+        Some(quote!(#[doc = #doc] pub #name: [u8; #len],))
+    }
+}
+
+/// The struct that stands for a C++ struct or union.
+fn record_struct(scope: Scope<'_>, definition: &TypeDef, name: &Ident, fields: &[Field], gaps: Gaps) -> TokenStream {
+    let TypeDef { name: cpp_name, size, align, .. } = definition;
+
+    // The C++ fields are named before any filler, so that their names agree with `field_names`.
+    let mut namer = Namer::new(&[]);
+    let rust_names = namer.name_fields(fields);
+
+    let mut members = TokenStream::new();
+    let mut previous_end = 0;
+    for (field, field_name) in fields.iter().zip(rust_names) {
+        // A packed struct lowers the alignment of its fields to its own.
+        let field_align = field.ty.align().min(*align);
+        members.extend(gaps.filler(previous_end..field.offset, field_align, &mut namer));
+
+        let doc = format!("The field `{}`, at byte {}.", field.name, field.offset);
+        let ty = scope.rust_type(&field.ty);
+        members.extend(quote!(#[doc = #doc] pub #field_name: #ty,));
+        previous_end = field.offset + field.ty.size();
+    }
+    members.extend(gaps.filler(previous_end..*size, *align, &mut namer));
+
+    let repr = record_repr(fields, *align);
+    let doc = format!("The C++ type `{cpp_name}`: {size} bytes, aligned to {align}.");
     quote! {
         #[doc = #doc]
         #[derive(Clone, Copy, PartialEq, Debug)]
@@ -128,35 +138,124 @@ fn record(scope: Scope<'_>, definition: &TypeDef, fields: &[Field], partial: boo
     }
 }
 
-/// Asserts that `ty` has the size, the alignment and the offsets that nvcc used.
-fn layout_checks(definition: &TypeDef, ty: &Ident) -> TokenStream {
-    let TypeDef { name: cpp, size, align, body, .. } = definition;
-    let message = format!("the C++ type `{cpp}` has {size} bytes and is aligned to {align}, but the Rust type differs");
-    let [size, align] = [*size, *align].map(Literal::u64_unsuffixed);
-    let fields = if let Body::Record { fields, .. } = body { &fields[..] } else { &[] };
-    let offsets = fields.iter().zip(field_names(fields).0).map(|(field, name)| {
-        let message =
-            format!("`{}` is at byte {} of the C++ type `{cpp}`, but not of the Rust type", field.name, field.offset);
+/// The arguments of the `repr` attribute that gives a struct with these fields the alignment `align`.
+fn record_repr(fields: &[Field], align: u64) -> TokenStream {
+    let natural_align = fields.iter().map(|field| field.ty.align()).max().unwrap_or(1);
+    let literal = Literal::u64_unsuffixed(align);
+    match natural_align.cmp(&align) {
+        Ordering::Less => quote!(C, align(#literal)),
+        Ordering::Equal => quote!(C),
+        Ordering::Greater => quote!(C, packed(#literal)),
+    }
+}
+
+/// Implements `Default` for a record, as all zeros.
+fn default_impl(runtime: &TokenStream, name: &Ident, held_imports: &BTreeSet<usize>) -> TokenStream {
+    let zeros = if held_imports.is_empty() {
+        quote!(unsafe { ::core::mem::zeroed() })
+    } else {
+        // Only rustc can tell whether zeros are a value of an import, and this function has it check.
+        quote!(#runtime::__private::zeroed())
+    };
+    quote! {
+        impl ::core::default::Default for #name {
+            // This keeps the body, and so that check, out of a program that does not call it.
+            #[inline]
+            fn default() -> Self {
+                #zeros
+            }
+        }
+    }
+}
+
+/// The tuple struct that stands for a C++ enum, with a constant for each enumerator.
+fn enum_struct(
+    scope: Scope<'_>,
+    cpp_name: &str,
+    name: &Ident,
+    repr: &Type,
+    enumerators: &[(String, String)],
+) -> TokenStream {
+    let mut namer = Namer::new(&[]);
+    let mut constants = Vec::new();
+    for (enumerator, value) in enumerators {
+        let constant = namer.name(enumerator);
+        let Ok(value) = value.parse() else { continue };
+        let value = enumerator_literal(value, repr);
+        let doc = format!("The enumerator `{enumerator}`.");
+        constants.push(quote!(#[doc = #doc] pub const #constant: Self = Self(#value);));
+    }
+
+    let repr = scope.rust_type(repr);
+    let doc = format!("The C++ enum `{cpp_name}`. As in C++, it can hold any value of its integer.");
+    quote! {
+        #[doc = #doc]
+        #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]
+        #[repr(transparent)]
+        pub struct #name(pub #repr);
+
+        impl #name { #(#constants)* }
+    }
+}
+
+/// Wraps `value` into the range of the integer `repr`. The C++ compiler may print it with the other sign.
+fn enumerator_literal(value: i128, repr: &Type) -> Literal {
+    use Scalar::{I8, I16, I32, I64, I128, Isize};
+
+    let is_signed = matches!(repr, Type::Scalar(I8 | I16 | I32 | I64 | I128 | Isize));
+    let unused_bits = 128 - 8 * repr.size().clamp(1, 16);
+    // Shifting up drops the unused bits. Shifting back fills them with the sign, or with zeros.
+    if is_signed {
+        Literal::i128_unsuffixed((value << unused_bits) >> unused_bits)
+    } else {
+        Literal::u128_unsuffixed(((value as u128) << unused_bits) >> unused_bits)
+    }
+}
+
+/// Asserts that the Rust type `name` has the size, the alignment and the offsets that nvcc used.
+fn layout_assertions(definition: &TypeDef, name: &Ident) -> TokenStream {
+    let TypeDef { name: cpp_name, size, align, .. } = definition;
+
+    let fields = fields_of(definition);
+    let mut offset_assertions = Vec::new();
+    for (field, field_name) in fields.iter().zip(field_names(fields)) {
+        let message = format!(
+            "`{}` is at byte {} of the C++ type `{cpp_name}`, but not of the Rust type",
+            field.name, field.offset
+        );
         let offset = Literal::u64_unsuffixed(field.offset);
-        quote!(::core::assert!(::core::mem::offset_of!(#ty, #name) == #offset, "{}", #message);)
-    });
+        offset_assertions.push(quote! {
+            ::core::assert!(::core::mem::offset_of!(#name, #field_name) == #offset, "{}", #message);
+        });
+    }
+
+    let message =
+        format!("the C++ type `{cpp_name}` has {size} bytes and is aligned to {align}, but the Rust type differs");
+    let size = Literal::u64_unsuffixed(*size);
+    let align = Literal::u64_unsuffixed(*align);
     quote! {
         const _: () = {
-            ::core::assert!(::core::mem::size_of::<#ty>() == #size && ::core::mem::align_of::<#ty>() == #align, "{}", #message);
-            #(#offsets)*
+            ::core::assert!(
+                ::core::mem::size_of::<#name>() == #size && ::core::mem::align_of::<#name>() == #align,
+                "{}",
+                #message
+            );
+            #(#offset_assertions)*
         };
     }
 }
 
-/// Gives the type's name to another type, which must have the same layout and fields.
-pub fn alias(definition: &TypeDef, other: &TokenStream) -> TokenStream {
-    let (name, doc) = (own_name(definition), format!("The C++ type `{}`.", definition.name));
-    quote!(#[doc = #doc] pub type #name = #other;)
+/// Gives the type's name to an import, which must have the same layout and fields.
+pub fn alias(definition: &TypeDef, import: &TokenStream) -> TokenStream {
+    let name = ident(item_name(&definition.path));
+    let doc = format!("The C++ type `{}`.", definition.name);
+    quote!(#[doc = #doc] pub type #name = #import;)
 }
 
 /// Keeps the name that an earlier release gave the type. `scope` is that of the module which had it.
 pub fn former_name(scope: Scope<'_>, definition: &TypeDef, former_path: &[String]) -> TokenStream {
-    let ty = scope.ty(&Type::named(&definition.name, definition.size, definition.align));
-    let former = ident(former_path.last().map_or("", String::as_str));
-    quote!(#[doc(hidden)] #[allow(unused_imports)] pub use #ty as #former;)
+    let ty = Type::named(&definition.name, definition.size, definition.align);
+    let current_path = scope.rust_type(&ty);
+    let former_name = ident(item_name(former_path));
+    quote!(#[doc(hidden)] #[allow(unused_imports)] pub use #current_path as #former_name;)
 }

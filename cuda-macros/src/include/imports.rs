@@ -1,0 +1,99 @@
+//! Puts a user's own types in the place of generated ones.
+//!
+//! The imports come in, from the `use` declarations in the body of `include_fatbin!`. For each, out go the assertions
+//! that it is laid out like the C++ type, and an alias under the name that the generated type would have had.
+
+use super::input::Import;
+use super::tree::ModuleTree;
+use crate::check::Checker;
+use crate::names::item_name;
+use crate::scope::Scope;
+use crate::{record, values};
+use cuda_image::__private::did_you_mean;
+use cuda_image::__private::manifest::{Manifest, TypeDef};
+use cuda_image::Type;
+use quote::{format_ident, quote};
+use std::collections::BTreeSet;
+use syn::ext::IdentExt;
+use syn::{Error, Ident, Result};
+
+/// An import, with the C++ type that it stands for.
+pub struct ResolvedImport<'a> {
+    import: &'a Import,
+    pub definition: &'a TypeDef,
+}
+
+/// Finds the C++ type of each import, and keeps their order.
+pub fn resolve<'a>(imports: &'a [Import], manifest: &'a Manifest) -> Result<Vec<ResolvedImport<'a>>> {
+    let mut resolved = Vec::new();
+    for import in imports {
+        let definition = find_type(&import.name, manifest)?;
+        resolved.push(ResolvedImport { import, definition });
+    }
+    Ok(resolved)
+}
+
+/// The type whose path, joined by `_`, is `name`, or else the only type that has this name in any namespace.
+fn find_type<'a>(name: &Ident, manifest: &'a Manifest) -> Result<&'a TypeDef> {
+    let wanted = name.unraw().to_string();
+    let types = &manifest.types;
+    if let Some(definition) = types.iter().find(|definition| definition.path.join("_") == wanted) {
+        return Ok(definition);
+    }
+
+    let candidates: Vec<_> = types.iter().filter(|definition| item_name(&definition.path) == wanted).collect();
+    let message = match candidates[..] {
+        [only] => return Ok(only),
+        [] => {
+            let known = types.iter().map(|definition| item_name(&definition.path));
+            format!("the bundle `{}` has no type `{wanted}`{}", manifest.name, did_you_mean(&wanted, known))
+        }
+        [first, ..] => format!("several types are called `{wanted}`; import it like `as {}`", first.path.join("_")),
+    };
+    Err(Error::new(name.span(), message))
+}
+
+/// Adds the items of each import to `tree`. `scope` is that of the bundle's own module.
+pub fn add_items<'a>(tree: &mut ModuleTree<'a>, scope: Scope<'_>, manifest: &Manifest, imports: &[ResolvedImport<'a>]) {
+    let held = held_imports(scope, manifest);
+    for (index, resolved) in imports.iter().enumerate() {
+        let Import { name, path } = resolved.import;
+        let definition = resolved.definition;
+        let local_name = format_ident!("__Import{index}", span = name.span());
+
+        let mut checker = Checker {
+            runtime: scope.runtime,
+            types: &manifest.types,
+            check_fields: true,
+            subject: format!("`{name}` stands for the C++ type `{}`", definition.name),
+            note: format!("it is in the bundle `{}`", manifest.name),
+            assertions: quote!(use #path as #local_name;),
+        };
+        checker.check_definition(name.span(), &quote!(#local_name), definition);
+        tree.add_to_root(checker.assertions);
+
+        if held.contains(&index) {
+            tree.add_to_root(values::describe_import(scope, index, &local_name, definition));
+        }
+
+        let root = scope.for_item(&definition.path).root();
+        tree.add(&definition.path, record::alias(definition, &quote!(#root #local_name)));
+    }
+}
+
+/// The indices of the imports that a generated struct or a variable holds.
+///
+/// Generated code makes values only of these, so only their valid values need to be described.
+fn held_imports(scope: Scope<'_>, manifest: &Manifest) -> BTreeSet<usize> {
+    let mut held = BTreeSet::new();
+    for definition in &manifest.types {
+        if !scope.is_imported(definition) {
+            let ty = Type::named(&definition.name, definition.size, definition.align);
+            values::add_held_imports(scope, &ty, &mut held);
+        }
+    }
+    for variable in &manifest.variables {
+        values::add_held_imports(scope, &variable.ty, &mut held);
+    }
+    held
+}

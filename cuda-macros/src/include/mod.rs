@@ -1,0 +1,124 @@
+//! Expands `include_fatbin!`, which brings a whole bundle into a program.
+//!
+//! A bundle's name comes in, usually with the declaration of a module. Out goes that module, with a handle for each
+//! kernel and variable, and a Rust type for each C++ type that they use. Without a module, only an expression for the
+//! bundle goes out.
+
+mod imports;
+mod input;
+mod tree;
+
+use crate::bundle::Bundle;
+use crate::names::item_name;
+use crate::scope::Scope;
+use crate::{handle, record};
+use cuda_image::__private::manifest::{Body, Kernel, LayoutIds, Manifest};
+use input::{Import, Input, Module};
+use proc_macro2::TokenStream;
+use quote::quote;
+use std::collections::HashMap;
+use syn::Result;
+use tree::ModuleTree;
+
+pub fn expand(input: Input) -> Result<TokenStream> {
+    let runtime = TokenStream::from(input.runtime);
+    let bundle = Bundle::find(&input.bundle.value(), input.bundle.span())?;
+    let expression = bundle.expression(&runtime);
+    let Some(Module { attributes, visibility, name, imports }) = input.module else {
+        return Ok(expression);
+    };
+
+    let items = if bundle.is_absent() { TokenStream::new() } else { items(&runtime, &bundle.manifest, &imports)? };
+    let is_documented = attributes.iter().any(|attribute| attribute.path().is_ident("doc"));
+    let default_doc = if is_documented {
+        None
+    } else {
+        let doc = format!("The kernels of the CUDA bundle `{}`.", bundle.name);
+        Some(quote!(#[doc = #doc]))
+    };
+    Ok(quote! {
+        #default_doc
+        #(#attributes)*
+        #[allow(dead_code, non_camel_case_types, non_snake_case, non_upper_case_globals, clippy::all, clippy::pedantic)]
+        #visibility mod #name {
+            /// The bundle itself.
+            pub static BUNDLE: &#runtime::Bundle = #expression;
+            #items
+        }
+    })
+}
+
+/// The types and handles of the bundle's module.
+fn items(runtime: &TokenStream, manifest: &Manifest, imports: &[Import]) -> Result<TokenStream> {
+    let imports = imports::resolve(imports, manifest)?;
+    let mut import_indices = HashMap::new();
+    for (index, import) in imports.iter().enumerate() {
+        import_indices.insert(import.definition.name.as_str(), index);
+    }
+    let types = manifest.types.iter().map(|definition| (definition.name.as_str(), definition)).collect();
+    let scope = Scope { runtime, types: &types, imports: &import_indices, depth: 0 };
+
+    let mut tree = ModuleTree::default();
+    imports::add_items(&mut tree, scope, manifest, &imports);
+    add_types(&mut tree, scope, manifest);
+    add_handles(&mut tree, scope, manifest);
+    Ok(tree.into_tokens())
+}
+
+/// Adds each type that no import stands in for, and then the former names of all types.
+fn add_types<'a>(tree: &mut ModuleTree<'a>, scope: Scope<'_>, manifest: &'a Manifest) {
+    let layout_ids = LayoutIds::new(manifest);
+    for definition in &manifest.types {
+        if !scope.is_imported(definition) {
+            let path = &definition.path;
+            let layout_id = layout_ids.of_name(&definition.name);
+            tree.add(path, record::define(scope.for_item(path), definition, layout_id));
+        }
+    }
+    for definition in &manifest.types {
+        if let Some(path) = &definition.former_path {
+            tree.add(path, record::former_name(scope.for_item(path), definition, path));
+        }
+    }
+}
+
+/// Adds the handles of the variables, and then those of the kernels.
+fn add_handles<'a>(tree: &mut ModuleTree<'a>, scope: Scope<'_>, manifest: &'a Manifest) {
+    for variable in &manifest.variables {
+        let path = &variable.path;
+        tree.add(path, handle::variable(scope.for_item(path), variable));
+    }
+    let reserved = reserved_parameter_names(manifest);
+    for indices in group_kernels(&manifest.kernels) {
+        let path = &manifest.kernels[indices[0]].path;
+        tree.add(path, handle::kernels(scope.for_item(path), manifest, &indices, &reserved));
+    }
+}
+
+/// The names that a kernel's parameter cannot have in `launch`.
+///
+/// `launch` has `stream` and `config` itself. A pattern cannot bind the name of a static, a variant or a tuple struct,
+/// and each C++ enum becomes a tuple struct.
+fn reserved_parameter_names(manifest: &Manifest) -> Vec<&str> {
+    let mut reserved = vec!["stream", "config", "BUNDLE", "Some", "None", "Ok", "Err"];
+    for definition in &manifest.types {
+        if matches!(definition.body, Body::Enum { .. }) {
+            reserved.push(item_name(&definition.path));
+        }
+    }
+    reserved
+}
+
+/// The indices of the kernels, grouped by module and parameters.
+fn group_kernels(kernels: &[Kernel]) -> Vec<Vec<usize>> {
+    let mut groups: HashMap<_, Vec<usize>> = HashMap::new();
+    for (index, kernel) in kernels.iter().enumerate() {
+        let module = kernel.path.split_last().map(|(_name, module)| module);
+        let key = (module, kernel.info.params());
+        groups.entry(key).or_default().push(index);
+    }
+    // The expansion must not depend on the order of a hash map.
+    let mut groups = Vec::from_iter(groups.into_values());
+    groups.sort();
+    groups
+}
