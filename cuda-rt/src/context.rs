@@ -1,4 +1,7 @@
-//! Contexts, and what their GPUs can do.
+//! Gets contexts, and asks the driver what their GPUs can do.
+//!
+//! [`context`] turns a GPU's ordinal into its primary context. [`Gpu`] takes a context, and holds the compute
+//! capability and the limits that images are chosen by and launches are checked against.
 
 use crate::driver::{Driver, driver};
 use crate::error::{Result, bail};
@@ -20,12 +23,13 @@ pub fn context(ordinal: usize) -> Result<Arc<CudaContext>> {
     if let Some(ctx) = live.get(&ordinal).and_then(Weak::upgrade) {
         return Ok(ctx);
     }
-    let (driver, mut count) = (driver()?, 0);
-    // SAFETY: the first call has no preconditions, and the second only writes the count.
-    unsafe {
-        (driver.cuInit)(0).check("start the NVIDIA driver")?;
-        (driver.cuDeviceGetCount)(&mut count).check("count the GPUs")?;
-    }
+
+    let driver = driver()?;
+    // SAFETY: the call has no preconditions.
+    unsafe { (driver.cuInit)(0) }.check("start the NVIDIA driver")?;
+    let mut count = 0;
+    // SAFETY: the call only writes the count.
+    unsafe { (driver.cuDeviceGetCount)(&mut count) }.check("count the GPUs")?;
     if ordinal >= count as usize {
         bail!(NoDevice, "there is no GPU {ordinal}: the driver finds {count}; check CUDA_VISIBLE_DEVICES");
     }
@@ -34,19 +38,30 @@ pub fn context(ordinal: usize) -> Result<Arc<CudaContext>> {
     Ok(ctx)
 }
 
-/// Fails unless `other`, the context of `what`, is `own`.
+/// Fails unless `other` is the same context of the driver's as `own`. `describe` names what `other` belongs to.
 #[inline]
-pub fn check_same(own: &CudaContext, other: &CudaContext, what: impl Fn() -> String) -> Result<()> {
+pub fn check_same_context(own: &CudaContext, other: &CudaContext, describe: impl Fn() -> String) -> Result<()> {
     if own.cu_ctx() != other.cu_ctx() {
-        let (own, other) = (own.ordinal(), other.ordinal());
+        let own = own.ordinal();
+        let other = other.ordinal();
         bail!(
             WrongContext,
             "{} belongs to another context (on GPU {other}) than the handle (on GPU {own}); get the handle from that \
              context",
-            what()
+            describe()
         );
     }
     Ok(())
+}
+
+/// Makes the context current in a destructor, which cannot return an error.
+///
+/// Binding would take an error that cudarc has put off. That error, or else the failure to bind, is stored for the next
+/// call to report.
+pub fn bind_for_drop(ctx: &CudaContext) {
+    let pending = ctx.check_err();
+    let bound = ctx.bind_to_thread();
+    ctx.record_err(pending.and(bound));
 }
 
 /// A context's GPU and driver.
@@ -67,31 +82,25 @@ impl Gpu {
     pub fn bind(ctx: &CudaContext) -> Result<Self> {
         let driver = driver()?;
         ctx.bind_to_thread()?;
-        let ask = |attribute: CUdevice_attribute| {
-            let mut value = 0;
-            // SAFETY: the call only writes the value.
-            let code = unsafe { (driver.cuDeviceGetAttribute)(&mut value, attribute, ctx.cu_device()) };
-            code.check("ask for the GPU's properties").map(|()| value as usize)
-        };
-        let three = |x, y, z| -> Result<_> { Ok([ask(x)?, ask(y)?, ask(z)?]) };
-        let major = ask(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? as u32;
-        let minor = ask(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)? as u32;
+        let query = |attribute| device_attribute(driver, ctx, attribute);
+        let major = query(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? as u32;
+        let minor = query(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)? as u32;
         Ok(Self {
             driver,
             device: Device::new(Capability::new(major, minor), driver.version()?),
-            max_grid: three(
-                CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
-                CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y,
-                CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
-            )?,
-            max_block: three(
-                CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X,
-                CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y,
-                CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z,
-            )?,
-            max_shared_bytes: ask(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
-            multiprocessors: ask(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            has_clusters: ask(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH)? != 0,
+            max_grid: [
+                query(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+                query(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+                query(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+            ],
+            max_block: [
+                query(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+                query(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+                query(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+            ],
+            max_shared_bytes: query(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            multiprocessors: query(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+            has_clusters: query(CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH)? != 0,
         })
     }
 
@@ -100,7 +109,8 @@ impl Gpu {
     pub fn is_current(&self, ctx: &CudaContext) -> bool {
         let mut current = std::ptr::null_mut();
         // SAFETY: the call only writes the handle.
-        unsafe { (self.driver.cuCtxGetCurrent)(&mut current) }.0 == 0 && current == ctx.cu_ctx()
+        let code = unsafe { (self.driver.cuCtxGetCurrent)(&mut current) };
+        code.is_success() && current == ctx.cu_ctx()
     }
 
     /// "GPU 0 (NVIDIA H100, compute capability 9.0, driver for CUDA 13.0)".
@@ -112,4 +122,12 @@ impl Gpu {
         let Device { capability, driver, .. } = self.device;
         format!("GPU {} ({name}, compute capability {capability}, driver for CUDA {driver})", ctx.ordinal())
     }
+}
+
+fn device_attribute(driver: &Driver, ctx: &CudaContext, attribute: CUdevice_attribute) -> Result<usize> {
+    let mut value = 0;
+    // SAFETY: the call only writes the value.
+    let code = unsafe { (driver.cuDeviceGetAttribute)(&mut value, attribute, ctx.cu_device()) };
+    code.check("ask for the GPU's properties")?;
+    Ok(value as usize)
 }

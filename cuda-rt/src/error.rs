@@ -1,3 +1,9 @@
+//! The one error type of this crate.
+//!
+//! An [`Error`] is made from a message, or from a result code of the driver's and the action that failed. It gives the
+//! user one line of text, an [`ErrorKind`] to match on, and the log of the driver's compiler if there is one.
+
+use crate::driver::{self, ResultCode};
 use cudarc::driver::DriverError;
 use std::fmt;
 
@@ -53,14 +59,23 @@ impl Error {
     /// "cannot `action`: ...", for a result code of the driver's.
     #[cold]
     pub(crate) fn from_code(code: u32, action: impl fmt::Display) -> Self {
-        let (kind, remedy) = match code {
-            34 => (ErrorKind::NoDriver, "; take the toolkit's `stubs` folder off the library search path"),
-            35 | 803 | 804 => (ErrorKind::NoDriver, "; update or reinstall the NVIDIA driver"),
-            100 => (ErrorKind::NoDevice, "; check CUDA_VISIBLE_DEVICES"),
-            900..=908 => (ErrorKind::Driver, "; capture on a created stream with `cuda_rt::capture`"),
+        let (kind, remedy) = match ResultCode(code) {
+            ResultCode::STUB_LIBRARY => {
+                (ErrorKind::NoDriver, "; take the toolkit's `stubs` folder off the library search path")
+            }
+            ResultCode::INSUFFICIENT_DRIVER
+            | ResultCode::SYSTEM_DRIVER_MISMATCH
+            | ResultCode::COMPAT_NOT_SUPPORTED_ON_DEVICE => {
+                (ErrorKind::NoDriver, "; update or reinstall the NVIDIA driver")
+            }
+            ResultCode::NO_DEVICE => (ErrorKind::NoDevice, "; check CUDA_VISIBLE_DEVICES"),
+            other if other.is_capture_error() => {
+                (ErrorKind::Driver, "; capture on a created stream with `cuda_rt::capture`")
+            }
             _ => (ErrorKind::Driver, ""),
         };
-        let mut error = Self::new(kind, format_args!("cannot {action}: {}{remedy}", crate::driver::describe(code)));
+        let description = driver::describe(code);
+        let mut error = Self::new(kind, format_args!("cannot {action}: {description}{remedy}"));
         error.0.code = Some(code);
         error
     }
@@ -73,7 +88,8 @@ impl Error {
     /// The same error, as one from the driver's compiler or linker if that has left a log.
     pub(crate) fn with_log(mut self, log: String) -> Self {
         if !log.is_empty() {
-            (self.0.kind, self.0.log) = (ErrorKind::Jit, Some(log));
+            self.0.kind = ErrorKind::Jit;
+            self.0.log = Some(log);
         }
         self
     }
@@ -105,7 +121,10 @@ pub(crate) use bail;
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.message)?;
-        self.log().map_or(Ok(()), |log| write!(f, "\n{log}"))
+        if let Some(log) = self.log() {
+            write!(f, "\n{log}")?;
+        }
+        Ok(())
     }
 }
 

@@ -1,5 +1,8 @@
 //! The `macro_rules!` that define a kernel's handle, and the functions that generated code calls.
 //!
+//! The procedural macros read a bundle's manifest, and pass each kernel's name, parameters, index and symbol to the
+//! macros here. Those expand to a type with `get` and `launch`, whose bodies call the functions here.
+//!
 //! Anyone can name a hidden item, so each that trusts its arguments is `unsafe`, and the macros ask for that word.
 
 use crate::bundle::Storage;
@@ -9,7 +12,7 @@ use crate::types::Values;
 use crate::{Bundle, Function, Global, LaunchConfig, LoadTarget, Result};
 use cudarc::driver::CudaStream;
 
-/// A bundle.
+/// Makes the [`Bundle`] that generated code keeps in a `static`.
 ///
 /// # Safety
 ///
@@ -25,7 +28,8 @@ pub const unsafe fn bundle(name: &'static str, id: u64, storage: Storage, table:
 /// `symbol` must be that kernel's.
 #[inline]
 pub unsafe fn function(bundle: &Bundle, target: impl LoadTarget, index: usize, symbol: &str) -> Result<Function> {
-    bundle.function(target.__module(bundle)?, index, Some(symbol))
+    let module = target.__module(bundle)?;
+    bundle.function(module, index, Some(symbol))
 }
 
 /// One of the bundle's variables.
@@ -69,17 +73,21 @@ pub unsafe fn launch<'a, const N: usize>(
 #[macro_export]
 macro_rules! __kernel {
     (
-        $(#[$attribute:meta])* $vis:vis $handle:ident $(<$which:ident>)? ($($name:ident: $arg:ty $(=> $param:ty)?,)*)
-        $bundle:expr, unsafe $index:tt $symbol:tt $(#[$lints:meta])?
+        $(#[$attribute:meta])*
+        $vis:vis $handle:ident $(<$instance:ident>)?
+        ($($name:ident: $arg:ty $(=> $param:ty)?,)*)
+        $bundle:expr,
+        unsafe $index:tt $symbol:tt
+        $(#[$lints:meta])?
     ) => {
         $(#[$attribute])*
         $(#[$lints])?
-        $vis struct $handle $(<const $which: usize>)? {
+        $vis struct $handle $(<const $instance: usize>)? {
             function: $crate::Function,
         }
 
         $(#[$lints])?
-        impl $(<const $which: usize>)? $handle $(<$which>)? {
+        impl $(<const $instance: usize>)? $handle $(<$instance>)? {
             /// The kernel in a context, on the GPU with an ordinal, or in a module. The first call loads the bundle.
             pub fn get(target: impl $crate::LoadTarget) -> $crate::Result<Self> {
                 let bundle = $bundle;
@@ -102,7 +110,7 @@ macro_rules! __kernel {
             }
         }
 
-        impl $(<const $which: usize>)? ::core::ops::Deref for $handle $(<$which>)? {
+        impl $(<const $instance: usize>)? ::core::ops::Deref for $handle $(<$instance>)? {
             type Target = $crate::Function;
 
             #[inline]
@@ -111,14 +119,14 @@ macro_rules! __kernel {
             }
         }
 
-        impl $(<const $which: usize>)? ::core::clone::Clone for $handle $(<$which>)? {
+        impl $(<const $instance: usize>)? ::core::clone::Clone for $handle $(<$instance>)? {
             #[inline]
             fn clone(&self) -> Self {
                 Self { function: ::core::clone::Clone::clone(&self.function) }
             }
         }
 
-        impl $(<const $which: usize>)? ::core::fmt::Debug for $handle $(<$which>)? {
+        impl $(<const $instance: usize>)? ::core::fmt::Debug for $handle $(<$instance>)? {
             #[inline]
             fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
                 ::core::fmt::Debug::fmt(&self.function, f)
@@ -134,6 +142,7 @@ macro_rules! __kernel {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __kernels {
+    // One hidden type that is generic over the kernel's index, and an alias of it for each kernel.
     (@aliases $shared:ident $params:tt $bundle:expr, unsafe $(#[$doc:meta] $handle:ident $index:tt $symbol:tt)*) => {
         $crate::__kernel! {
             #[doc(hidden)] pub $shared<__INDEX> $params
@@ -141,6 +150,7 @@ macro_rules! __kernels {
         }
         $(#[$doc] pub type $handle = $shared<$index>;)*
     };
+    // A type of its own for each kernel.
     (@whole $shared:ident $params:tt $bundle:expr, unsafe $(#[$doc:meta] $handle:ident $index:tt $symbol:tt)*) => {
         $($crate::__kernel! { #[$doc] pub $handle $params $bundle, unsafe $index $symbol })*
     };

@@ -1,7 +1,10 @@
-//! `__device__` and `__constant__` variables.
+//! Reads and writes `__device__` and `__constant__` variables.
+//!
+//! A [`Global`] is made from a module and a variable's symbol. It copies Rust values to and from the variable on a
+//! stream, and checks that the bytes that come back are a valid value.
 
-use crate::context::check_same;
-use crate::driver::{Code, Driver};
+use crate::context::check_same_context;
+use crate::driver::{Driver, ResultCode};
 use crate::error::{Result, bail};
 use crate::types::{Invalid, Values};
 use crate::{Module, MutPtr};
@@ -13,6 +16,19 @@ use std::mem::MaybeUninit;
 /// A `__device__` or `__constant__` variable in a context. It keeps its module alive.
 ///
 /// Reads and writes are ordered with the other work on their stream, but not with work on other streams.
+///
+/// ```no_run
+/// use cuda_rt::cudarc::driver::CudaStream;
+/// use cuda_rt::{Global, Module};
+///
+/// // The module has `__constant__ float weights[4]`.
+/// fn set_weights(module: &Module, stream: &CudaStream) -> cuda_rt::Result<()> {
+///     let weights: Global<[f32; 4]> = module.global("weights")?;
+///     weights.write(stream, &[0.1, 0.2, 0.3, 0.4])?;
+///     assert_eq!(weights.read(stream)?, [0.1, 0.2, 0.3, 0.4]);
+///     Ok(())
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Global<T> {
     module: Module,
@@ -34,16 +50,22 @@ pub enum Access {
 impl<T: Copy> Global<T> {
     /// `values` must be those of `T`.
     pub(crate) fn new(module: Module, symbol: &str, access: Access, values: &'static Values) -> Result<Self> {
-        let (mut address, mut size, c_symbol) = (0, 0, CString::new(symbol).unwrap_or_default());
+        let c_symbol = CString::new(symbol).unwrap_or_default();
         module.context().bind_to_thread()?;
-        let find = module.loaded.gpu.driver.cuModuleGetGlobal_v2;
+        let driver = module.loaded.gpu.driver;
+        let mut address = 0;
+        let mut size = 0;
         // SAFETY: the module is loaded, and its context current.
-        match unsafe { find(&mut address, &mut size, module.as_raw(), c_symbol.as_ptr()) } {
-            Code::NOT_FOUND => bail!(NotFound, "there is no variable `{}` in {module:?}", demangle(symbol)),
-            code => code.check(format_args!("find the variable `{symbol}`"))?,
+        let code =
+            unsafe { (driver.cuModuleGetGlobal_v2)(&mut address, &mut size, module.as_raw(), c_symbol.as_ptr()) };
+        if code == ResultCode::NOT_FOUND {
+            bail!(NotFound, "there is no variable `{}` in {module:?}", demangle(symbol));
         }
+        code.check(format_args!("find the variable `{symbol}`"))?;
+
         if size != size_of::<T>() {
-            let (name, stated) = (demangle(symbol), std::any::type_name::<T>());
+            let name = demangle(symbol);
+            let stated = std::any::type_name::<T>();
             bail!(Signature, "the variable `{name}` has {size} bytes, but `{stated}` has {}", size_of::<T>());
         }
         Ok(Self { module, symbol: symbol.to_owned(), pointer: MutPtr::from_raw(address), access, values })
@@ -66,29 +88,45 @@ impl<T: Copy> Global<T> {
         let driver = self.bind(stream)?;
         // The driver does not promise to have read even pageable memory when it returns. So it gets a copy, which is
         // freed once the stream has passed it.
-        let copy = Box::into_raw(Box::<[T]>::from(std::slice::from_ref(value))).cast::<c_void>();
+        // Boxing a slice copies the value straight to the heap, however large it is.
+        let copy = Box::<[T]>::from(std::slice::from_ref(value));
+        let copy = Box::into_raw(copy).cast::<c_void>();
         let stream = stream.cu_stream();
-        // SAFETY: both sides have the size of a `T`, and `copy` is freed once, after the driver's last use of it.
-        unsafe {
-            let written = (driver.cuMemcpyHtoDAsync_v2)(self.pointer.address(), copy, size_of::<T>(), stream);
-            if written != Code(0) {
-                free::<T>(copy);
-            } else if driver.cuLaunchHostFunc.is_none_or(|queue| queue(stream, free::<T>, copy) != Code(0)) {
-                (driver.cuStreamSynchronize)(stream).check("write a variable")?;
-                free::<T>(copy);
-            }
-            written.check("write a variable")
+
+        // SAFETY: both sides have the size of a `T`, and `copy` is freed only after the driver's last use of it.
+        let code = unsafe { (driver.cuMemcpyHtoDAsync_v2)(self.pointer.address(), copy, size_of::<T>(), stream) };
+        if !code.is_success() {
+            // SAFETY: nothing was queued, so the driver does not use the copy.
+            unsafe { free::<T>(copy) };
+            return code.check("write a variable");
         }
+
+        if let Some(launch_host_function) = driver.cuLaunchHostFunc {
+            // SAFETY: the stream calls `free` once, after the write, and only if this succeeds.
+            let code = unsafe { launch_host_function(stream, free::<T>, copy) };
+            if code.is_success() {
+                return Ok(());
+            }
+        }
+
+        // If this wait fails, the driver may still read the copy, so it is leaked.
+        // SAFETY: the stream is alive, and its context current.
+        unsafe { (driver.cuStreamSynchronize)(stream) }.check("write a variable")?;
+        // SAFETY: the write has ended, and nothing else frees the copy.
+        unsafe { free::<T>(copy) };
+        Ok(())
     }
 
     /// Waits for the stream, and returns the value.
     ///
-    /// It fails if the bytes are no valid `T`, as a `bool` above 1 is not. It always fails for an imported type that has
-    /// other invalid values, such as a Rust `enum` or a reference.
+    /// It fails if the bytes are no valid `T`, as a `bool` above 1 is not. It always fails for an imported type that
+    /// has other invalid values, such as a Rust `enum` or a reference.
     pub fn read(&self, stream: &CudaStream) -> Result<T> {
         let mut value = MaybeUninit::uninit();
-        // SAFETY: the pointer is to room for a `T`, which holds a valid one on success.
-        unsafe { self.read_to(stream, value.as_mut_ptr()).map(|()| value.assume_init()) }
+        // SAFETY: the pointer is to room for a `T`.
+        unsafe { self.read_to(stream, value.as_mut_ptr()) }?;
+        // SAFETY: the read has succeeded, so it has written a valid `T`.
+        Ok(unsafe { value.assume_init() })
     }
 
     /// Like [`read`](Self::read), for a value that is too large for the stack.
@@ -134,21 +172,23 @@ impl<T: Copy> Global<T> {
     ///
     /// `bytes` must be valid for writes of the size of a `T`.
     unsafe fn read_bytes(&self, stream: &CudaStream, bytes: *mut u8) -> Result<()> {
-        let (driver, stream) = (self.bind(stream)?, stream.cu_stream());
-        // SAFETY: both sides have the size of a `T`, and the copy has ended when this returns.
-        unsafe {
-            (driver.cuMemcpyDtoHAsync_v2)(bytes.cast(), self.pointer.address(), size_of::<T>(), stream)
-                .check("read a variable")?;
-            (driver.cuStreamSynchronize)(stream).check("read a variable")
-        }
+        let driver = self.bind(stream)?;
+        let stream = stream.cu_stream();
+        // SAFETY: both sides have the size of a `T`, and the copy has ended when this function returns.
+        let code =
+            unsafe { (driver.cuMemcpyDtoHAsync_v2)(bytes.cast(), self.pointer.address(), size_of::<T>(), stream) };
+        code.check("read a variable")?;
+        // SAFETY: the stream is alive, and its context current.
+        unsafe { (driver.cuStreamSynchronize)(stream) }.check("read a variable")
     }
 
     fn name(&self) -> String {
         demangle(&self.symbol).name
     }
 
+    /// Checks that the stream can copy to and from the variable, and makes its context current.
     fn bind(&self, stream: &CudaStream) -> Result<&Driver> {
-        check_same(self.module.context(), stream.context(), || format!("the stream for `{}`", self.name()))?;
+        check_same_context(self.module.context(), stream.context(), || format!("the stream for `{}`", self.name()))?;
         stream.context().bind_to_thread()?;
         let driver = self.module.loaded.gpu.driver;
         if driver.is_capturing(stream)? {

@@ -1,7 +1,8 @@
-//! What generated code asks rustc about a type of the user's that stands for a C++ type.
+//! Lets generated code ask rustc whether a Rust type of the user's can stand for a C++ type.
 //!
-//! A macro sees only the type's name, and not even that of a field's type. So a field comes as a closure that leads to
-//! it, and the answers are constants or trait bounds.
+//! A macro sees only the type's name, and not even that of a field's type. So a type comes in as a type parameter, and
+//! a field as a closure that leads to it. The answers go out as constants or trait bounds, which the generated code
+//! asserts at compile time.
 
 use crate::types::Values;
 use crate::{Bf16, ConstPtr, DeviceType, Element, F16, MutPtr};
@@ -37,11 +38,11 @@ pub const fn ends_with<T, F>(project: fn(&T) -> *const F, last: i128) -> bool {
         return false;
     }
     let none = Bytes::<F> { none: ManuallyDrop::new(None) };
-    let next = last.wrapping_add(1).to_le_bytes();
+    let next_discriminant = last.wrapping_add(1).to_le_bytes();
     let mut index = 0;
     while index < size_of::<F>() {
         // SAFETY: this runs at compile time, which refuses a byte that is not set.
-        if unsafe { none.bytes[index] } != next[index] {
+        if unsafe { none.bytes[index] } != next_discriminant[index] {
             return false;
         }
         index += 1;
@@ -157,11 +158,13 @@ pub trait StandsForInteger {}
 impl<P: ?Sized> StandsForPointer<P> for Opaque {}
 impl StandsForInteger for Opaque {}
 
-macro_rules! known {
+/// Implements [`KnownKind`] for floats, for arrays of them, and for every kind of pointer to each pointee. A pointee is
+/// followed by the type that it is compared as, which for an integer is the signed one.
+macro_rules! known_kinds {
     (floats: $($float:ty),*; pointees: $($number:ty as $signed:ty),*) => {
         $(impl KnownKind<$float> for Field<$float> {})*
         $(impl<const N: usize> KnownKind<[$float; N]> for Field<[$float; N]> {})*
-        $(known!(@pointers $signed: ConstPtr<$number>, MutPtr<$number>, *const $number, *mut $number);)*
+        $(known_kinds!(@pointers $signed: ConstPtr<$number>, MutPtr<$number>, *const $number, *mut $number);)*
     };
     (@pointers $signed:ty: $($pointer:ty),*) => {$(
         impl KnownKind<$pointer> for Field<$pointer> {}
@@ -170,4 +173,7 @@ macro_rules! known {
     )*};
 }
 
-known!(floats: f32, f64, F16, Bf16; pointees: i32 as i32, u32 as i32, i64 as i64, u64 as i64, f32 as f32, f64 as f64);
+known_kinds! {
+    floats: f32, f64, F16, Bf16;
+    pointees: i32 as i32, u32 as i32, i64 as i64, u64 as i64, f32 as f32, f64 as f64
+}

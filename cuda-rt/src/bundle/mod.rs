@@ -1,14 +1,17 @@
-//! Embedded bundles.
+//! A bundle at run time: the fatbin and the table of kernels that one `compile` call built.
+//!
+//! Generated code makes a [`Bundle`] from the bytes that it embeds. Given a context, the bundle loads its best image
+//! there once, and returns the module or a kernel in it.
 
-mod residence;
+mod loaded_modules;
 
 use crate::error::{Error, Result, bail};
-use crate::load::{self, Catalog, Loaded};
+use crate::load::{self, Catalog, LoadedModule};
 use crate::{Function, Kernel, LoadOptions, Module, Signature, unpoisoned};
 use cuda_image::__private::{Header, content_id};
-use cuda_image::{Fatbin, Image, KernelInfo};
+use cuda_image::{Fatbin, KernelInfo};
 use cudarc::driver::CudaContext;
-use residence::Residence;
+use loaded_modules::LoadedModules;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -28,21 +31,39 @@ pub enum Storage {
 ///
 /// It is loaded into a context when a handle is first asked for, and unloaded with that context.
 ///
+/// ```no_run
+/// use cuda_rt::{Bundle, ConstPtr, Kernel, MutPtr};
+///
+/// type Saxpy = Kernel<(usize, f32, ConstPtr<f32>, MutPtr<f32>)>;
+///
+/// fn find_saxpy(math: &Bundle) -> cuda_rt::Result<Saxpy> {
+///     // Listing the kernels needs no GPU.
+///     for kernel in math.kernels() {
+///         println!("{}", kernel.signature());
+///     }
+///
+///     // This loads the bundle, and checks the parameter types.
+///     let ctx = cuda_rt::context(0)?;
+///     math.kernel(&ctx, "saxpy")
+/// }
+/// ```
+///
 /// [`include_fatbin!`]: crate::include_fatbin
 pub struct Bundle {
     name: &'static str,
     id: u64,
     storage: Storage,
+    /// The encoded header, kernels and variables.
     table: &'static [u8],
-    state: OnceLock<&'static State>,
+    state: OnceLock<&'static SharedState>,
 }
 
 /// What all the macro calls that name one bundle share.
-struct State {
+struct SharedState {
     header: Header,
     catalog: Arc<Catalog>,
     fatbin: OnceLock<Result<Fatbin<'static>>>,
-    residence: Residence,
+    loaded_modules: LoadedModules,
 }
 
 /// Where to get a handle: a context, the ordinal of a GPU for its primary [`context`](crate::context), or a [`Module`]
@@ -78,14 +99,26 @@ impl Bundle {
     }
 
     #[inline]
-    fn state(&self) -> &'static State {
-        static STATES: Mutex<BTreeMap<u64, &State>> = Mutex::new(BTreeMap::new());
-        let new = || {
-            let header = Header::parse(self.table).expect("cuda-build wrote the table in this build");
-            let catalog = Catalog::of_table(format!("the bundle `{}`", self.name), self.table, header.kernels).into();
-            &*Box::leak(Box::new(State { header, catalog, fatbin: OnceLock::new(), residence: Residence::default() }))
-        };
-        self.state.get_or_init(|| unpoisoned(STATES.lock()).entry(self.id).or_insert_with(new))
+    fn state(&self) -> &'static SharedState {
+        self.state.get_or_init(|| self.find_or_create_state())
+    }
+
+    /// Each macro call makes its own `Bundle`, so those of one bundle find each other by its ID.
+    #[cold]
+    fn find_or_create_state(&self) -> &'static SharedState {
+        static STATES: Mutex<BTreeMap<u64, &SharedState>> = Mutex::new(BTreeMap::new());
+        let mut states = unpoisoned(STATES.lock());
+        if let Some(&state) = states.get(&self.id) {
+            return state;
+        }
+
+        let header = Header::parse(self.table).expect("cuda-build wrote the table in this build");
+        let label = format!("the bundle `{}`", self.name);
+        let catalog = Arc::new(Catalog::of_table(label, self.table, header.kernels));
+        let state = SharedState { header, catalog, fatbin: OnceLock::new(), loaded_modules: LoadedModules::default() };
+        let state = Box::leak(Box::new(state));
+        states.insert(self.id, state);
+        state
     }
 
     /// The name that the build script gave it.
@@ -95,9 +128,14 @@ impl Bundle {
 
     /// The parsed fatbin. It fails for a bundle that is not embedded.
     pub fn fatbin(&self) -> Result<&'static Fatbin<'static>> {
-        let (name, state) = (self.name, self.state());
-        let parse = || match self.storage {
-            Storage::Embedded(bytes) => Fatbin::parse(bytes).map_err(Error::unreadable(&state.catalog.label)),
+        let parsed = self.state().fatbin.get_or_init(|| self.parse_fatbin());
+        parsed.as_ref().map_err(Error::clone)
+    }
+
+    fn parse_fatbin(&self) -> Result<Fatbin<'static>> {
+        let name = self.name;
+        match self.storage {
+            Storage::Embedded(bytes) => Fatbin::parse(bytes).map_err(Error::unreadable(&self.state().catalog.label)),
             Storage::External => {
                 bail!(NoImage, "the bundle `{name}` is not embedded; pass `get` the module from `BUNDLE.open(...)`")
             }
@@ -105,8 +143,7 @@ impl Bundle {
                 NoImage,
                 "the bundle `{name}` has no code, because it was built under DOCS_RS with no toolkit; unset DOCS_RS"
             ),
-        };
-        state.fatbin.get_or_init(parse).as_ref().map_err(Error::clone)
+        }
     }
 
     /// Every kernel's name, signature and architectures. It needs no GPU.
@@ -120,10 +157,12 @@ impl Bundle {
     #[inline]
     pub fn kernel<S: Signature>(&self, target: impl LoadTarget, name: &str) -> Result<Kernel<S>> {
         if matches!(self.storage, Storage::Absent) {
+            // This fails with the reason why there is no code, which helps more than "no such kernel".
             self.fatbin()?;
         }
         let index = self.state().catalog.find::<S>(name)?;
-        self.function(target.__module(self)?, index, None).map(Kernel::new)
+        let module = target.__module(self)?;
+        self.function(module, index, None).map(Kernel::new)
     }
 
     /// The bundle's module, which is loaded now with the default options unless it already is.
@@ -137,7 +176,7 @@ impl Bundle {
     /// override the strategy.
     pub fn load_with(&self, ctx: &Arc<CudaContext>, options: LoadOptions) -> Result<Module> {
         let options = options.with_environment();
-        let loaded = self.state().residence.get_or_load(ctx, || self.load_embedded(ctx, options))?;
+        let loaded = self.state().loaded_modules.get_or_load(ctx, || self.load_embedded(ctx, options))?;
         if loaded.options != options {
             bail!(
                 Conflict,
@@ -155,7 +194,8 @@ impl Bundle {
     ///
     /// Pass the module to `get`. It is unloaded with its last handle.
     pub fn open(&self, ctx: &Arc<CudaContext>, path: impl AsRef<Path>, options: LoadOptions) -> Result<Module> {
-        let (name, path) = (self.name, path.as_ref());
+        let name = self.name;
+        let path = path.as_ref();
         let bytes = std::fs::read(path).map_err(Error::unreadable(path.display()))?;
         if content_id(&bytes) != self.state().header.fatbin_id {
             bail!(
@@ -166,22 +206,23 @@ impl Bundle {
             );
         }
         let fatbin = Fatbin::parse(&bytes).map_err(Error::unreadable(path.display()))?;
-        Ok(Module::owning(ctx, self.load_fatbin(ctx, &fatbin, options.with_environment())?))
+        let loaded = self.load_fatbin(ctx, &fatbin, options.with_environment())?;
+        Ok(Module::owning(ctx, loaded))
     }
 
     #[inline]
     fn module_in(&self, ctx: Arc<CudaContext>) -> Result<Module> {
         let load = || self.load_embedded(&ctx, LoadOptions::default().with_environment());
-        let loaded = self.state().residence.get_or_load(&ctx, load)?;
+        let loaded = self.state().loaded_modules.get_or_load(&ctx, load)?;
         Ok(Module::new(ctx, loaded))
     }
 
-    fn load_embedded(&self, ctx: &Arc<CudaContext>, options: LoadOptions) -> Result<Loaded> {
+    fn load_embedded(&self, ctx: &Arc<CudaContext>, options: LoadOptions) -> Result<LoadedModule> {
         self.load_fatbin(ctx, self.fatbin()?, options)
     }
 
-    fn load_fatbin(&self, ctx: &Arc<CudaContext>, fatbin: &Fatbin<'_>, options: LoadOptions) -> Result<Loaded> {
-        let State { header, catalog, .. } = self.state();
+    fn load_fatbin(&self, ctx: &Arc<CudaContext>, fatbin: &Fatbin<'_>, options: LoadOptions) -> Result<LoadedModule> {
+        let SharedState { header, catalog, .. } = self.state();
         load::bundle(ctx, catalog, &self.candidates(fatbin), header, options)
     }
 
@@ -189,31 +230,39 @@ impl Bundle {
         self.state().header.relocatable
     }
 
+    /// The fatbin's images. The header says how they were built, so none needs to be decompressed to find that out.
     pub(crate) fn candidates<'a>(&self, fatbin: &Fatbin<'a>) -> Vec<load::Candidate<'a>> {
         let Header { toolkit, relocatable, .. } = self.state().header;
-        let built = |image: Image| image.built_by(toolkit).relocatable(relocatable);
-        fatbin.entries().iter().map(|entry| load::Candidate::entry(built(entry.image()), *entry)).collect()
+        let mut candidates = Vec::with_capacity(fatbin.entries().len());
+        for entry in fatbin.entries() {
+            let image = entry.image().built_by(toolkit).relocatable(relocatable);
+            candidates.push(load::Candidate::entry(image, *entry));
+        }
+        candidates
     }
 
     /// The kernel at `index`. Given its `symbol`, the table of kernels need not be read.
     #[inline]
     pub(crate) fn function(&self, module: Module, index: usize, symbol: Option<&str>) -> Result<Function> {
-        let own = &self.state().catalog;
-        if Arc::ptr_eq(own, &module.loaded.catalog) {
+        let own_catalog = &self.state().catalog;
+        if Arc::ptr_eq(own_catalog, &module.loaded.catalog) {
             return Function::resolve(module, index, symbol);
         }
-        let Some(declared) = own.kernels().get(index) else { return Err(self.fatbin().expect_err("it is absent")) };
+        // The module is another bundle's, or was linked or loaded at run time, so it numbers its kernels differently.
+        let Some(declared) = own_catalog.kernels().get(index) else {
+            return Err(self.fatbin().expect_err("it is absent"));
+        };
         let index = module.loaded.catalog.find_counterpart(declared)?;
         Function::resolve(module, index, None)
     }
 
     /// Fails if `module` is another bundle's, and gives the variable another type than this bundle does.
     pub(crate) fn check_variable(&self, module: &Module, symbol: &str) -> Result<()> {
-        let own = &self.state().catalog;
-        if Arc::ptr_eq(own, &module.loaded.catalog) {
+        let own_catalog = &self.state().catalog;
+        if Arc::ptr_eq(own_catalog, &module.loaded.catalog) {
             Ok(())
         } else {
-            module.loaded.catalog.check_variable(own, symbol)
+            module.loaded.catalog.check_variable(own_catalog, symbol)
         }
     }
 }

@@ -1,4 +1,7 @@
-//! A kernel's attributes and settings.
+//! Reads and changes the attributes of a loaded kernel.
+//!
+//! The driver's answers come out as [`Attributes`], and settings go in through the methods of [`Function`]. A launch
+//! also comes here, to opt in to more shared memory or larger clusters than a kernel gets by default.
 
 use super::Function;
 use crate::error::{Result, bail};
@@ -59,14 +62,23 @@ pub enum Carveout {
     Percent(u8),
 }
 
+/// The driver gives compute capability 8.6 as 86.
+fn capability_from_number(number: i32) -> Capability {
+    let number = number as u32;
+    Capability::new(number / 10, number % 10)
+}
+
 impl Function {
     /// Asks the driver for the kernel's attributes.
     pub fn attributes(&self) -> Result<Attributes> {
         self.bind()?;
-        let ask = |attribute| self.attribute_of(self.as_raw(), attribute);
-        let count = |attribute| ask(attribute).map(|value| value as usize);
-        let target = |attribute| ask(attribute).map(|number| Capability::new(number as u32 / 10, number as u32 % 10));
-        let carveout = ask(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)?;
+        let query = |attribute| self.attribute_of(self.as_raw(), attribute);
+        let count = |attribute| query(attribute).map(|value| value as usize);
+        let target = |attribute| query(attribute).map(capability_from_number);
+        let carveout = match u8::try_from(query(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)?) {
+            Ok(percent) => Carveout::Percent(percent),
+            Err(_) => Carveout::Default,
+        };
         Ok(Attributes {
             registers: count(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
             static_shared_bytes: count(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
@@ -75,16 +87,17 @@ impl Function {
             max_threads_per_block: count(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
             ptx_version: target(CU_FUNC_ATTRIBUTE_PTX_VERSION)?,
             binary_version: target(CU_FUNC_ATTRIBUTE_BINARY_VERSION)?,
-            caches_in_l1: ask(CU_FUNC_ATTRIBUTE_CACHE_MODE_CA)? != 0,
+            caches_in_l1: query(CU_FUNC_ATTRIBUTE_CACHE_MODE_CA)? != 0,
             dynamic_shared_limit: count(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
-            carveout: carveout.try_into().map_or(Carveout::Default, Carveout::Percent),
+            carveout,
         })
     }
 
     /// Sets how the kernel would like on-chip memory to be split.
     pub fn set_cache_preference(&self, preference: CachePreference) -> Result<()> {
+        let driver = self.bind()?.driver;
         // SAFETY: the function is loaded, and its context current.
-        let code = unsafe { (self.bind()?.driver.cuFuncSetCacheConfig)(self.as_raw(), preference as u32) };
+        let code = unsafe { (driver.cuFuncSetCacheConfig)(self.as_raw(), preference as u32) };
         code.check("set a kernel's cache preference")
     }
 
@@ -97,7 +110,7 @@ impl Function {
                 bail!(Limit, "the carve-out of `{}` is {percent} percent, over the limit of 100", self.name())
             }
         };
-        self.set(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, value)
+        self.set_attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, value)
     }
 
     /// Sets the most dynamic shared memory that the kernel is set up for. Launches raise it by themselves.
@@ -119,7 +132,7 @@ impl Function {
         const PORTABLE_BLOCKS: usize = 8;
         let allowed = &self.resolved().has_large_clusters;
         if blocks > PORTABLE_BLOCKS && !allowed.load(Ordering::Acquire) {
-            self.set(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
+            self.set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
             allowed.store(true, Ordering::Release);
         }
         Ok(())
@@ -130,10 +143,11 @@ impl Function {
         self.gpu().max_shared_bytes.saturating_sub(self.resolved().static_shared_bytes)
     }
 
+    /// Sets the limit of dynamic shared memory to what `change` makes of the present one.
     #[cold]
     fn change_shared_limit(&self, change: impl FnOnce(usize) -> usize) -> Result<()> {
         let resolved = self.resolved();
-        let _setting = unpoisoned(resolved.setting_limit.lock());
+        let _guard = unpoisoned(resolved.shared_limit_lock.lock());
         let bytes = change(resolved.dynamic_shared_limit.load(Ordering::Acquire));
         if bytes > self.max_dynamic_shared() {
             bail!(
@@ -146,14 +160,15 @@ impl Function {
                 resolved.static_shared_bytes
             );
         }
-        self.set(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes as i32)?;
+        self.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes as i32)?;
         resolved.dynamic_shared_limit.store(bytes, Ordering::Release);
         Ok(())
     }
 
-    fn set(&self, attribute: CUfunction_attribute, value: i32) -> Result<()> {
+    fn set_attribute(&self, attribute: CUfunction_attribute, value: i32) -> Result<()> {
+        let driver = self.bind()?.driver;
         // SAFETY: the function is loaded, and its context current.
-        unsafe { (self.bind()?.driver.cuFuncSetAttribute)(self.as_raw(), attribute, value) }
-            .check("set a kernel's attribute")
+        let code = unsafe { (driver.cuFuncSetAttribute)(self.as_raw(), attribute, value) };
+        code.check("set a kernel's attribute")
     }
 }

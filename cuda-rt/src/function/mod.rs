@@ -1,4 +1,8 @@
-//! What every kernel handle has.
+//! A kernel in a loaded module, without its parameter types. Every kernel's handle holds one.
+//!
+//! A [`Function`] is made from a module and the kernel's index in that module's catalog. The first one that is made
+//! asks the driver for the kernel and its limits, and stores them in the module, so that later ones need no driver
+//! call.
 
 mod attributes;
 mod occupancy;
@@ -8,7 +12,7 @@ pub use occupancy::BlockSize;
 
 use crate::Module;
 use crate::context::Gpu;
-use crate::driver::Code;
+use crate::driver::ResultCode;
 use crate::error::{Error, ErrorKind, Result};
 use crate::load::FixedBlock;
 use cuda_image::__private::list;
@@ -30,7 +34,7 @@ pub struct Function {
 }
 
 /// What a launch needs to know without asking the driver.
-pub struct Resolved {
+pub struct ResolvedKernel {
     pub raw: CUfunction,
     pub max_threads: usize,
     pub static_shared_bytes: usize,
@@ -41,8 +45,9 @@ pub struct Resolved {
     has_large_clusters: AtomicBool,
     dynamic_shared_limit: AtomicUsize,
     /// Held while that limit changes.
-    setting_limit: Mutex<()>,
-    /// The last amount of shared memory that a block size was chosen for, and in the low half that size.
+    shared_limit_lock: Mutex<()>,
+    /// The block size that was last chosen, in the low half, and the shared memory that it was chosen for, in the high
+    /// half. It is zero until one is chosen.
     last_block_size: AtomicU64,
 }
 
@@ -60,38 +65,53 @@ impl Function {
     #[cold]
     fn look_up(&self, symbol: Option<&str>) -> Result<()> {
         let symbol = symbol.unwrap_or_else(|| self.info().symbol());
-        let (mut raw, c_symbol) = (std::ptr::null_mut(), CString::new(symbol).unwrap_or_default());
+        let c_symbol = CString::new(symbol).unwrap_or_default();
+        let driver = self.bind()?.driver;
+        let mut raw = std::ptr::null_mut();
         // SAFETY: the module is loaded, and its context current.
-        match unsafe { (self.bind()?.driver.cuModuleGetFunction)(&mut raw, self.module.as_raw(), c_symbol.as_ptr()) } {
-            Code::NOT_FOUND => return Err(self.absent()),
-            code => code.check(format_args!("load the kernel `{symbol}`"))?,
+        let code = unsafe { (driver.cuModuleGetFunction)(&mut raw, self.module.as_raw(), c_symbol.as_ptr()) };
+        if code == ResultCode::NOT_FOUND {
+            return Err(self.not_in_image_error());
         }
-        let ask = |attribute| self.attribute_of(raw, attribute).map(|value| value as usize);
-        let cluster = match self.gpu().has_clusters {
-            true => Some([
-                ask(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)?,
-                ask(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT)?,
-                ask(CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)?,
-            ]),
-            false => None,
-        };
-        // Threads that race get the same function, and only the first result is ever used.
-        let _ = self.module.loaded.functions[self.index].set(Resolved {
+        code.check(format_args!("load the kernel `{symbol}`"))?;
+
+        let cluster = self.required_cluster(raw)?;
+        let max_threads = self.attribute_of(raw, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+        let static_shared_bytes = self.attribute_of(raw, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+        let dynamic_shared_limit = self.attribute_of(raw, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?;
+        let resolved = ResolvedKernel {
             raw,
-            max_threads: ask(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-            static_shared_bytes: ask(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
-            cluster: cluster.filter(|cluster| !cluster.contains(&0)),
+            max_threads: max_threads as usize,
+            static_shared_bytes: static_shared_bytes as usize,
+            cluster,
             fixed_block: self.module.loaded.fixed_blocks.get(symbol).copied(),
             has_large_clusters: AtomicBool::new(false),
-            dynamic_shared_limit: ask(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?.into(),
-            setting_limit: Mutex::new(()),
+            dynamic_shared_limit: AtomicUsize::new(dynamic_shared_limit as usize),
+            shared_limit_lock: Mutex::new(()),
             last_block_size: AtomicU64::new(0),
-        });
+        };
+        // Threads that race get the same function, and only the first result is ever used.
+        self.module.loaded.functions[self.index].get_or_init(|| resolved);
         Ok(())
     }
 
-    fn absent(&self) -> Error {
-        let (info, label) = (self.info(), &self.module.loaded.catalog.label);
+    /// The cluster size that the kernel was compiled with, if it has one. The context must be current.
+    fn required_cluster(&self, raw: CUfunction) -> Result<Option<[usize; 3]>> {
+        if !self.gpu().has_clusters {
+            return Ok(None);
+        }
+        let cluster = [
+            self.attribute_of(raw, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)? as usize,
+            self.attribute_of(raw, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT)? as usize,
+            self.attribute_of(raw, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH)? as usize,
+        ];
+        if cluster.contains(&0) { Ok(None) } else { Ok(Some(cluster)) }
+    }
+
+    /// The error for a kernel that the catalog lists, but that was not compiled for the loaded image's architecture.
+    fn not_in_image_error(&self) -> Error {
+        let info = self.info();
+        let label = &self.module.loaded.catalog.label;
         let mut message = format!(
             "the kernel `{}` is not in the {} of {label}, which {} loads",
             info.name(),
@@ -108,7 +128,7 @@ impl Function {
     }
 
     #[inline(always)]
-    pub(crate) fn resolved(&self) -> &Resolved {
+    pub(crate) fn resolved(&self) -> &ResolvedKernel {
         self.module.loaded.functions[self.index].get().expect("a handle is made only of a resolved kernel")
     }
 
@@ -128,7 +148,8 @@ impl Function {
         let mut value = 0;
         // SAFETY: the function is in our module, and the call only writes the value.
         let code = unsafe { (self.gpu().driver.cuFuncGetAttribute)(&mut value, attribute, raw) };
-        code.check("ask for a kernel's attributes").map(|()| value)
+        code.check("ask for a kernel's attributes")?;
+        Ok(value)
     }
 
     /// The context that it is loaded in.

@@ -1,12 +1,16 @@
-//! How much of a kernel fits on the GPU at once.
+//! Answers how much of a kernel fits on the GPU at once.
+//!
+//! Given a block size and an amount of dynamic shared memory, it says how many blocks or clusters run together. It also
+//! searches the other way, for the best block size or the most shared memory.
 
 use super::Function;
 use crate::LaunchConfig;
 use crate::error::{Result, bail};
 use std::sync::atomic::Ordering;
 
-const WARP: usize = 32;
-const ASK: &str = "ask for a kernel's occupancy";
+const WARP_THREADS: usize = 32;
+/// What an error says could not be done.
+const OCCUPANCY_ACTION: &str = "ask for a kernel's occupancy";
 
 /// The block size that keeps the most threads active.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -18,14 +22,23 @@ pub struct BlockSize {
     pub min_blocks: usize,
 }
 
+impl BlockSize {
+    /// The threads that are active on the whole GPU.
+    fn active_threads(self) -> usize {
+        self.threads * self.min_blocks
+    }
+}
+
 impl Function {
     /// How many blocks of this size, with this much dynamic shared memory, a multiprocessor runs at once.
     pub fn active_blocks_per_multiprocessor(&self, threads: usize, shared_bytes: usize) -> Result<usize> {
-        let (threads, mut blocks) = (self.check_threads(threads)?, 0);
+        let threads = self.check_threads(threads)?;
         self.allow_shared(shared_bytes)?;
-        let ask = self.bind()?.driver.cuOccupancyMaxActiveBlocksPerMultiprocessor;
+        let query = self.bind()?.driver.cuOccupancyMaxActiveBlocksPerMultiprocessor;
+        let mut blocks = 0;
         // SAFETY: the function is loaded, and its context current.
-        unsafe { ask(&mut blocks, self.as_raw(), threads, shared_bytes) }.check(ASK)?;
+        let code = unsafe { query(&mut blocks, self.as_raw(), threads, shared_bytes) };
+        code.check(OCCUPANCY_ACTION)?;
         Ok(blocks as usize)
     }
 
@@ -35,32 +48,54 @@ impl Function {
         if self.resolved().fixed_block.is_some() {
             return self.best_block_size_with(|_| shared_bytes);
         }
-        let (mut blocks, mut threads, limit) = (0, 0, self.resolved().max_threads as u32);
         self.allow_shared(shared_bytes)?;
-        let ask = self.bind()?.driver.cuOccupancyMaxPotentialBlockSize;
+        let query = self.bind()?.driver.cuOccupancyMaxPotentialBlockSize;
+        let max_threads = self.resolved().max_threads as u32;
+        let no_callback = std::ptr::null();
+        let mut blocks = 0;
+        let mut threads = 0;
         // SAFETY: the function is loaded, its context is current, and the callback may be null.
-        unsafe { ask(&mut blocks, &mut threads, self.as_raw(), std::ptr::null(), shared_bytes, limit) }.check(ASK)?;
+        let code = unsafe { query(&mut blocks, &mut threads, self.as_raw(), no_callback, shared_bytes, max_threads) };
+        code.check(OCCUPANCY_ACTION)?;
         Ok(BlockSize { threads: threads as usize, min_blocks: blocks as usize })
     }
 
     /// The best block size, where `shared_bytes` gives the dynamic shared memory for a number of threads.
     pub fn best_block_size_with(&self, mut shared_bytes: impl FnMut(usize) -> usize) -> Result<BlockSize> {
+        if let Some(fixed) = self.resolved().fixed_block {
+            let threads = fixed.threads.iter().product();
+            return self.best_block_size_among([threads], &mut shared_bytes);
+        }
         // The driver's own search takes a C function with no state, so it cannot call a closure.
-        let limit = self.resolved().max_threads;
-        let (mut best, mut least_bytes) = (BlockSize { threads: 0, min_blocks: 0 }, usize::MAX);
-        let required = self.resolved().fixed_block.map(|fixed| fixed.threads.iter().product());
-        let any = (1..=limit.div_ceil(WARP)).rev().map(|warps| limit.min(warps * WARP));
-        for threads in required.into_iter().chain(any.filter(|_| required.is_none())) {
+        let max_threads = self.resolved().max_threads;
+        let max_warps = max_threads.div_ceil(WARP_THREADS);
+        let largest_first = (1..=max_warps).rev().map(|warps| max_threads.min(warps * WARP_THREADS));
+        self.best_block_size_among(largest_first, &mut shared_bytes)
+    }
+
+    /// The first of `sizes` that keeps the most threads active.
+    fn best_block_size_among(
+        &self,
+        sizes: impl IntoIterator<Item = usize>,
+        shared_bytes: &mut impl FnMut(usize) -> usize,
+    ) -> Result<BlockSize> {
+        let mut best = BlockSize { threads: 0, min_blocks: 0 };
+        let mut least_bytes = usize::MAX;
+        for threads in sizes {
             let bytes = shared_bytes(threads);
             least_bytes = least_bytes.min(bytes);
-            if bytes <= self.max_dynamic_shared() {
-                let min_blocks = self.active_blocks_per_multiprocessor(threads, bytes)? * self.gpu().multiprocessors;
-                if threads * min_blocks > best.threads * best.min_blocks {
-                    best = BlockSize { threads, min_blocks };
-                }
+            if bytes > self.max_dynamic_shared() {
+                continue;
+            }
+            let blocks_each = self.active_blocks_per_multiprocessor(threads, bytes)?;
+            let size = BlockSize { threads, min_blocks: blocks_each * self.gpu().multiprocessors };
+            if size.active_threads() > best.active_threads() {
+                best = size;
             }
         }
-        self.allow_shared(least_bytes).map(|()| best)
+        // This fails if even the smallest amount is too much, in which case no size was tried.
+        self.allow_shared(least_bytes)?;
+        Ok(best)
     }
 
     /// The dynamic shared memory that each block can have, if a multiprocessor is to run `blocks` of this size.
@@ -74,11 +109,15 @@ impl Function {
             );
         }
         // The driver's own answer leaves out what it reserves for each block, and so fits one block fewer.
-        let (mut fits, mut too_much) = (0, self.max_dynamic_shared() + 1);
+        let mut fits = 0;
+        let mut too_much = self.max_dynamic_shared() + 1;
         while too_much - fits > 1 {
             let bytes = fits.midpoint(too_much);
-            *if self.active_blocks_per_multiprocessor(threads, bytes)? >= blocks { &mut fits } else { &mut too_much } =
-                bytes;
+            if self.active_blocks_per_multiprocessor(threads, bytes)? >= blocks {
+                fits = bytes;
+            } else {
+                too_much = bytes;
+            }
         }
         Ok(fits)
     }
@@ -89,24 +128,32 @@ impl Function {
         if plan.cluster.is_none() {
             bail!(InvalidInput, "`{}` has no cluster size; set one with `LaunchConfig::cluster`", self.name());
         }
-        let (ask, mut clusters) = (self.bind()?.driver.cuOccupancyMaxActiveClusters, 0);
-        // SAFETY: the function is loaded, and its context current.
-        match plan.with_raw(std::ptr::null_mut(), |launch| unsafe { ask(&mut clusters, self.as_raw(), launch) }) {
-            code if code.0 == 0 => Ok(clusters as usize),
-            code => Err(self.explain(code, &plan)),
+        let query = self.bind()?.driver.cuOccupancyMaxActiveClusters;
+        let no_stream = std::ptr::null_mut();
+        let mut clusters = 0;
+        let code = plan.with_raw(no_stream, |launch| {
+            // SAFETY: the function is loaded, and its context current.
+            unsafe { query(&mut clusters, self.as_raw(), launch) }
+        });
+        if !code.is_success() {
+            return Err(self.launch_error(code, &plan));
         }
+        Ok(clusters as usize)
     }
 
     /// The block size for a launch that leaves it to us. Repeated launches do not ask the driver again.
     #[inline]
     pub(crate) fn chosen_block_size(&self, shared_bytes: usize) -> Result<usize> {
         let last = &self.resolved().last_block_size;
-        let known = last.load(Ordering::Relaxed);
-        if known != 0 && known >> 32 == shared_bytes as u64 {
-            return Ok(known as u32 as usize);
+        let packed = last.load(Ordering::Relaxed);
+        let last_shared_bytes = packed >> 32;
+        let last_threads = packed as u32;
+        if packed != 0 && last_shared_bytes == shared_bytes as u64 {
+            return Ok(last_threads as usize);
         }
         let threads = self.best_block_size(shared_bytes)?.threads.max(1);
-        last.store((shared_bytes as u64) << 32 | threads as u64, Ordering::Relaxed);
+        let packed = ((shared_bytes as u64) << 32) | threads as u64;
+        last.store(packed, Ordering::Relaxed);
         Ok(threads)
     }
 

@@ -1,4 +1,7 @@
-//! What can be passed for each kind of parameter.
+//! Says which Rust values can be passed for each type of kernel parameter.
+//!
+//! A number, a struct, a pointer or a cudarc buffer comes in through [`Arg`]. It goes out as a [`Slot`], which has no
+//! type and says only where the launch finds the parameter's bytes.
 
 use crate::{ConstPtr, Element, MutPtr, Untyped};
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut, SyncOnDrop};
@@ -51,11 +54,13 @@ impl<'a> Slot<'a> {
     }
 }
 
+/// A borrowed cudarc buffer or view, of any element type.
 pub(super) trait Buffer {
     /// The stream that it was allocated on, or is attached to.
     fn stream(&self) -> &CudaStream;
 
-    /// Makes the stream wait for earlier work on the buffer. The guard has the event that later work waits for.
+    /// Makes the stream wait for earlier work on the buffer, and returns its address with cudarc's guard. The guard has
+    /// the event that later work waits for.
     fn wait<'a>(&'a mut self, stream: &'a CudaStream) -> (u64, SyncOnDrop<'a>);
 }
 
@@ -68,7 +73,8 @@ unsafe impl<T> Arg<T> for T {
     }
 }
 
-/// Arguments that have the same bytes as the parameter.
+/// Implements [`Arg`] for arguments that have the same bytes as the parameter. A row is `[generics] argument =>
+/// parameter`.
 macro_rules! by_value {
     ($([$($generics:tt)*] $arg:ty => $param:ty;)*) => {$(
         // SAFETY: the two types have the same bytes.
@@ -88,14 +94,34 @@ by_value! {
     [T: ?Sized] MutPtr<T> => ConstPtr<T>;
     [T: ?Sized] MutPtr<T> => Untyped<8>;
     [T: ?Sized] ConstPtr<T> => Untyped<8>;
-    [] bool => Untyped<1>; [] i8 => Untyped<1>; [] u8 => Untyped<1>;
-    [] crate::F8E4M3 => Untyped<1>; [] crate::F8E5M2 => Untyped<1>;
-    [] i16 => Untyped<2>; [] u16 => Untyped<2>; [] crate::F16 => Untyped<2>; [] crate::Bf16 => Untyped<2>;
-    [] i32 => Untyped<4>; [] u32 => Untyped<4>; [] f32 => Untyped<4>;
-    [] i64 => Untyped<8>; [] u64 => Untyped<8>; [] isize => Untyped<8>; [] usize => Untyped<8>; [] f64 => Untyped<8>;
-    [] i128 => Untyped<16>; [] u128 => Untyped<16>;
+
+    [] bool => Untyped<1>;
+    [] i8 => Untyped<1>;
+    [] u8 => Untyped<1>;
+    [] crate::F8E4M3 => Untyped<1>;
+    [] crate::F8E5M2 => Untyped<1>;
+
+    [] i16 => Untyped<2>;
+    [] u16 => Untyped<2>;
+    [] crate::F16 => Untyped<2>;
+    [] crate::Bf16 => Untyped<2>;
+
+    [] i32 => Untyped<4>;
+    [] u32 => Untyped<4>;
+    [] f32 => Untyped<4>;
+
+    [] i64 => Untyped<8>;
+    [] u64 => Untyped<8>;
+    [] isize => Untyped<8>;
+    [] usize => Untyped<8>;
+    [] f64 => Untyped<8>;
+
+    [] i128 => Untyped<16>;
+    [] u128 => Untyped<16>;
 }
 
+/// Implements [`Buffer`] and [`Arg`] for references to cudarc's buffers. A row has the reference, cudarc's method for
+/// its address, whether it is unified memory, and the pointer types that it can be passed for.
 macro_rules! buffers {
     ($($buffer:ty, $wait:ident, unified: $unified:literal => $($pointer:ident)*;)*) => {$(
         impl<E> Buffer for $buffer {
@@ -128,7 +154,10 @@ macro_rules! buffers {
         unsafe impl<$($generics)*> Arg<$param> for Option<$buffer> {
             #[inline]
             fn __slot(&mut self) -> Slot<'_> {
-                self.as_mut().map_or(Slot::value(&0u64), <$buffer as Arg<$param>>::__slot)
+                match self {
+                    Some(buffer) => <$buffer as Arg<$param>>::__slot(buffer),
+                    None => Slot::value(&0u64),
+                }
             }
         }
     };

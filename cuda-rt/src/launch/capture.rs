@@ -1,4 +1,7 @@
-//! Capturing launches into a graph.
+//! Records launches as a CUDA graph.
+//!
+//! [`capture`] takes a stream and a closure that queues work on it, and returns cudarc's graph of that work. Meanwhile
+//! it turns off cudarc's event tracking, which would break the capture.
 
 use crate::error::{Error, ErrorKind, Result};
 use cudarc::driver::sys::{CUgraphInstantiate_flags, CUstreamCaptureMode};
@@ -9,6 +12,29 @@ use std::sync::Arc;
 ///
 /// A capture cannot wait for cudarc's events, so this first waits for the context, and turns event tracking off until
 /// it returns. The stream must not be the legacy default one. Get all handles and buffers beforehand.
+///
+/// ```no_run
+/// use cuda_rt::cudarc::driver::CudaContext;
+/// use cuda_rt::{Bundle, ConstPtr, LaunchConfig, MutPtr};
+/// use std::sync::Arc;
+///
+/// fn replay(math: &Bundle, ctx: &Arc<CudaContext>) -> cuda_rt::Result<Vec<f32>> {
+///     let stream = ctx.new_stream()?;
+///     let saxpy = math.kernel::<(usize, f32, ConstPtr<f32>, MutPtr<f32>)>(ctx, "saxpy")?;
+///     let x = stream.clone_htod(&[1.0f32; 64])?;
+///     let mut y = stream.alloc_zeros::<f32>(64)?;
+///     let config = LaunchConfig::elements(64);
+///
+///     // SAFETY: only this thread and this stream use the context. Both buffers hold 64 elements, and they and the
+///     // kernel outlive the replays.
+///     let graph = unsafe { cuda_rt::capture(&stream, || saxpy.launch(&stream, config, (64, 2.0, &x, &mut y)))? };
+///     for _ in 0..10 {
+///         graph.launch()?;
+///     }
+///     stream.synchronize()?;
+///     Ok(stream.clone_dtoh(&y)?)
+/// }
+/// ```
 ///
 /// # Safety
 ///
@@ -23,33 +49,38 @@ pub unsafe fn capture(stream: &Arc<CudaStream>, work: impl FnOnce() -> Result<()
     let ctx = stream.context();
     ctx.synchronize()?;
     stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
-    let mut capture = Capture { stream, was_tracking: ctx.is_event_tracking(), ended: false };
+    let mut guard = CaptureGuard { stream, was_tracking: ctx.is_event_tracking(), ended: false };
     // SAFETY: all earlier work has ended, and the caller orders what follows.
     unsafe { ctx.disable_event_tracking() };
     work()?;
-    capture.end()?.ok_or_else(|| Error::new(ErrorKind::Driver, "the driver ended the capture without a graph"))
+    match guard.end()? {
+        Some(graph) => Ok(graph),
+        None => Err(Error::new(ErrorKind::Driver, "the driver ended the capture without a graph")),
+    }
 }
 
 /// Ends the capture and restores tracking, after an error or a panic too.
-struct Capture<'a> {
+struct CaptureGuard<'a> {
     stream: &'a Arc<CudaStream>,
     was_tracking: bool,
     ended: bool,
 }
 
-impl Capture<'_> {
+impl CaptureGuard<'_> {
     fn end(&mut self) -> Result<Option<CudaGraph>> {
         self.ended = true;
         // An error that cudarc has put off would keep it from ending the capture.
         let pending = self.stream.context().check_err();
         let graph = self.stream.end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
-        Ok(pending.and(graph)?)
+        pending?;
+        Ok(graph?)
     }
 }
 
-impl Drop for Capture<'_> {
+impl Drop for CaptureGuard<'_> {
     fn drop(&mut self) {
         if !self.ended {
+            // The work has failed or panicked, and that is the failure to report.
             let _ = self.end();
         }
         if self.was_tracking {

@@ -1,4 +1,7 @@
-//! What the caller says of a launch.
+//! The caller's description of a launch: its grid, blocks, shared memory, clusters and kind.
+//!
+//! A [`LaunchConfig`] is built from plain numbers, and knows no kernel or GPU. The `plan` module checks it against
+//! both.
 
 /// A size in up to three dimensions. It converts from a `usize`, and from an array of two or three.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -48,6 +51,7 @@ pub struct LaunchConfig {
     pub(super) programmatic: bool,
 }
 
+/// The size of the grid, in the unit that the caller gave it in.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub(super) enum Extent {
     Blocks(Dim3),
@@ -59,15 +63,20 @@ impl LaunchConfig {
     /// `__block_size__`, whose grid `<<<...>>>` counts in clusters.
     #[inline]
     pub fn new(grid: impl Into<Dim3>, block: impl Into<Dim3>) -> Self {
-        Self { extent: Extent::Blocks(grid.into()), ..Self::elements(0).block(block) }
+        Self::with_extent(Extent::Blocks(grid.into())).block(block)
     }
 
     /// At least one thread for each element of a count, or of a 2-D or 3-D size. The kernel must check its bounds.
     ///
-    /// The block size is the one with the best occupancy within `__launch_bounds__`, or the one that the kernel requires.
+    /// The block size is the one with the best occupancy within `__launch_bounds__`, or the one that the kernel
+    /// requires.
     #[inline]
     pub fn elements(size: impl Into<Dim3>) -> Self {
-        let extent = Extent::Threads(size.into());
+        Self::with_extent(Extent::Threads(size.into()))
+    }
+
+    #[inline]
+    fn with_extent(extent: Extent) -> Self {
         Self { extent, block: None, shared_bytes: 0, cluster: None, cooperative: false, programmatic: false }
     }
 
@@ -109,6 +118,8 @@ impl From<cudarc::driver::LaunchConfig> for LaunchConfig {
     #[inline]
     fn from(config: cudarc::driver::LaunchConfig) -> Self {
         let size = |(x, y, z): (u32, u32, u32)| [x as usize, y as usize, z as usize];
-        Self::new(size(config.grid_dim), size(config.block_dim)).shared_bytes(config.shared_mem_bytes as usize)
+        let grid = size(config.grid_dim);
+        let block = size(config.block_dim);
+        Self::new(grid, block).shared_bytes(config.shared_mem_bytes as usize)
     }
 }

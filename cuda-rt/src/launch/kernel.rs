@@ -1,4 +1,7 @@
-//! Handles whose signature is a Rust tuple.
+//! Kernels that are found by name at run time, with their parameter types stated as a Rust tuple.
+//!
+//! A [`Kernel`] wraps a [`Function`] whose parameters have been checked against that tuple. Its `launch` takes a tuple
+//! of arguments, and turns each into a slot for the launch.
 
 use super::{Arg, LaunchConfig};
 use crate::error::Result;
@@ -70,7 +73,10 @@ pub unsafe trait Args<S> {
     unsafe fn __launch(self, kernel: &Kernel<S>, stream: &CudaStream, config: &LaunchConfig) -> Result<()>;
 }
 
+/// Implements [`Signature`] and [`Args`] for tuples of every length up to that of the list. Each element of the list is
+/// a tuple index, a name for the parameter's type and a name for the argument's type.
 macro_rules! tuples {
+    // Implements the traits for the elements in brackets, and then moves one more element into them.
     ([$($done:tt)*] $index:tt $param:ident $arg:ident $($rest:tt)*) => {
         tuples!([$($done)*]);
         tuples!([$($done)* $index $param $arg] $($rest)*);
@@ -85,7 +91,12 @@ macro_rules! tuples {
         unsafe impl<$($param, $arg: Arg<$param>),*> Args<($($param,)*)> for ($($arg,)*) {
             #[inline]
             #[allow(unused_mut, reason = "the empty tuple lends nothing")]
-            unsafe fn __launch(mut self, kernel: &Kernel<($($param,)*)>, stream: &CudaStream, config: &LaunchConfig) -> Result<()> {
+            unsafe fn __launch(
+                mut self,
+                kernel: &Kernel<($($param,)*)>,
+                stream: &CudaStream,
+                config: &LaunchConfig,
+            ) -> Result<()> {
                 // SAFETY: the parameters were checked when the handle was made, and the caller vouches for the values.
                 unsafe { kernel.launch_slots(stream, config, [$(self.$index.__slot()),*]) }
             }
@@ -95,7 +106,36 @@ macro_rules! tuples {
 
 tuples! {
     []
-    0 P0 A0 1 P1 A1 2 P2 A2 3 P3 A3 4 P4 A4 5 P5 A5 6 P6 A6 7 P7 A7 8 P8 A8 9 P9 A9 10 P10 A10 11 P11 A11 12 P12 A12
-    13 P13 A13 14 P14 A14 15 P15 A15 16 P16 A16 17 P17 A17 18 P18 A18 19 P19 A19 20 P20 A20 21 P21 A21 22 P22 A22
-    23 P23 A23 24 P24 A24 25 P25 A25 26 P26 A26 27 P27 A27 28 P28 A28 29 P29 A29 30 P30 A30 31 P31 A31
+    0 P0 A0
+    1 P1 A1
+    2 P2 A2
+    3 P3 A3
+    4 P4 A4
+    5 P5 A5
+    6 P6 A6
+    7 P7 A7
+    8 P8 A8
+    9 P9 A9
+    10 P10 A10
+    11 P11 A11
+    12 P12 A12
+    13 P13 A13
+    14 P14 A14
+    15 P15 A15
+    16 P16 A16
+    17 P17 A17
+    18 P18 A18
+    19 P19 A19
+    20 P20 A20
+    21 P21 A21
+    22 P22 A22
+    23 P23 A23
+    24 P24 A24
+    25 P25 A25
+    26 P26 A26
+    27 P27 A27
+    28 P28 A28
+    29 P29 A29
+    30 P30 A30
+    31 P31 A31
 }

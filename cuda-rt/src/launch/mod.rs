@@ -1,4 +1,8 @@
-//! Launching.
+//! Queues a kernel on a stream.
+//!
+//! A launch comes in as a stream, a [`LaunchConfig`] and one [`Slot`] for each argument. The configuration is checked
+//! (`plan`), the stream is made to wait for earlier work on the buffers (`order`), and the driver is given an array
+//! with a pointer to each argument. A launch that succeeds allocates nothing.
 
 mod arg;
 mod capture;
@@ -15,13 +19,11 @@ pub use config::{Dim3, LaunchConfig};
 pub use kernel::{Args, Kernel};
 
 use crate::Function;
-use crate::context::check_same;
-use crate::driver::Code;
+use crate::context::check_same_context;
 use crate::error::Result;
 use cudarc::driver::CudaStream;
-use order::Held;
+use order::BufferUse;
 use std::ffi::c_void;
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 impl Function {
@@ -40,23 +42,29 @@ impl Function {
         // Most launches use no event. They take the short way, which is inlined whole so that the slots never exist in
         // memory and the calls on buffers are direct.
         let ctx = stream.context();
-        let mut is_plain = Arc::ptr_eq(ctx, self.context()) && !ctx.is_managing_stream_synchronization();
+        let mut can_skip_events = Arc::ptr_eq(ctx, self.context()) && !ctx.is_managing_stream_synchronization();
         for slot in &slots {
-            is_plain &= slot.buffer.is_none() || (slot.context == Arc::as_ptr(ctx) && !slot.is_unified);
+            can_skip_events &= slot.buffer.is_none() || (slot.context == Arc::as_ptr(ctx) && !slot.is_unified);
         }
-        if !is_plain {
-            let (mut slots, config, mut held) = (slots, *config, [Held::NOTHING; N]);
+        if !can_skip_events {
+            // Only these copies are borrowed, so the short way can keep the originals in registers.
+            let mut slots = slots;
+            let config = *config;
+            let mut buffer_uses = [BufferUse::NONE; N];
+            let mut pointers = [std::ptr::null_mut(); N];
             // SAFETY: passed on from the caller.
-            return unsafe {
-                self.launch_ordered(stream, &config, &mut slots, &mut held, &mut [std::ptr::null_mut(); N])
-            };
+            return unsafe { self.launch_ordered(stream, &config, &mut slots, &mut buffer_uses, &mut pointers) };
         }
         let Some(plan) = self.plan(config)? else { return Ok(()) };
-        let (mut addresses, mut pointers) = ([0u64; N], [std::ptr::null_mut(); N]);
+        let mut addresses = [0u64; N];
+        let mut pointers = [std::ptr::null_mut(); N];
         for index in 0..N {
             pointers[index] = match slots[index].buffer.take() {
                 Some(buffer) => {
-                    addresses[index] = ManuallyDrop::new(buffer.wait(stream)).0;
+                    let (address, guard) = buffer.wait(stream);
+                    // No event is to be recorded.
+                    std::mem::forget(guard);
+                    addresses[index] = address;
                     (&raw mut addresses[index]).cast()
                 }
                 None => slots[index].value.cast_mut(),
@@ -68,23 +76,31 @@ impl Function {
         }
         // SAFETY: the context is current, the pointers lead to live values, and the caller vouches for the rest.
         let code = unsafe { plan.launch(self, stream.cu_stream(), pointers.as_mut_ptr()) };
-        if code.0 == 0 { Ok(()) } else { Err(self.explain(code, &plan)) }
+        if code.is_success() { Ok(()) } else { Err(self.launch_error(code, &plan)) }
     }
 
-    /// `held` and `pointers` are room for what is kept of each buffer, and for where each argument's value is.
+    /// Launches after the earlier work on the buffers, and records the events that later work on them waits for.
+    ///
+    /// `buffer_uses` and `pointers` are room for what is kept of each buffer, and for where each argument's value is.
+    ///
+    /// # Safety
+    ///
+    /// The slots must have the kernel's parameter types, and the kernel must be sound with their values.
     #[inline(never)]
     unsafe fn launch_ordered<'a>(
         &self,
         stream: &'a CudaStream,
         config: &LaunchConfig,
         slots: &mut [Slot<'a>],
-        held: &mut [Held<'a>],
+        buffer_uses: &mut [BufferUse<'a>],
         pointers: &mut [*mut c_void],
     ) -> Result<()> {
         let ctx = stream.context();
-        check_same(self.context(), ctx, || format!("the stream for `{}`", self.name()))?;
-        let describe =
-            |index: usize| format!("the buffer for `{}` of `{}`", self.info().params()[index].name(), self.name());
+        check_same_context(self.context(), ctx, || format!("the stream for `{}`", self.name()))?;
+        let describe = |index: usize| {
+            let param = &self.info().params()[index];
+            format!("the buffer for `{}` of `{}`", param.name(), self.name())
+        };
         for (index, slot) in slots.iter().enumerate() {
             order::check_buffer_context(slot, ctx, || describe(index))?;
         }
@@ -92,19 +108,24 @@ impl Function {
 
         ctx.bind_to_thread()?;
         for (index, slot) in slots.iter_mut().enumerate() {
-            pointers[index] = slot.value.cast_mut();
             if slot.buffer.is_some() {
-                held[index] = Held::wait(slot, stream, self.gpu().driver, || describe(index))?;
-                pointers[index] = (&raw mut held[index].address).cast();
+                buffer_uses[index] = BufferUse::wait(slot, stream, self.gpu().driver, || describe(index))?;
+                pointers[index] = (&raw mut buffer_uses[index].address).cast();
+            } else {
+                pointers[index] = slot.value.cast_mut();
             }
         }
         // cudarc only stores the failure of a wait.
         ctx.check_err()?;
         // SAFETY: the context is current, the pointers lead to live values, and the caller vouches for the rest.
-        match unsafe { plan.launch(self, stream.cu_stream(), pointers.as_mut_ptr()) } {
-            Code(0) => held.iter().try_for_each(|held| held.record(stream)),
+        let code = unsafe { plan.launch(self, stream.cu_stream(), pointers.as_mut_ptr()) };
+        if !code.is_success() {
             // Nothing was queued, so a record would only hide the events of earlier work.
-            code => Err(self.explain(code, &plan)),
+            return Err(self.launch_error(code, &plan));
         }
+        for buffer_use in buffer_uses {
+            buffer_use.record(stream)?;
+        }
+        Ok(())
     }
 }

@@ -1,8 +1,11 @@
-//! A launch configuration, checked against a kernel and its GPU.
+//! Checks a launch configuration against a kernel and its GPU, and hands it to the driver.
+//!
+//! A [`LaunchConfig`] comes in, which may leave the block size open. A [`LaunchPlan`] comes out, with every size chosen
+//! and within its limit, or else an error that names the kernel and the numbers.
 
 use super::config::{Dim3, Extent, LaunchConfig};
 use crate::Function;
-use crate::driver::{Code, RawLaunch, RawLaunchAttribute};
+use crate::driver::{RawLaunch, RawLaunchAttribute, ResultCode};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::load::FixedBlock;
 use cudarc::driver::sys::CUlaunchAttributeID::{self, *};
@@ -10,8 +13,10 @@ use cudarc::driver::sys::CUstream;
 use std::ffi::c_void;
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
+const WARP_THREADS: usize = 32;
 
-pub struct Plan {
+/// A launch whose sizes are all known, and within the limits of its kernel and GPU.
+pub struct LaunchPlan {
     /// In blocks.
     grid: [u32; 3],
     /// Whether the driver takes the kernel's grid in clusters.
@@ -23,24 +28,41 @@ pub struct Plan {
     programmatic: bool,
 }
 
+/// How many blocks a grid or cluster has, and how many the GPU allows it.
+struct BlockLimit {
+    /// What an error calls the grid or cluster.
+    what: &'static str,
+    blocks: usize,
+    limit: usize,
+}
+
+/// The number of threads or blocks in a size.
+fn volume([x, y, z]: [u32; 3]) -> usize {
+    x as usize * y as usize * z as usize
+}
+
 /// Spreads a block's threads over a size: a warp along x, where memory is contiguous, and the rest along y, then z.
 #[inline]
-fn spread(threads: usize, size: [usize; 3], limits: [usize; 3]) -> [usize; 3] {
+fn spread_threads(threads: usize, size: [usize; 3], limits: [usize; 3]) -> [usize; 3] {
     if size[1..] == [1, 1] {
         return [threads, 1, 1];
     }
-    let x = size[0].min(32).next_power_of_two().min(threads);
+    let x = size[0].min(WARP_THREADS).next_power_of_two().min(threads);
     let y = (threads / x).min(size[1]);
     let z = (threads / x / y).min(size[2]).min(limits[2]);
     // Threads that y and z have no use for go back to x.
-    [x * (threads / (x * y * z)).min(size[0].div_ceil(x)), y, z]
+    let spare_factor = threads / (x * y * z);
+    let useful_factor = size[0].div_ceil(x);
+    [x * spare_factor.min(useful_factor), y, z]
 }
 
 impl Function {
     /// The launch as the driver takes it, or `None` if there is no work.
     #[inline(always)]
-    pub(crate) fn plan(&self, config: &LaunchConfig) -> Result<Option<Plan>> {
-        let (Extent::Blocks(Dim3(size)) | Extent::Threads(Dim3(size))) = config.extent;
+    pub(crate) fn plan(&self, config: &LaunchConfig) -> Result<Option<LaunchPlan>> {
+        let size = match config.extent {
+            Extent::Blocks(Dim3(size)) | Extent::Threads(Dim3(size)) => size,
+        };
         if matches!(size, [0, _, _] | [_, 0, _] | [_, _, 0]) {
             return Ok(None);
         }
@@ -48,24 +70,33 @@ impl Function {
         let gpu = self.gpu();
         let fixed = self.resolved().fixed_block;
         let block = match (config.block, fixed) {
-            (Some(Dim3(block)), Some(fixed)) if block != fixed.threads => return Err(self.other_block(block, fixed)),
+            (Some(Dim3(block)), Some(fixed)) if block != fixed.threads => {
+                return Err(self.wrong_block_error(block, fixed));
+            }
             (Some(Dim3(block)), _) => block,
             (None, Some(fixed)) => fixed.threads,
-            (None, None) => spread(self.chosen_block_size(config.shared_bytes)?, size, gpu.max_block),
+            (None, None) => {
+                let threads = self.chosen_block_size(config.shared_bytes)?;
+                spread_threads(threads, size, gpu.max_block)
+            }
         };
-        let checked_block = self.within("a block", block, gpu.max_block)?;
+        let checked_block = self.check_size("a block", block, gpu.max_block)?;
         self.check_threads(block[0] * block[1] * block[2])?;
 
         let mut grid = match config.extent {
             Extent::Blocks(_) => size,
             Extent::Threads(_) => [size[0].div_ceil(block[0]), size[1].div_ceil(block[1]), size[2].div_ceil(block[2])],
         };
-        let cluster = match config.cluster.map(|Dim3(cluster)| cluster).or(self.resolved().cluster) {
+        let requested_cluster = match config.cluster {
+            Some(Dim3(cluster)) => Some(cluster),
+            None => self.resolved().cluster,
+        };
+        let cluster = match requested_cluster {
             Some(cluster) => Some(self.fit_cluster(cluster, &mut grid, config.extent)?),
             None => None,
         };
-        Ok(Some(Plan {
-            grid: self.within("the grid", grid, gpu.max_grid)?,
+        Ok(Some(LaunchPlan {
+            grid: self.check_size("the grid", grid, gpu.max_grid)?,
             grid_counts_clusters: fixed.is_some_and(|fixed| fixed.grid_counts_clusters),
             block: checked_block,
             shared_bytes: config.shared_bytes as u32,
@@ -75,23 +106,28 @@ impl Function {
         }))
     }
 
+    /// The size as the driver takes it, if each axis is from 1 to its limit. `what` names it in an error.
     #[inline(always)]
-    fn within(&self, what: &str, size @ [x, y, z]: [usize; 3], limits: [usize; 3]) -> Result<[u32; 3]> {
-        match (0..3).find(|&axis| size[axis].wrapping_sub(1) >= limits[axis]) {
-            Some(axis) => Err(self.too_large(what, AXES[axis], size[axis], limits[axis])),
-            None => Ok([x as u32, y as u32, z as u32]),
+    fn check_size(&self, what: &str, size: [usize; 3], limits: [usize; 3]) -> Result<[u32; 3]> {
+        for axis in 0..3 {
+            // Zero wraps around, so one comparison checks both ends of the range.
+            if size[axis].wrapping_sub(1) >= limits[axis] {
+                return Err(self.size_error(what, AXES[axis], size[axis], limits[axis]));
+            }
         }
+        let [x, y, z] = size;
+        Ok([x as u32, y as u32, z as u32])
     }
 
     #[cold]
-    fn too_large(&self, what: &str, axis: char, size: usize, limit: usize) -> Error {
+    fn size_error(&self, what: &str, axis: char, size: usize, limit: usize) -> Error {
         let name = self.name();
         let message = format!("{what} of `{name}` has the size {size} in {axis}, but the GPU allows 1 to {limit}");
         Error::new(ErrorKind::Limit, message)
     }
 
     #[cold]
-    fn other_block(&self, block: [usize; 3], fixed: FixedBlock) -> Error {
+    fn wrong_block_error(&self, block: [usize; 3], fixed: FixedBlock) -> Error {
         let message = format!(
             "a block of `{}` is {block:?}, but the kernel requires {:?}; give that, or use `LaunchConfig::elements`",
             self.name(),
@@ -107,15 +143,20 @@ impl Function {
             let own = gpu.device.capability;
             bail!(Limit, "a cluster launch of `{}` needs compute capability 9.0, but the GPU has {own}", self.name());
         }
-        if let Some(fixed) = self.resolved().cluster.filter(|fixed| *fixed != cluster) {
+        if let Some(fixed) = self.resolved().cluster
+            && fixed != cluster
+        {
             bail!(Limit, "the cluster of `{}` is {cluster:?}, but the kernel requires {fixed:?}", self.name());
         }
-        let checked = self.within("a cluster", cluster, gpu.max_grid)?;
-        self.allow_cluster(cluster.into_iter().fold(1, usize::saturating_mul))?;
-        for ((axis, blocks), size) in AXES.into_iter().zip(grid).zip(cluster) {
+        let checked = self.check_size("a cluster", cluster, gpu.max_grid)?;
+        let cluster_blocks = cluster[0].saturating_mul(cluster[1]).saturating_mul(cluster[2]);
+        self.allow_cluster(cluster_blocks)?;
+        for (index, axis) in AXES.into_iter().enumerate() {
+            let blocks = grid[index];
+            let size = cluster[index];
             if matches!(extent, Extent::Threads(_)) {
-                *blocks = blocks.div_ceil(size).saturating_mul(size);
-            } else if *blocks % size != 0 {
+                grid[index] = blocks.div_ceil(size).saturating_mul(size);
+            } else if !blocks.is_multiple_of(size) {
                 let name = self.name();
                 bail!(
                     Limit,
@@ -128,33 +169,43 @@ impl Function {
 
     /// The error for a launch that the driver refused, with the limits that only it can tell.
     #[cold]
-    pub(crate) fn explain(&self, code: Code, plan: &Plan) -> Error {
-        let count = |size: [u32; 3]| size.iter().map(|&size| size as usize).product::<usize>();
-        let excess = match (code, plan.cluster) {
-            (Code::COOPERATIVE_LAUNCH_TOO_LARGE, _) => {
-                let each = self.active_blocks_per_multiprocessor(count(plan.block), plan.shared_bytes as usize);
-                each.ok().map(|each| ("the cooperative grid", count(plan.grid), each * self.gpu().multiprocessors))
+    pub(crate) fn launch_error(&self, code: ResultCode, plan: &LaunchPlan) -> Error {
+        if let Some(BlockLimit { what, blocks, limit }) = self.block_limit(code, plan)
+            && blocks > limit
+        {
+            let message = format!("{what} of `{}` has {blocks} blocks, over the GPU's limit of {limit}", self.name());
+            return Error::new(ErrorKind::Limit, message);
+        }
+        Error::from_code(code.0, format_args!("launch `{}`", self.name()))
+    }
+
+    /// The limit that a launch which failed with `code` may have exceeded, if the driver tells it.
+    fn block_limit(&self, code: ResultCode, plan: &LaunchPlan) -> Option<BlockLimit> {
+        match code {
+            ResultCode::COOPERATIVE_LAUNCH_TOO_LARGE => {
+                let threads = volume(plan.block);
+                let blocks_each = self.active_blocks_per_multiprocessor(threads, plan.shared_bytes as usize).ok()?;
+                let limit = blocks_each * self.gpu().multiprocessors;
+                Some(BlockLimit { what: "the cooperative grid", blocks: volume(plan.grid), limit })
             }
-            (Code::INVALID_CLUSTER_SIZE | Code::INVALID_VALUE, Some(cluster)) => {
-                let (ask, mut limit) = (self.gpu().driver.cuOccupancyMaxPotentialClusterSize, 0);
+            ResultCode::INVALID_CLUSTER_SIZE | ResultCode::INVALID_VALUE => {
+                let cluster = plan.cluster?;
+                let query = self.gpu().driver.cuOccupancyMaxPotentialClusterSize;
+                let launch = plan.raw(std::ptr::null_mut(), &[]);
+                let mut limit = 0;
                 // SAFETY: the function is loaded, and its context current.
-                let code = unsafe { ask(&mut limit, self.as_raw(), &plan.raw(std::ptr::null_mut(), &[])) };
-                (code.0 == 0).then_some(("a cluster", count(cluster), limit as usize))
+                let code = unsafe { query(&mut limit, self.as_raw(), &launch) };
+                if !code.is_success() {
+                    return None;
+                }
+                Some(BlockLimit { what: "a cluster", blocks: volume(cluster), limit: limit as usize })
             }
             _ => None,
-        };
-        match excess.filter(|(_, blocks, limit)| blocks > limit) {
-            Some((what, blocks, limit)) => {
-                let message =
-                    format!("{what} of `{}` has {blocks} blocks, over the GPU's limit of {limit}", self.name());
-                Error::new(ErrorKind::Limit, message)
-            }
-            None => Error::from_code(code.0, format_args!("launch `{}`", self.name())),
         }
     }
 }
 
-impl Plan {
+impl LaunchPlan {
     fn raw(&self, stream: CUstream, attributes: &[RawLaunchAttribute]) -> RawLaunch {
         let Self { grid, block, shared_bytes, .. } = *self;
         let attribute_count = attributes.len() as u32;
@@ -170,43 +221,64 @@ impl Plan {
     }
 
     /// Calls `call` with the driver's form of this launch.
-    pub fn with_raw(&self, stream: CUstream, call: impl FnOnce(&RawLaunch) -> Code) -> Code {
-        let (mut attributes, mut count) = ([RawLaunchAttribute::default(); 3], 0);
-        let mut add = |id: CUlaunchAttributeID, value: Option<[u32; 3]>| {
-            if let Some(value) = value {
-                attributes[count].id = id as u32;
-                attributes[count].value[..3].copy_from_slice(&value);
-                count += 1;
-            }
+    pub fn with_raw(&self, stream: CUstream, call: impl FnOnce(&RawLaunch) -> ResultCode) -> ResultCode {
+        const ENABLED: [u32; 3] = [1, 0, 0];
+        let mut attributes = [RawLaunchAttribute::default(); 3];
+        let mut count = 0;
+        let mut add = |id: CUlaunchAttributeID, value: [u32; 3]| {
+            attributes[count].id = id as u32;
+            attributes[count].value[..3].copy_from_slice(&value);
+            count += 1;
         };
-        add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, self.cluster);
-        add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, self.cooperative.then_some([1, 0, 0]));
-        add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, self.programmatic.then_some([1, 0, 0]));
+        if let Some(cluster) = self.cluster {
+            add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, cluster);
+        }
+        if self.cooperative {
+            add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, ENABLED);
+        }
+        if self.programmatic {
+            add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, ENABLED);
+        }
         call(&self.raw(stream, &attributes[..count]))
     }
 
+    /// Queues the kernel on `stream`.
+    ///
     /// # Safety
     ///
     /// The function's context must be current, and `params` must lead to a value for each of its parameters.
     #[inline(always)]
-    pub unsafe fn launch(&self, function: &Function, stream: CUstream, params: *mut *mut c_void) -> Code {
-        let (driver, raw, extra) = (function.gpu().driver, function.as_raw(), std::ptr::null_mut());
-        let ([gx, gy, gz], [bx, by, bz]) = (self.grid, self.block);
+    pub unsafe fn launch(&self, function: &Function, stream: CUstream, params: *mut *mut c_void) -> ResultCode {
+        let driver = function.gpu().driver;
+        let raw_function = function.as_raw();
+        let no_extra = std::ptr::null_mut();
+
+        let has_attributes = self.cluster.is_some() || self.cooperative || self.programmatic;
+        if has_attributes {
+            return self.with_raw(stream, |launch| {
+                let launch = RawLaunch { grid: self.grid_for_driver(), ..*launch };
+                // SAFETY: passed on from the caller.
+                unsafe { (driver.cuLaunchKernelEx)(&launch, raw_function, params, no_extra) }
+            });
+        }
+
+        let [grid_x, grid_y, grid_z] = self.grid;
+        let [block_x, block_y, block_z] = self.block;
         // SAFETY: passed on from the caller.
         unsafe {
-            if self.cluster.is_some() || self.cooperative || self.programmatic {
-                let launch = |launch: &RawLaunch| {
-                    (driver.cuLaunchKernelEx)(
-                        &RawLaunch { grid: self.grid_for_driver(), ..*launch },
-                        raw,
-                        params,
-                        extra,
-                    )
-                };
-                self.with_raw(stream, launch)
-            } else {
-                (driver.cuLaunchKernel)(raw, gx, gy, gz, bx, by, bz, self.shared_bytes, stream, params, extra)
-            }
+            (driver.cuLaunchKernel)(
+                raw_function,
+                grid_x,
+                grid_y,
+                grid_z,
+                block_x,
+                block_y,
+                block_z,
+                self.shared_bytes,
+                stream,
+                params,
+                no_extra,
+            )
         }
     }
 }
@@ -221,6 +293,6 @@ fn blocks_follow_the_size() {
         (100, [64, 64, 64], [32, 3, 1]),
         (16, [usize::MAX, 9, 9], [16, 1, 1]),
     ] {
-        assert_eq!(spread(threads, size, [1024, 1024, 64]), block, "{threads} threads over {size:?}");
+        assert_eq!(spread_threads(threads, size, [1024, 1024, 64]), block, "{threads} threads over {size:?}");
     }
 }

@@ -1,7 +1,10 @@
-//! The kernels of a bundle or module, by name.
+//! Finds the kernels of a bundle or module by name, and checks their parameter types.
+//!
+//! A [`Catalog`] is made from a bundle's table, or from the kernels that were read from an image. Given a name and the
+//! types that the caller states, it returns the kernel's index, or an error that shows both signatures.
 
 use crate::error::{Error, ErrorKind, Result, bail};
-use crate::types::agree;
+use crate::types::{Shape, agree};
 use crate::{Signature, unpoisoned};
 use cuda_image::__private::{Table, demangle, find_kernel, list};
 use cuda_image::KernelInfo;
@@ -10,9 +13,11 @@ use std::any::TypeId;
 use std::collections::HashMap;
 use std::sync::{OnceLock, RwLock};
 
+/// The kernels of one bundle or module, in a fixed order.
 pub struct Catalog {
-    /// "the bundle `math`", or a file's path.
+    /// What errors call it: "the bundle `math`", or a file's path.
     pub label: String,
+    /// The number of kernels, which is known without reading the table.
     pub len: usize,
     /// Read only when the kernels' descriptions are needed.
     table: &'static [u8],
@@ -20,6 +25,7 @@ pub struct Catalog {
     names: OnceLock<Names>,
 }
 
+/// What makes a repeated look-up fast. Each map leads to a kernel's index.
 struct Names {
     /// Symbols, and the plain names that only one kernel has. It never changes, so it needs no lock.
     exact: FxHashMap<String, usize>,
@@ -27,6 +33,27 @@ struct Names {
     spelled: RwLock<HashMap<String, usize>>,
     /// The first signature that each kernel was checked against.
     checked: Vec<OnceLock<TypeId>>,
+}
+
+impl Names {
+    fn new(kernels: &[KernelInfo]) -> Self {
+        let mut name_counts: HashMap<&str, usize> = HashMap::new();
+        for kernel in kernels {
+            *name_counts.entry(kernel.name()).or_default() += 1;
+        }
+
+        let mut exact = FxHashMap::default();
+        for (index, kernel) in kernels.iter().enumerate() {
+            if name_counts[kernel.name()] == 1 {
+                exact.insert(kernel.name().to_owned(), index);
+            }
+        }
+        // Symbols go in last, so that one wins over another kernel's plain name.
+        for (index, kernel) in kernels.iter().enumerate() {
+            exact.insert(kernel.symbol().to_owned(), index);
+        }
+        Self { exact, spelled: RwLock::default(), checked: vec![OnceLock::new(); kernels.len()] }
+    }
 }
 
 impl Catalog {
@@ -44,16 +71,7 @@ impl Catalog {
 
     #[inline]
     fn names(&self) -> &Names {
-        self.names.get_or_init(|| {
-            let mut plain = HashMap::new();
-            for (index, kernel) in self.kernels().iter().enumerate() {
-                plain.entry(kernel.name()).and_modify(|only| *only = None).or_insert(Some(index));
-            }
-            let plain = plain.into_iter().filter_map(|(name, only)| Some((name, only?)));
-            let symbols = self.kernels().iter().map(KernelInfo::symbol).zip(0..);
-            let exact = plain.chain(symbols).map(|(name, index)| (name.to_owned(), index)).collect();
-            Names { exact, spelled: RwLock::default(), checked: vec![OnceLock::new(); self.len] }
-        })
+        self.names.get_or_init(|| Names::new(self.kernels()))
     }
 
     /// The index of the kernel called `name`, whose parameters must be `S`.
@@ -65,15 +83,21 @@ impl Catalog {
             None => self.find_by_spelling(name)?,
         };
         if names.checked[index].get() != Some(&TypeId::of::<S>()) {
-            let kernel = &self.kernels()[index];
-            let pairs = S::__SHAPES.iter().zip(kernel.params());
-            if S::__SHAPES.len() != kernel.params().len() || !pairs.into_iter().all(|(s, param)| s.fits(param.ty())) {
-                return Err(self.mismatch(kernel, &list(S::__SHAPES)));
-            }
-            self.check_layouts(kernel, |param| S::__SHAPES[param].layout_id())?;
-            let _ = names.checked[index].set(TypeId::of::<S>());
+            self.check_signature(&self.kernels()[index], S::__SHAPES)?;
+            names.checked[index].get_or_init(TypeId::of::<S>);
         }
         Ok(index)
+    }
+
+    /// Fails unless the stated Rust types can be passed as the kernel's parameters.
+    fn check_signature(&self, kernel: &KernelInfo, stated: &[Shape]) -> Result<()> {
+        let params = kernel.params();
+        let same_count = stated.len() == params.len();
+        let all_fit = same_count && stated.iter().zip(params).all(|(shape, param)| shape.fits(param.ty()));
+        if !all_fit {
+            return Err(self.signature_error(kernel, &list(stated)));
+        }
+        self.check_layouts(kernel, |index| stated[index].layout_id())
     }
 
     fn find_by_spelling(&self, name: &str) -> Result<usize> {
@@ -92,18 +116,26 @@ impl Catalog {
         let Some(&index) = self.names().exact.get(declared.symbol()) else {
             bail!(NotFound, "{} has no kernel `{}`; load or link its bundle", self.label, declared.name());
         };
-        let (own, other) = (self.kernels()[index].params(), declared.params());
-        if own.len() != other.len() || !own.iter().zip(other).all(|(own, other)| agree(own.ty(), other.ty())) {
-            return Err(self.mismatch(&self.kernels()[index], &list(other.iter().map(|param| param.ty()))));
+        let kernel = &self.kernels()[index];
+        let own = kernel.params();
+        let stated = declared.params();
+        let same_count = own.len() == stated.len();
+        let all_agree = same_count && own.iter().zip(stated).all(|(own, stated)| agree(own.ty(), stated.ty()));
+        if !all_agree {
+            let stated_types = list(stated.iter().map(|param| param.ty()));
+            return Err(self.signature_error(kernel, &stated_types));
         }
-        self.check_layouts(&self.kernels()[index], |param| declared.layout_id(param))?;
+        self.check_layouts(kernel, |param| declared.layout_id(param))?;
         Ok(index)
     }
 
     /// Fails if a struct or enum of the kernel's has only its name and size in common with the one that was stated.
     fn check_layouts(&self, kernel: &KernelInfo, stated_id: impl Fn(usize) -> Option<u64>) -> Result<()> {
         for (index, param) in kernel.params().iter().enumerate() {
-            if kernel.layout_id(index).zip(stated_id(index)).is_some_and(|(own, stated)| own != stated) {
+            if let Some(own) = kernel.layout_id(index)
+                && let Some(stated) = stated_id(index)
+                && own != stated
+            {
                 bail!(
                     Signature,
                     "the parameter `{}` of `{}` in {} has a `{}` with other members than the stated type of that \
@@ -120,8 +152,10 @@ impl Catalog {
 
     /// Fails if both catalogs know the variable's type, and disagree.
     pub fn check_variable(&self, declared: &Self, symbol: &str) -> Result<()> {
-        let ids = Table::variable_type_id(self.table, symbol).zip(Table::variable_type_id(declared.table, symbol));
-        if ids.is_some_and(|(own, declared)| own != declared) {
+        if let Some(own_id) = Table::variable_type_id(self.table, symbol)
+            && let Some(declared_id) = Table::variable_type_id(declared.table, symbol)
+            && own_id != declared_id
+        {
             bail!(
                 Signature,
                 "the variable `{}` has another type in {} than in {}; use the handle of that bundle",
@@ -134,8 +168,9 @@ impl Catalog {
     }
 
     #[cold]
-    fn mismatch(&self, kernel: &KernelInfo, stated: &str) -> Error {
-        let (name, own) = (kernel.name(), list(kernel.params().iter().map(|param| param.ty())));
+    fn signature_error(&self, kernel: &KernelInfo, stated: &str) -> Error {
+        let name = kernel.name();
+        let own = list(kernel.params().iter().map(|param| param.ty()));
         let message =
             format!("`{name}` in {} takes ({own}), not ({stated}); it is `{}`", self.label, kernel.signature());
         Error::new(ErrorKind::Signature, message)

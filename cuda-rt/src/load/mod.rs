@@ -1,26 +1,46 @@
-//! From images to a module in a context.
+//! Loads images into a context as a module.
+//!
+//! A bundle's images, or bytes that the user gives, come in with a context and options. The images are listed
+//! (`candidate`), put in order for the GPU (`rank`), linked if they are relocatable, and given to the driver one group
+//! at a time. The first module that loads comes out.
 
 mod candidate;
 mod catalog;
+mod contents;
 mod module;
 mod options;
+mod payload;
+mod rank;
+mod raw_options;
 
-pub use candidate::{Candidate, FixedBlock, Payload, candidates, entries, rank, read_parts};
+pub use candidate::{Candidate, candidates, entries};
 pub use catalog::Catalog;
-pub use module::{Loaded, Module};
-pub use options::{CacheMode, JitOptions, LoadOptions, OptLevel, RawOptions};
+pub use contents::{FixedBlock, read_contents};
+pub use module::{LoadedModule, Module};
+pub use options::{CacheMode, JitOptions, LoadOptions, OptLevel};
+pub use payload::Payload;
+pub use rank::{ImageGroup, rank};
+pub use raw_options::RawOptions;
 
 use crate::Linker;
 use crate::context::Gpu;
-use crate::error::Result;
-use candidate::Contents;
+use crate::driver::ResultCode;
+use crate::error::{Error, Result};
+use contents::Contents;
 use cuda_image::__private::Header;
 use cuda_image::{EntryKind, FileKind, KernelInfo};
 use cudarc::driver::CudaContext;
 use std::sync::Arc;
 
-/// Invalid image, no binary for the GPU, invalid PTX, no JIT compiler, PTX too new, and JIT disabled.
-const WORTH_THE_NEXT_IMAGE: [u32; 6] = [200, 209, 218, 221, 222, 223];
+/// The driver's failures that concern one image only, so that another may still load.
+const IMAGE_ERRORS: [ResultCode; 6] = [
+    ResultCode::INVALID_IMAGE,
+    ResultCode::NO_BINARY_FOR_GPU,
+    ResultCode::INVALID_PTX,
+    ResultCode::JIT_COMPILER_NOT_FOUND,
+    ResultCode::UNSUPPORTED_PTX_VERSION,
+    ResultCode::JIT_COMPILATION_DISABLED,
+];
 
 /// Loads the best image of a bundle. It is decompressed here only if the driver cannot do that, or if a kernel may
 /// require a block size.
@@ -30,69 +50,95 @@ pub fn bundle(
     candidates: &[Candidate<'_>],
     header: &Header,
     options: LoadOptions,
-) -> Result<Loaded> {
-    let (gpu, label) = (Gpu::bind(ctx)?, &catalog.label);
-    first_that_loads(rank(ctx, &gpu, label, candidates, options)?, |parts| {
-        let needs_link =
-            header.relocatable || (parts[0].image.kind == EntryKind::Ptx && parts[0].is_relocatable(label)?);
-        let payload = if needs_link { link(ctx, label, parts, options)? } else { parts[0].payload(&gpu, label)? };
-        let mut loaded = Loaded::new(ctx, gpu, catalog.clone(), (parts[0].image, payload), options)?;
+) -> Result<LoadedModule> {
+    let gpu = Gpu::bind(ctx)?;
+    let label = &catalog.label;
+    let groups = rank(ctx, &gpu, label, candidates, options)?;
+    first_that_loads(groups, |group| {
+        let first = group.first();
+        let is_ptx = first.image.kind == EntryKind::Ptx;
+        let needs_link = header.relocatable || (is_ptx && first.is_relocatable(label)?);
+        let payload = if needs_link { link(ctx, label, &group, options)? } else { first.payload(&gpu, label)? };
+
+        let mut loaded = LoadedModule::new(ctx, gpu, catalog.clone(), first.image, payload, options)?;
         if header.fixed_blocks {
-            loaded.fixed_blocks = read_parts(parts, label)?.fixed_blocks;
+            loaded.fixed_blocks = read_contents(&group, label)?.fixed_blocks;
         }
         Ok(loaded)
     })
 }
 
-/// Checks and loads a fatbin, cubin or PTX. Kernels that are among `known` keep those types.
-pub fn foreign(
+/// Checks and loads a fatbin, cubin or PTX. Kernels that are among `typed_kernels` keep those types.
+pub fn bytes(
     ctx: &Arc<CudaContext>,
     label: &str,
     bytes: &[u8],
-    known: &[&KernelInfo],
+    typed_kernels: &[&KernelInfo],
     options: LoadOptions,
-) -> Result<Loaded> {
+) -> Result<LoadedModule> {
     let gpu = Gpu::bind(ctx)?;
     let candidates = candidates(bytes, label, &gpu)?;
-    first_that_loads(rank(ctx, &gpu, label, &candidates, options)?, |parts| {
-        let needs_link = parts[0].is_relocatable(label)?;
-        let parts = if needs_link { parts } else { &parts[..1] };
-        let Contents { mut kernels, fixed_blocks } = read_parts(parts, label)?;
-        // Each part has its own copy of a template instance.
-        kernels.sort_by(|a, b| a.symbol().cmp(b.symbol()));
-        kernels.dedup_by(|a, b| a.symbol() == b.symbol());
-        for typed in known {
-            if let Ok(index) = kernels.binary_search_by_key(&typed.symbol(), KernelInfo::symbol) {
-                kernels[index] = (*typed).clone();
-            }
+    let groups = rank(ctx, &gpu, label, &candidates, options)?;
+    first_that_loads(groups, |mut group| {
+        let first = group.first();
+        let needs_link = first.is_relocatable(label)?;
+        if !needs_link {
+            // Finished images cannot be combined, so only the first is loaded.
+            group.members.truncate(1);
         }
-        let payload = if needs_link { link(ctx, label, parts, options)? } else { parts[0].payload(&gpu, label)? };
-        let catalog = Catalog::of_kernels(label.to_owned(), kernels).into();
-        let mut loaded = Loaded::new(ctx, gpu, catalog, (parts[0].image, payload), options)?;
+        let Contents { kernels, fixed_blocks } = read_contents(&group, label)?;
+        let kernels = merge_kernels(kernels, typed_kernels);
+        let payload = if needs_link { link(ctx, label, &group, options)? } else { first.payload(&gpu, label)? };
+
+        let catalog = Arc::new(Catalog::of_kernels(label.to_owned(), kernels));
+        let mut loaded = LoadedModule::new(ctx, gpu, catalog, first.image, payload, options)?;
         loaded.fixed_blocks = fixed_blocks;
         Ok(loaded)
     })
 }
 
-/// If none loads, the error is that of the best.
-fn first_that_loads(
-    ranked: Vec<Vec<&Candidate<'_>>>,
-    load: impl Fn(&[&Candidate<'_>]) -> Result<Loaded>,
-) -> Result<Loaded> {
-    let mut first = None;
-    for parts in ranked {
-        match load(&parts) {
-            Err(error) if error.driver_code().is_some_and(|code| WORTH_THE_NEXT_IMAGE.contains(&code)) => {
-                first.get_or_insert(error);
-            }
-            result => return result,
+/// Lists each of `kernels` once, with the description from `typed_kernels` where that has one.
+fn merge_kernels(mut kernels: Vec<KernelInfo>, typed_kernels: &[&KernelInfo]) -> Vec<KernelInfo> {
+    // Each image has its own copy of a template instance.
+    kernels.sort_by(|one, other| one.symbol().cmp(other.symbol()));
+    kernels.dedup_by(|one, other| one.symbol() == other.symbol());
+    for &typed in typed_kernels {
+        if let Ok(index) = kernels.binary_search_by_key(&typed.symbol(), KernelInfo::symbol) {
+            kernels[index] = typed.clone();
         }
     }
-    Err(first.expect("a ranking is never empty"))
+    kernels
 }
 
-fn link(ctx: &Arc<CudaContext>, label: &str, parts: &[&Candidate<'_>], options: LoadOptions) -> Result<Payload> {
+/// Tries the groups in order. If none loads, the error is that of the best.
+fn first_that_loads<'a>(
+    groups: Vec<ImageGroup<'a>>,
+    load: impl Fn(ImageGroup<'a>) -> Result<LoadedModule>,
+) -> Result<LoadedModule> {
+    let mut first_error = None;
+    for group in groups {
+        let error = match load(group) {
+            Ok(loaded) => return Ok(loaded),
+            Err(error) => error,
+        };
+        if !is_image_error(&error) {
+            return Err(error);
+        }
+        if first_error.is_none() {
+            first_error = Some(error);
+        }
+    }
+    Err(first_error.expect("a ranking is never empty"))
+}
+
+fn is_image_error(error: &Error) -> bool {
+    error.driver_code().is_some_and(|code| IMAGE_ERRORS.contains(&ResultCode(code)))
+}
+
+/// Links a group of relocatable images into one cubin.
+fn link(ctx: &Arc<CudaContext>, label: &str, group: &ImageGroup<'_>, options: LoadOptions) -> Result<Payload> {
     let mut linker = Linker::with_options(ctx, options)?;
-    linker.add_parts(label, parts, JitOptions::default())?;
-    Ok(Payload::new(FileKind::Cubin, &[linker.complete()?.cubin()]))
+    linker.add_group(label, group, JitOptions::default())?;
+    let linked = linker.complete()?;
+    Ok(Payload::new(FileKind::Cubin, &[linked.cubin()]))
 }

@@ -1,9 +1,12 @@
-//! Loaded code.
+//! A module: the code that the driver has loaded into a context.
+//!
+//! [`LoadedModule`] gives one image to the driver, and holds the module that comes back. [`Module`] is what users see
+//! of it. It also keeps the context alive, and finds kernels and variables by name.
 
 use super::{Catalog, FixedBlock, LoadOptions, Payload, RawOptions};
-use crate::context::Gpu;
+use crate::context::{Gpu, bind_for_drop};
 use crate::error::{Error, Result};
-use crate::function::Resolved;
+use crate::function::ResolvedKernel;
 use crate::global::Access;
 use crate::{DeviceType, Function, Global, Kernel, Signature};
 use cuda_image::{EntryKind, Image, KernelInfo};
@@ -16,20 +19,35 @@ use std::sync::{Arc, OnceLock};
 /// An image that is loaded in a context. Clones and handles share it, and keep the context alive.
 ///
 /// An embedded bundle's module is unloaded with its context, and any other with its last handle.
+///
+/// ```no_run
+/// use cuda_rt::{Kernel, LoadOptions, Module, MutPtr};
+///
+/// // The file has `__global__ void fill(unsigned n, float *out)`.
+/// fn load_fill() -> cuda_rt::Result<Kernel<(u32, MutPtr<f32>)>> {
+///     let ctx = cuda_rt::context(0)?;
+///     let module = Module::from_path(&ctx, "plugin.fatbin", LoadOptions::new())?;
+///     println!("loaded the {}", module.image());
+///
+///     // The kernel keeps the module loaded.
+///     module.kernel("fill")
+/// }
+/// ```
 #[derive(Clone)]
 pub struct Module {
     ctx: Arc<CudaContext>,
-    pub(crate) loaded: Arc<Loaded>,
+    pub(crate) loaded: Arc<LoadedModule>,
 }
 
-pub struct Loaded {
+/// What all the clones of a [`Module`] share. A bundle's does not keep its context alive, so the bundle can keep it.
+pub struct LoadedModule {
     pub raw: CUmodule,
     pub gpu: Gpu,
     pub image: Image,
     pub options: LoadOptions,
     pub catalog: Arc<Catalog>,
     /// In the catalog's order.
-    pub functions: Vec<OnceLock<Resolved>>,
+    pub functions: Vec<OnceLock<ResolvedKernel>>,
     /// By the kernel's symbol.
     pub fixed_blocks: HashMap<String, FixedBlock>,
     /// The context to unload it from, unless it stays as long as its context does.
@@ -39,17 +57,18 @@ pub struct Loaded {
 }
 
 // SAFETY: the driver's handles may be used from any thread that has made their context current.
-unsafe impl Send for Loaded {}
+unsafe impl Send for LoadedModule {}
 // SAFETY: the driver's calls are thread-safe.
-unsafe impl Sync for Loaded {}
+unsafe impl Sync for LoadedModule {}
 
-impl Loaded {
+impl LoadedModule {
     /// The context must be current, and the payload checked.
     pub fn new(
         ctx: &CudaContext,
         gpu: Gpu,
         catalog: Arc<Catalog>,
-        (image, payload): (Image, Payload),
+        image: Image,
+        payload: Payload,
         options: LoadOptions,
     ) -> Result<Self> {
         let mut jit = match image.kind {
@@ -57,10 +76,12 @@ impl Loaded {
             _ => RawOptions::with_logs(options.jit)?,
         };
         let mut raw = std::ptr::null_mut();
-        let (count, keys, values) = jit.parts();
+        let arrays = jit.arrays();
         // SAFETY: the payload is whole and aligned, and the options outlive the call.
-        let code = unsafe { (gpu.driver.cuModuleLoadDataEx)(&mut raw, payload.as_ptr(), count, keys, values) };
-        if code.0 != 0 {
+        let code = unsafe {
+            (gpu.driver.cuModuleLoadDataEx)(&mut raw, payload.as_ptr(), arrays.count, arrays.keys, arrays.values)
+        };
+        if !code.is_success() {
             let action = format!("load the {image} of {} on {}", catalog.label, gpu.describe(ctx));
             return Err(Error::from_code(code.0, action).with_log(jit.error_log()));
         }
@@ -70,11 +91,10 @@ impl Loaded {
     }
 }
 
-impl Drop for Loaded {
+impl Drop for LoadedModule {
     fn drop(&mut self) {
         if let Some(ctx) = &self.unload_from {
-            // Binding takes an error that cudarc has put off. It is put back for the next call to report.
-            ctx.record_err(ctx.check_err().and(ctx.bind_to_thread()));
+            bind_for_drop(ctx);
             // SAFETY: the context is alive, and no handle is left. The driver waits for kernels that still run.
             let _ = unsafe { (self.gpu.driver.cuModuleUnload)(self.raw) };
         }
@@ -83,26 +103,28 @@ impl Drop for Loaded {
 
 impl Module {
     #[inline]
-    pub(crate) fn new(ctx: Arc<CudaContext>, loaded: Arc<Loaded>) -> Self {
+    pub(crate) fn new(ctx: Arc<CudaContext>, loaded: Arc<LoadedModule>) -> Self {
         Self { ctx, loaded }
     }
 
     /// A module that is unloaded with its last handle.
-    pub(crate) fn owning(ctx: &Arc<CudaContext>, mut loaded: Loaded) -> Self {
+    pub(crate) fn owning(ctx: &Arc<CudaContext>, mut loaded: LoadedModule) -> Self {
         loaded.unload_from = Some(ctx.clone());
         Self::new(ctx.clone(), loaded.into())
     }
 
     /// Loads a fatbin, a cubin or PTX. It is checked first, since the driver would read past a truncated one.
     pub fn from_bytes(ctx: &Arc<CudaContext>, bytes: &[u8], options: LoadOptions) -> Result<Self> {
-        Ok(Self::owning(ctx, super::foreign(ctx, "the given bytes", bytes, &[], options.with_environment())?))
+        let loaded = super::bytes(ctx, "the given bytes", bytes, &[], options.with_environment())?;
+        Ok(Self::owning(ctx, loaded))
     }
 
     /// Like [`from_bytes`](Self::from_bytes), from a file.
     pub fn from_path(ctx: &Arc<CudaContext>, path: impl AsRef<Path>, options: LoadOptions) -> Result<Self> {
         let label = path.as_ref().display().to_string();
         let bytes = std::fs::read(path).map_err(Error::unreadable(&label))?;
-        Ok(Self::owning(ctx, super::foreign(ctx, &label, &bytes, &[], options.with_environment())?))
+        let loaded = super::bytes(ctx, &label, &bytes, &[], options.with_environment())?;
+        Ok(Self::owning(ctx, loaded))
     }
 
     /// The context that it is loaded in.
@@ -128,7 +150,8 @@ impl Module {
 
     /// Like [`Bundle::kernel`](crate::Bundle::kernel), in this module.
     pub fn kernel<S: Signature>(&self, name: &str) -> Result<Kernel<S>> {
-        Function::resolve(self.clone(), self.loaded.catalog.find::<S>(name)?, None).map(Kernel::new)
+        let index = self.loaded.catalog.find::<S>(name)?;
+        Function::resolve(self.clone(), index, None).map(Kernel::new)
     }
 
     /// The `__device__` or `__constant__` variable with this symbol. Only its size is checked against `T`.

@@ -1,12 +1,9 @@
-//! Options for loading, and for the driver's compiler and linker.
+//! The options that a user can give for loading, and for the driver's compiler and linker.
+//!
+//! They are plain values that are built by chaining setters. The `rank` module reads the strategy, and `raw_options`
+//! turns the rest into the driver's form.
 
-use crate::error::{Result, bail};
-use cuda_image::{Arch, FallbackStrategy, Suffix};
-use cudarc::driver::sys::CUjit_option::{self, *};
-use std::ffi::{CStr, c_void};
-use std::time::Duration;
-
-const LOG_BYTES: usize = 1 << 16;
+use cuda_image::{Arch, FallbackStrategy};
 
 /// How to choose an image and, if it is PTX, compile it.
 ///
@@ -39,18 +36,22 @@ impl LoadOptions {
         Self { jit, ..self }
     }
 
-    /// The driver cannot apply its own variables to an image that we chose.
+    /// Lets the driver's environment variables override the strategy. It cannot apply them to an image that we chose.
     pub(crate) fn with_environment(self) -> Self {
-        let is_set =
-            |names: [&str; 2]| names.iter().find_map(|name| std::env::var(name).ok()).is_some_and(|v| v.trim() == "1");
-        if is_set(["CUDA_FORCE_PTX_JIT", "CUDA_FORCE_JIT"]) {
+        if is_enabled("CUDA_FORCE_PTX_JIT", "CUDA_FORCE_JIT") {
             self.strategy(FallbackStrategy::PtxOnly)
-        } else if is_set(["CUDA_DISABLE_PTX_JIT", "CUDA_DISABLE_JIT"]) {
+        } else if is_enabled("CUDA_DISABLE_PTX_JIT", "CUDA_DISABLE_JIT") {
             self.strategy(FallbackStrategy::BinaryOnly)
         } else {
             self
         }
     }
+}
+
+/// Whether the environment variable `name` is 1. `alias` is read only if `name` is not set.
+fn is_enabled(name: &str, alias: &str) -> bool {
+    let value = std::env::var(name).or_else(|_| std::env::var(alias));
+    value.is_ok_and(|value| value.trim() == "1")
 }
 
 /// How hard the driver's compiler optimises.
@@ -84,16 +85,17 @@ pub enum CacheMode {
 #[non_exhaustive]
 #[must_use]
 pub struct JitOptions {
-    max_registers: Option<u32>,
-    threads_per_block: Option<u32>,
-    opt_level: Option<OptLevel>,
+    pub(super) max_registers: Option<u32>,
+    pub(super) threads_per_block: Option<u32>,
+    pub(super) opt_level: Option<OptLevel>,
     pub(crate) target: Option<Arch>,
-    debug_info: Option<bool>,
-    line_info: Option<bool>,
-    cache_mode: Option<CacheMode>,
-    verbose: Option<bool>,
+    pub(super) debug_info: Option<bool>,
+    pub(super) line_info: Option<bool>,
+    pub(super) cache_mode: Option<CacheMode>,
+    pub(super) verbose: Option<bool>,
 }
 
+/// Defines a setter for each option, with the name of its field.
 macro_rules! setters {
     ($($(#[$doc:meta])* $name:ident($value:ident: $ty:ty);)*) => {$(
         $(#[$doc])*
@@ -126,90 +128,5 @@ impl JitOptions {
         cache_mode(mode: CacheMode);
         /// Makes the info log list what each kernel uses.
         verbose(enable: bool);
-    }
-}
-
-/// The arrays that the driver takes. It writes to them for as long as a link lasts, and they never move.
-pub struct RawOptions {
-    keys: Vec<u32>,
-    values: Vec<*mut c_void>,
-    /// The info log, then the error log.
-    logs: Vec<u8>,
-}
-
-impl RawOptions {
-    pub fn new(jit: JitOptions) -> Result<Self> {
-        if jit.target.is_some() && jit.threads_per_block.is_some() {
-            bail!(InvalidInput, "the driver does not take `target` together with `threads_per_block`; drop one");
-        }
-        let target = jit.target.map(|arch| match arch.suffix() {
-            Suffix::Specific => arch.number() + 0x10000,
-            Suffix::Family => arch.number() + 0x20000,
-            _ => arch.number(),
-        });
-        let mut raw = Self { keys: Vec::new(), values: Vec::new(), logs: Vec::new() };
-        for (key, value) in [
-            (CU_JIT_MAX_REGISTERS, jit.max_registers),
-            (CU_JIT_THREADS_PER_BLOCK, jit.threads_per_block),
-            (CU_JIT_OPTIMIZATION_LEVEL, jit.opt_level.map(|level| level as u32)),
-            (CU_JIT_TARGET, target),
-            (CU_JIT_GENERATE_DEBUG_INFO, jit.debug_info.map(u32::from)),
-            (CU_JIT_GENERATE_LINE_INFO, jit.line_info.map(u32::from)),
-            (CU_JIT_CACHE_MODE, jit.cache_mode.map(|mode| mode as u32)),
-            (CU_JIT_LOG_VERBOSE, jit.verbose.map(u32::from)),
-        ] {
-            value.into_iter().for_each(|value| raw.push(key, std::ptr::without_provenance_mut(value as usize)));
-        }
-        Ok(raw)
-    }
-
-    /// With room for the logs and the wall time.
-    pub fn with_logs(jit: JitOptions) -> Result<Self> {
-        Self::with_logs_of(LOG_BYTES, jit)
-    }
-
-    /// For a cubin, of which the driver has a few lines to say at most. Full-sized logs would slow its load.
-    pub fn with_short_logs(jit: JitOptions) -> Result<Self> {
-        Self::with_logs_of(1024, jit)
-    }
-
-    fn with_logs_of(bytes: usize, jit: JitOptions) -> Result<Self> {
-        let mut raw = Self { logs: vec![0; 2 * bytes], ..Self::new(jit)? };
-        // The last byte of each log stays a NUL.
-        let (logs, size) = (raw.logs.as_mut_ptr(), std::ptr::without_provenance_mut(bytes - 1));
-        raw.push(CU_JIT_INFO_LOG_BUFFER, logs.cast());
-        raw.push(CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, size);
-        raw.push(CU_JIT_ERROR_LOG_BUFFER, logs.wrapping_add(bytes).cast());
-        raw.push(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, size);
-        raw.push(CU_JIT_WALL_TIME, std::ptr::null_mut());
-        Ok(raw)
-    }
-
-    fn push(&mut self, key: CUjit_option, value: *mut c_void) {
-        self.keys.push(key as u32);
-        self.values.push(value);
-    }
-
-    pub fn parts(&mut self) -> (u32, *mut u32, *mut *mut c_void) {
-        (self.keys.len() as u32, self.keys.as_mut_ptr(), self.values.as_mut_ptr())
-    }
-
-    fn log(&self, start: usize) -> String {
-        let text = CStr::from_bytes_until_nul(self.logs.get(start..).unwrap_or_default()).unwrap_or_default();
-        text.to_string_lossy().trim_end().to_owned()
-    }
-
-    pub fn info_log(&self) -> String {
-        self.log(0)
-    }
-
-    pub fn error_log(&self) -> String {
-        self.log(self.logs.len() / 2)
-    }
-
-    /// The driver writes milliseconds, as a `float`, over the option's value.
-    pub fn wall_time(&self) -> Option<Duration> {
-        let slot = self.values[self.keys.iter().position(|&key| key == CU_JIT_WALL_TIME as u32)?];
-        Duration::try_from_secs_f32(f32::from_bits(slot.addr() as u32) / 1000.0).ok()
     }
 }

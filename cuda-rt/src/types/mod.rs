@@ -1,4 +1,8 @@
-//! The Rust types that stand for C++ types.
+//! The Rust types that stand for C++ types, and the traits that say which stands for which.
+//!
+//! A type that implements [`DeviceType`] describes itself in two ways. Its [`Shape`] is compared with a kernel's
+//! parameter, and its [`Values`] check the bytes that are read from a variable. [`Element`] says which buffers can be
+//! passed for a pointer.
 
 mod float;
 mod pointer;
@@ -84,6 +88,7 @@ interchangeable! {
     isize, i64;
 }
 
+/// Implements [`DeviceType`] for each Rust type, as the variant of [`Scalar`] that follows it.
 macro_rules! scalars {
     ($($ty:ty => $scalar:ident,)*) => {$(
         // SAFETY: this is the Rust type of that scalar.
@@ -95,8 +100,20 @@ macro_rules! scalars {
 use scalars;
 
 scalars! {
-    i8 => I8, u8 => U8, i16 => I16, u16 => U16, i32 => I32, u32 => U32, i64 => I64, u64 => U64,
-    i128 => I128, u128 => U128, isize => Isize, usize => Usize, f32 => F32, f64 => F64,
+    i8 => I8,
+    u8 => U8,
+    i16 => I16,
+    u16 => U16,
+    i32 => I32,
+    u32 => U32,
+    i64 => I64,
+    u64 => U64,
+    i128 => I128,
+    u128 => U128,
+    isize => Isize,
+    usize => Usize,
+    f32 => F32,
+    f64 => F64,
 }
 
 // SAFETY: this is the Rust type of that scalar, and a value is checked when it is read.

@@ -1,20 +1,23 @@
-//! Device addresses.
+//! The Rust types that stand for C++ pointers into device memory.
+//!
+//! A [`ConstPtr`] or [`MutPtr`] is made from a raw address or a cudarc buffer. It holds only the 64-bit address, so it
+//! can be passed to a kernel or stored in a struct's field.
 
 use super::{DeviceType, Element, Shape};
 use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceRepr, ValidAsZeroBits};
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
 
 /// C++'s `void`, and a type that is only declared. A pointer to it takes a buffer of anything.
 // It has no size so that what holds for every sized type can be implemented for it separately.
 pub struct Void(#[expect(dead_code, reason = "it only makes the type unsized")] [u8]);
 
+/// Defines a pointer type, with the variant of [`Shape`] that describes it.
 macro_rules! pointer {
     ($(#[$doc:meta])* $name:ident, $shape:ident) => {
         $(#[$doc])*
         ///
-        /// As a value it is a bare address: for a struct's field, for a null or in-place argument, or for memory that is
-        /// not cudarc's. It does not keep the memory alive, and a launch does not order work on it across streams.
+        /// As a value it is a bare address: for a struct's field, for a null or in-place argument, or for memory that
+        /// is not cudarc's. It does not keep the memory alive, and a launch does not order work on it across streams.
         #[repr(transparent)]
         pub struct $name<T: ?Sized>(u64, PhantomData<fn(&T)>);
 
@@ -98,8 +101,10 @@ pointer! {
 impl<T: ?Sized> ConstPtr<T> {
     /// The address of a cudarc buffer or view. Taking it changes none of the buffer's events.
     pub fn to<E: Element<T>>(buffer: &impl DevicePtr<E>) -> Self {
+        let (address, guard) = buffer.device_ptr(buffer.stream());
         // Dropping cudarc's guard would record the read event anew, and so hide a read on another stream.
-        Self::from_raw(ManuallyDrop::new(buffer.device_ptr(buffer.stream())).0)
+        std::mem::forget(guard);
+        Self::from_raw(address)
     }
 }
 
@@ -107,7 +112,10 @@ impl<T: ?Sized> MutPtr<T> {
     /// The address of a cudarc buffer or view. Taking it changes none of the buffer's events.
     pub fn to<E: Element<T>>(buffer: &mut impl DevicePtrMut<E>) -> Self {
         let stream = buffer.stream().clone();
-        Self::from_raw(ManuallyDrop::new(buffer.device_ptr_mut(&stream)).0)
+        let (address, guard) = buffer.device_ptr_mut(&stream);
+        // Dropping cudarc's guard would record the write event anew.
+        std::mem::forget(guard);
+        Self::from_raw(address)
     }
 }
 

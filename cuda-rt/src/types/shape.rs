@@ -1,4 +1,7 @@
-//! Comparing Rust types with the compiled code's.
+//! Compares Rust types with the types of the compiled code, at run time.
+//!
+//! A [`Shape`] describes a Rust type, and a [`Type`] describes a kernel's parameter. Given one of each, or two `Type`s,
+//! the functions here say whether an argument of the one can be passed for the other.
 
 use cuda_image::{Scalar, Type};
 use std::fmt;
@@ -52,14 +55,16 @@ impl Shape {
             (Self::MutPointer(own), Type::MutPointer(other)) => own.fits(other),
             (Self::Array(own, len), Type::Array(other, other_len)) => len as u64 == *other_len && own.fits(other),
             (Self::Record { name: own, size, align, .. }, Type::Named { name, .. }) => {
-                own.is_none_or(|own| own == name) && (size as u64, align as u64) == (ty.size(), ty.align())
+                let same_name = own.is_none_or(|own| own == name);
+                let same_layout = size as u64 == ty.size() && align as u64 == ty.align();
+                same_name && same_layout
             }
             _ => false,
         }
     }
 }
 
-/// Whether two accounts of one parameter agree, as far as both go.
+/// Whether two descriptions of one parameter agree, in all that both of them know.
 pub fn agree(one: &Type, other: &Type) -> bool {
     match (one, other) {
         (Type::Void, _) | (_, Type::Void) => true,

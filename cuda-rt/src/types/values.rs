@@ -1,4 +1,7 @@
-//! Which bytes are a valid value of a Rust type. Device memory can hold any, so what is read from it is checked.
+//! Checks that bytes from the device are a valid value of a Rust type.
+//!
+//! Device memory can hold any bytes, but a `bool`, for one, may not. A type's [`Values`] take the bytes that were read
+//! from a variable, and either accept them or say what is [`Invalid`].
 
 /// The valid values of a type.
 #[derive(Clone, Copy)]
@@ -25,7 +28,9 @@ pub enum Values {
 /// Why bytes cannot be taken for a value.
 #[derive(PartialEq, Eq, Debug)]
 pub enum Invalid {
+    /// The `bool` at this offset is neither 0 nor 1.
     Bool { offset: usize, byte: u8 },
+    /// The value has an imported type, with this name, whose bytes cannot be checked.
     Unknown(&'static str),
 }
 
@@ -43,14 +48,28 @@ impl Values {
     /// Checks the value that starts at `offset` in `bytes`.
     pub(crate) fn check(&self, bytes: &[u8], offset: usize) -> Result<(), Invalid> {
         match *self {
-            Self::Bool if bytes[offset] > 1 => Err(Invalid::Bool { offset, byte: bytes[offset] }),
-            Self::Unknown(name) => Err(Invalid::Unknown(name)),
-            Self::Array { element, stride, len } if !element.is_any() => {
-                (0..len).try_for_each(|index| element.check(bytes, offset + index * stride))
+            Self::Any => {}
+            Self::Bool => {
+                let byte = bytes[offset];
+                if byte > 1 {
+                    return Err(Invalid::Bool { offset, byte });
+                }
             }
-            Self::Fields(fields) => fields.iter().try_for_each(|(at, values)| values.check(bytes, offset + at)),
-            Self::Any | Self::Bool | Self::Array { .. } => Ok(()),
+            Self::Array { element, stride, len } => {
+                if !element.is_any() {
+                    for index in 0..len {
+                        element.check(bytes, offset + index * stride)?;
+                    }
+                }
+            }
+            Self::Fields(fields) => {
+                for (field_offset, values) in fields {
+                    values.check(bytes, offset + field_offset)?;
+                }
+            }
+            Self::Unknown(name) => return Err(Invalid::Unknown(name)),
         }
+        Ok(())
     }
 }
 

@@ -1,0 +1,37 @@
+//! Copies code into the form in which the driver reads it.
+//!
+//! The bytes of a fatbin, cubin, PTX, host object or static library come in, at any address. A [`Payload`] comes out,
+//! which owns an aligned and terminated copy of them.
+
+use cuda_image::FileKind;
+use std::ffi::c_void;
+
+/// Bytes as the driver wants them: aligned to 8, and followed by a NUL.
+pub struct Payload {
+    pub kind: FileKind,
+    /// The length to tell the driver. For PTX it includes the NUL.
+    pub len: usize,
+    words: Vec<u64>,
+}
+
+impl Payload {
+    /// Copies the slices, one after the other.
+    pub fn new(kind: FileKind, slices: &[&[u8]]) -> Self {
+        let total_bytes: usize = slices.iter().map(|slice| slice.len()).sum();
+        // The extra word leaves at least one zero byte at the end.
+        let mut words = vec![0u64; total_bytes / size_of::<u64>() + 1];
+        let start = words.as_mut_ptr().cast::<u8>();
+        let mut offset = 0;
+        for slice in slices {
+            // SAFETY: the words have more bytes than all the slices, and any bytes are valid for them.
+            unsafe { start.add(offset).copy_from_nonoverlapping(slice.as_ptr(), slice.len()) };
+            offset += slice.len();
+        }
+        let len = if kind == FileKind::Ptx { total_bytes + 1 } else { total_bytes };
+        Self { kind, len, words }
+    }
+
+    pub fn as_ptr(&self) -> *const c_void {
+        self.words.as_ptr().cast()
+    }
+}
