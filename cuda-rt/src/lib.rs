@@ -11,7 +11,8 @@
 //! fn run(math: &Bundle) -> cuda_rt::Result<Vec<f32>> {
 //!     let ctx = cuda_rt::context(0)?;
 //!     let stream = ctx.default_stream();
-//!     let (x, mut y) = (stream.clone_htod(&[1.0f32; 64])?, stream.alloc_zeros::<f32>(64)?);
+//!     let x = stream.clone_htod(&[1.0f32; 64])?;
+//!     let mut y = stream.alloc_zeros::<f32>(64)?;
 //!     let saxpy = math.kernel::<(usize, f32, ConstPtr<f32>, MutPtr<f32>)>(&ctx, "saxpy")?;
 //!     // SAFETY: both buffers hold the 64 elements that the kernel touches.
 //!     unsafe { saxpy.launch(&stream, LaunchConfig::elements(64), (64, 2.0, &x, &mut y))? };
@@ -43,8 +44,11 @@ pub use load::{CacheMode, JitOptions, LoadOptions, Module, OptLevel};
 pub use types::{Bf16, ConstPtr, DeviceType, Element, F8E4M3, F8E5M2, F16, MutPtr, Signature, Untyped, Void};
 
 pub use cuda_image::{self, FallbackStrategy};
-pub use cuda_macros::cuda_kernel;
 pub use cudarc;
+
+// The examples of the two macros need a built bundle, which this crate's doctests lack. The tests crate compiles them.
+#[cfg_attr(not(doctest), doc = include_str!("cuda_kernel.md"))]
+pub use cuda_macros::cuda_kernel;
 
 /// Embeds a bundle that the build script compiled.
 ///
@@ -56,6 +60,8 @@ pub use cudarc;
 /// | `include_fatbin!("math")` | the `&'static` [`Bundle`] |
 ///
 /// However often a bundle is named, its bytes are in the binary once and it is one module in each context.
+///
+#[cfg_attr(not(doctest), doc = include_str!("include_fatbin.md"))]
 #[macro_export]
 macro_rules! include_fatbin {
     ($($input:tt)*) => {
@@ -76,7 +82,8 @@ pub mod __private {
     pub use cudarc::driver::{CudaStream, DeviceRepr, ValidAsZeroBits};
 }
 
-/// What these locks guard is whole between any two statements, so poisoning has nothing to protect.
+/// Takes a lock even if it is poisoned. What this crate's locks guard is whole between any two statements, so poisoning
+/// has nothing to protect.
 fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
     result.unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -1,4 +1,4 @@
-//! Compiles the examples in the manual, and those in the manual of each earlier release.
+//! Compiles the examples in the manual, those of the two macros, and those in the manual of each earlier release.
 
 macro_rules! pages {
     ($($name:ident $path:literal)*) => {$(
@@ -17,6 +17,11 @@ pages! {
     migrating "../../docs/migrating.md"
     shipping "../../docs/shipping.md"
     types "../../docs/types.md"
+}
+
+pages! {
+    cuda_kernel_example "../../cuda-rt/src/cuda_kernel.md"
+    include_fatbin_example "../../cuda-rt/src/include_fatbin.md"
 }
 
 pages! {
