@@ -25,7 +25,7 @@ pub struct Pointer<'a> {
 pub fn as_pointer(ty: &Type) -> Option<Pointer<'_>> {
     match ty {
         Type::Reference(reference) => {
-            let pointee = match &*reference.elem {
+            let pointee = match ungrouped(&reference.elem) {
                 Type::Slice(slice) => &slice.elem,
                 other => other,
             };

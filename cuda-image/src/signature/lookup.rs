@@ -74,14 +74,25 @@ fn canonical_name(name: &str) -> String {
     let mut rest = name.trim().trim_start_matches("void ").trim_start_matches("::");
     let mut tokens = Vec::new();
     let mut const_is_pending = false;
+    // How many brackets are open, now and where the pending `const` stood.
+    let mut depth = 0;
+    let mut const_depth = 0;
     while let Some(token) = first_token(rest) {
         rest = rest[token.len()..].trim_start();
         let previous = tokens.last().copied();
         match token {
             // `const float*` becomes `float const*`.
-            "const" if matches!(previous, Some("(" | "," | "<")) => const_is_pending = true,
+            "const" if matches!(previous, Some("(" | "," | "<")) => {
+                const_is_pending = true;
+                const_depth = depth;
+            }
             "*" | "&" if const_is_pending => {
                 tokens.extend(["const", token]);
+                const_is_pending = false;
+            }
+            // A parameter that is itself `const` is no other type, and its `const` must not reach the next pointer.
+            "," | ")" | ">" if const_is_pending && depth == const_depth => {
+                tokens.push(token);
                 const_is_pending = false;
             }
             "int" if matches!(previous, Some("unsigned" | "long" | "short")) => {}
@@ -95,6 +106,11 @@ fn canonical_name(name: &str) -> String {
                 tokens.push(number.trim_end_matches(['u', 'U', 'l', 'L']));
             }
             _ => tokens.push(token),
+        }
+        match token {
+            "(" | "<" => depth += 1,
+            ")" | ">" => depth -= 1,
+            _ => {}
         }
     }
     tokens.join(" ")
@@ -122,4 +138,10 @@ fn drop_trailing_cast(tokens: &mut Vec<&str>) {
     if let Some(opening) = tokens.iter().rposition(|&token| token == "(") {
         tokens.truncate(opening);
     }
+}
+
+#[test]
+fn a_const_moves_only_to_its_own_pointer() {
+    assert_eq!(canonical_name("f(const int, float*)"), canonical_name("f(int, float*)"));
+    assert_eq!(canonical_name("f(const Pair<int, char>*)"), canonical_name("f(Pair<int, char> const*)"));
 }

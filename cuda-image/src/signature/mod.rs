@@ -100,7 +100,7 @@ impl KernelInfo {
     #[doc(hidden)]
     pub fn layout_id(&self, param: usize) -> Option<u64> {
         let id = *self.layout_ids.get(param)?;
-        match self.params[param].ty.leaf() {
+        match self.params.get(param)?.ty.leaf() {
             Type::Named { .. } => Some(id),
             _ => None,
         }

@@ -12,7 +12,7 @@ use crate::product::device::ArchCode;
 use crate::stage::interface::{self, Interface, is_users_variable};
 use conflict::{Place, differs};
 use cuda_image::__private::manifest::{Kernel, Manifest, Resources, Variable};
-use cuda_image::__private::{demangle, kernel_info, list, untyped_kernel};
+use cuda_image::__private::{KernelFacts, demangle, kernel_info, list, untyped_kernel};
 use cuda_image::{Arch, CompiledKernel, Cubin, EntryKind, Param, Ptx, Scalar, Type};
 use std::collections::{BTreeMap, BTreeSet};
 use types::BundleTypes;
@@ -59,9 +59,14 @@ pub fn describe(reports: &[ArchCode], relocatable: bool) -> Result<Description> 
     kernels.sort_by(|a, b| a.declared.signature.cmp(&b.declared.signature));
     let aliased: Vec<_> = kernels.iter().map(|merged| merged.declared.alias.is_some()).collect();
     for Merged { declared, archs, unbuilt, resources, .. } in kernels {
-        let names = (demangle(&declared.symbol).name, declared.signature);
-        let info =
-            kernel_info(names, declared.symbol, declared.params, (Vec::from_iter(archs), Vec::from_iter(unbuilt)));
+        let info = kernel_info(KernelFacts {
+            name: demangle(&declared.symbol).name,
+            signature: declared.signature,
+            symbol: declared.symbol,
+            params: declared.params,
+            archs: archs.into_iter().collect(),
+            unbuilt_archs: unbuilt.into_iter().collect(),
+        });
         manifest.kernels.push(Kernel { path: Vec::from_iter(declared.alias), info, resources });
     }
     manifest.variables = variables.into_values().map(|(_, variable)| variable).filter(|v| v.ty != Type::Void).collect();
