@@ -1,6 +1,5 @@
-//! What we say to Cargo.
+//! The `cargo::` lines that a build script prints: directives, warnings and errors. Each is printed once in a process.
 
-use crate::base::env;
 use crate::base::error::{Error, Result, bail};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -61,14 +60,7 @@ fn each_line(key: &str, message: &str) -> String {
     message.split(['\n', '\r']).filter(|line| !line.is_empty()).map(|line| format!("cargo::{key}={line}\n")).collect()
 }
 
-/// Ends the process if the build failed.
-pub fn exit_on_error(result: Result<()>) {
-    let Err(error) = result else { return };
-    if env::in_build_script() {
-        // `cargo::error` fails the build. A failing status too would make Cargo repeat all our output.
-        print!("{}", each_line("error", &error.to_string()));
-        std::process::exit(0);
-    }
-    eprintln!("error: {error}");
-    std::process::exit(1);
+/// Makes Cargo fail the build with `message`, once the script has ended.
+pub fn fail(message: &str) {
+    print!("{}", each_line("error", message));
 }

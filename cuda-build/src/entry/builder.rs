@@ -1,7 +1,7 @@
 //! The builder: options, and the calls that start a build.
 
-use crate::base::cargo;
 use crate::base::error::Error;
+use crate::entry::exit::exit_on_error;
 use crate::plan::{self, Compression, FastCompile, Settings, Source};
 use crate::product::{bundle, library};
 use std::path::Path;
@@ -139,7 +139,7 @@ impl Build {
     /// It writes `<name>.fatbin`, a `<name>.<arch>.fatbin` for each architecture, and `<name>.manifest.json`.
     /// On failure it shows the error as Cargo shows errors, and ends the process.
     pub fn compile(&self, name: &str) {
-        cargo::exit_on_error(self.try_compile(name));
+        exit_on_error(self.try_compile(name));
     }
 
     /// Like [`compile`](Self::compile), returning the error.
@@ -151,7 +151,7 @@ impl Build {
     ///
     /// On failure it shows the error as Cargo shows errors, and ends the process.
     pub fn compile_each(&self) {
-        cargo::exit_on_error(self.try_compile_each());
+        exit_on_error(self.try_compile_each());
     }
 
     /// Like [`compile_each`](Self::compile_each), returning the error.
@@ -163,7 +163,7 @@ impl Build {
     ///
     /// On failure it shows the error as Cargo shows errors, and ends the process.
     pub fn compile_static(&self, name: &str) {
-        cargo::exit_on_error(self.try_compile_static(name));
+        exit_on_error(self.try_compile_static(name));
     }
 
     /// Like [`compile_static`](Self::compile_static), returning the error.

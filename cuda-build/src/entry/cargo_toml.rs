@@ -2,6 +2,7 @@
 
 use crate::base::error::{Error, Result, bail};
 use crate::base::{cargo, env, watch};
+use crate::entry::exit::exit_on_error;
 use crate::plan::{self, Compression, FastCompile, InputKind, Settings, Source, SourceOptions};
 use crate::product::{bundle, library};
 use cuda_image::__private::did_you_mean;
@@ -38,7 +39,7 @@ const BUNDLE_KEYS: [&str; 14] = [
 ///
 /// The keys are the options of [`Build`](crate::Build). On failure it shows the error as Cargo shows errors, and ends the process.
 pub fn compile_manifest() {
-    cargo::exit_on_error(try_compile_manifest());
+    exit_on_error(try_compile_manifest());
 }
 
 /// Like [`compile_manifest`], returning the error.

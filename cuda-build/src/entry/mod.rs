@@ -4,3 +4,4 @@ pub mod builder;
 pub mod cargo_toml;
 #[cfg(feature = "cli")]
 pub mod cli;
+mod exit;

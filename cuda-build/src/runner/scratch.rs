@@ -24,7 +24,7 @@ impl Scratch {
                 entries.filter(is_stale).for_each(|entry| drop(fs::remove_dir_all(entry.path())));
             }
         });
-        // nvcc puts its working folder in a shell command, within double quotes.
+        // A compiler may put its working folder in a shell command, within double quotes.
         let is_safe = |folder: &PathBuf| !folder.to_string_lossy().contains(['`', '$', '"']);
         let parent = [out_dir.to_owned(), std::env::temp_dir()].into_iter().find(is_safe).unwrap_or("/tmp".into());
         Workspace::create(parent.join(format!("{PREFIX}{}", unique_name()))).map(Self)
