@@ -9,6 +9,7 @@ macro_rules! pages {
 
 pages! {
     readme "../../README.md"
+    architecture "../../docs/architecture.md"
     cache "../../docs/cache.md"
     configuration "../../docs/configuration.md"
     image_selection "../../docs/image-selection.md"
