@@ -1,5 +1,8 @@
 //! Skips code generation when an edit did not change what a file compiles to.
 //!
+//! A preprocessed text comes in. If its code would be the same as last time, the last compile's outputs go out, with
+//! the current declarations and warnings.
+//!
 //! The text is compared with the one compiled last, in two of the front end's own forms. The lowered C is cheap, but
 //! leaves things out: it spells `__int128` as `long long`, for one. So the unoptimised IR must be the same too, and any
 //! failure on the way means that the file is compiled.
@@ -59,8 +62,10 @@ impl<'a> History<'a> {
             other => other?,
         };
         let lowered_before = last.outputs.take(LOWERED_FILE)?;
-        if without_positions(&now.lowered).ne(without_positions(&lowered_before)) || !self.has_same_ir(&last.text, text)
-        {
+        if without_positions(&now.lowered).ne(without_positions(&lowered_before)) {
+            return Ok(None);
+        }
+        if !self.has_same_ir(&last.text, text) {
             return Ok(None);
         }
         let files = [(CODE_FILE, code), (LOWERED_FILE, now.lowered), (STUBS_FILE, now.stubs)];
@@ -97,11 +102,14 @@ fn raw_strings(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     const MAX_DELIMITER: usize = 16;
     memmem::find_iter(text, b"R\"").filter_map(|at| {
         let rest = &text[at + 2..];
-        let delimiter = &rest[..rest.iter().take(MAX_DELIMITER + 1).position(|&byte| byte == b'(')?];
-        Some(&rest[..memmem::find(rest, &[b")", delimiter, b"\""].concat())?])
+        let delimiter_len = rest.iter().take(MAX_DELIMITER + 1).position(|&byte| byte == b'(')?;
+        let closing = [b")", &rest[..delimiter_len], b"\""].concat();
+        let end = memmem::find(rest, &closing)?;
+        Some(&rest[..end])
     })
 }
 
+/// The trimmed lines that are neither empty nor line markers.
 fn code_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     let lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
     lines.filter(|line| !line.starts_with(b"# ") && !line.starts_with(b"#line") && !line.is_empty())
@@ -137,10 +145,17 @@ fn literal_len(code: &[u8]) -> usize {
     code.len().min(at + 1)
 }
 
+/// The code without the digits in names that start with `__`, which are the compiler's own.
 fn without_numbers(code: &[u8]) -> Vec<u8> {
-    let words = code.split_inclusive(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_');
-    let bytes = words.flat_map(|word| word.iter().filter(|byte| !(word.starts_with(b"__") && byte.is_ascii_digit())));
-    bytes.copied().collect()
+    let mut out = Vec::with_capacity(code.len());
+    for word in code.split_inclusive(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_') {
+        if word.starts_with(b"__") {
+            out.extend(word.iter().filter(|byte| !byte.is_ascii_digit()));
+        } else {
+            out.extend_from_slice(word);
+        }
+    }
+    out
 }
 
 #[test]

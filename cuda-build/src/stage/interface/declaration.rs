@@ -1,10 +1,13 @@
-//! One C declaration: a type and a name.
+//! Parses one C declaration, such as a parameter, a field or a typedef.
+//!
+//! Its tokens come in, with the typedefs seen so far, and a [`Declaration`] goes out: a name and a type.
 
 use super::tokens::{PREFIX, bracketed, integer, is_word};
 use cuda_image::__private::{demangle, parse_type};
 use cuda_image::{MAX_TYPE_DEPTH, Scalar, Type};
 use std::collections::HashMap;
 
+/// The words that do not change a layout.
 const IGNORED: &str = "typedef static extern volatile register __restrict__ __restrict __device__ __constant__ \
                        __managed__ __var_used__ __grid_constant__ __extension__";
 
@@ -25,6 +28,15 @@ pub struct Scope {
     pub short_long: bool,
 }
 
+/// The part of a declaration before its declarator, such as `const unsigned int`.
+struct Specifiers<'t, 'a> {
+    ty: Type,
+    constant: bool,
+    /// The tokens that follow.
+    declarator: &'t [&'a str],
+}
+
+/// What a declarator puts around the type of the specifiers.
 enum Layer {
     Pointer { constant: bool },
     Array(u64),
@@ -42,7 +54,7 @@ fn depth(ty: &Type) -> usize {
 fn skip_qualifiers<'t, 'a>(mut tokens: &'t [&'a str], constant: &mut bool) -> Option<&'t [&'a str]> {
     loop {
         tokens = match tokens {
-            ["__attribute__" | "__declspec" | "__align__", rest @ ..] => bracketed(rest)?.1,
+            ["__attribute__" | "__declspec" | "__align__", rest @ ..] => bracketed(rest)?.after,
             ["const", rest @ ..] => {
                 *constant = true;
                 rest
@@ -64,23 +76,30 @@ fn tagged(tag: &str) -> Type {
 impl Scope {
     /// The declaration, or `None` if any of it is not understood.
     pub fn parse(&self, tokens: &[&str]) -> Option<Declaration> {
-        let (mut ty, mut constant, rest) = self.specifiers(tokens)?;
+        let Specifiers { mut ty, mut constant, declarator } = self.specifiers(tokens)?;
         let mut layers = Vec::new();
-        let name = declarator(rest, &mut layers, MAX_TYPE_DEPTH.checked_sub(depth(&ty))?)?;
+        let depth_left = MAX_TYPE_DEPTH.checked_sub(depth(&ty))?;
+        let name = read_declarator(declarator, &mut layers, depth_left)?;
         if depth(&ty) + layers.len() > MAX_TYPE_DEPTH {
             return None;
         }
         for layer in layers {
-            (ty, constant) = match layer {
-                Layer::Pointer { constant: own } => (ty.pointer(constant), own),
-                Layer::Array(len) => (Type::Array(Box::new(ty), len), constant),
-                Layer::Function => (Type::Void, true),
-            };
+            match layer {
+                Layer::Pointer { constant: is_const_pointer } => {
+                    ty = ty.pointer(constant);
+                    constant = is_const_pointer;
+                }
+                Layer::Array(len) => ty = Type::Array(Box::new(ty), len),
+                Layer::Function => {
+                    ty = Type::Void;
+                    constant = true;
+                }
+            }
         }
         Some(Declaration { name: name.to_owned(), ty, constant })
     }
 
-    fn specifiers<'t, 'a>(&self, tokens: &'t [&'a str]) -> Option<(Type, bool, &'t [&'a str])> {
+    fn specifiers<'t, 'a>(&self, tokens: &'t [&'a str]) -> Option<Specifiers<'t, 'a>> {
         let mut constant = false;
         let (ty, rest) = match skip_qualifiers(tokens, &mut constant)? {
             ["struct" | "union" | "enum", tag, rest @ ..] if is_word(tag) => (tagged(tag), rest),
@@ -94,22 +113,32 @@ impl Scope {
                 (parse_type(name), rest)
             }
             tokens => {
-                let is_integer =
-                    |word: &&&str| matches!(**word, "signed" | "unsigned" | "char" | "short" | "int" | "long");
-                let (words, rest) = tokens.split_at(tokens.iter().take_while(is_integer).count());
-                let base = match words.iter().filter(|word| **word == "long").count() {
-                    _ if words.is_empty() || rest.first() == Some(&"double") => return None,
-                    _ if words.contains(&"char") => "char",
-                    _ if words.contains(&"short") => "short",
-                    0 => "int",
-                    1 if self.short_long => "int",
-                    _ => "long",
-                };
-                (parse_type(&format!("{}{base}", if words.contains(&"unsigned") { "unsigned " } else { "" })), rest)
+                let len = tokens.iter().take_while(|word| is_integer_keyword(word)).count();
+                let (words, rest) = tokens.split_at(len);
+                if words.is_empty() || rest.first() == Some(&"double") {
+                    return None;
+                }
+                (self.integer_type(words), rest)
             }
         };
-        let rest = skip_qualifiers(rest, &mut constant)?;
-        Some((ty, constant, rest))
+        let declarator = skip_qualifiers(rest, &mut constant)?;
+        Some(Specifiers { ty, constant, declarator })
+    }
+
+    /// The type that keywords such as `unsigned long long` stand for.
+    fn integer_type(&self, words: &[&str]) -> Type {
+        let longs = words.iter().filter(|word| **word == "long").count();
+        let base = if words.contains(&"char") {
+            "char"
+        } else if words.contains(&"short") {
+            "short"
+        } else if longs == 0 || (longs == 1 && self.short_long) {
+            "int"
+        } else {
+            "long"
+        };
+        let sign = if words.contains(&"unsigned") { "unsigned " } else { "" };
+        parse_type(&format!("{sign}{base}"))
     }
 
     pub fn add_typedef(&mut self, mut typedef: Declaration) {
@@ -125,6 +154,10 @@ impl Scope {
     }
 }
 
+fn is_integer_keyword(word: &str) -> bool {
+    matches!(word, "signed" | "unsigned" | "char" | "short" | "int" | "long")
+}
+
 /// Whether this template instance could have been spelled with `size_t` as well as with `uint64_t`. The compiler keeps
 /// whichever it met first, which must not show in the API.
 pub fn may_be_respelled(name: &str) -> bool {
@@ -132,28 +165,50 @@ pub fn may_be_respelled(name: &str) -> bool {
 }
 
 /// Appends the layers around the base type, innermost first, and returns the name.
-fn declarator<'a>(mut tokens: &[&'a str], layers: &mut Vec<Layer>, depth: usize) -> Option<&'a str> {
+fn read_declarator<'a>(mut tokens: &[&'a str], layers: &mut Vec<Layer>, depth_left: usize) -> Option<&'a str> {
     while let ["*", rest @ ..] = tokens {
         let mut constant = false;
         tokens = skip_qualifiers(rest, &mut constant)?;
         layers.push(Layer::Pointer { constant });
     }
-    let (mut name, mut nested) = ("", None);
+
+    let mut name = "";
+    let mut nested = None;
     match tokens {
-        ["__val_param", "(", wrapped, ")", rest @ ..] => (name, tokens) = (wrapped, rest),
-        ["(", "*", ..] => (nested, tokens) = bracketed(tokens).map(|(inside, rest)| (Some(inside), rest))?,
-        [word, rest @ ..] if is_word(word) && *word != "__attribute__" => (name, tokens) = (word, rest),
+        ["__val_param", "(", wrapped, ")", rest @ ..] => {
+            name = wrapped;
+            tokens = rest;
+        }
+        ["(", "*", ..] => {
+            let group = bracketed(tokens)?;
+            nested = Some(group.inside);
+            tokens = group.after;
+        }
+        [word, rest @ ..] if is_word(word) && *word != "__attribute__" => {
+            name = word;
+            tokens = rest;
+        }
         _ => {}
     }
-    let suffixes = layers.len();
+
+    let first_suffix = layers.len();
     while let [open @ ("[" | "("), ..] = tokens {
-        let inside;
-        (inside, tokens) = bracketed(tokens)?;
-        layers.push(if *open == "(" { Layer::Function } else { Layer::Array(integer(inside)?.try_into().ok()?) });
+        let suffix = bracketed(tokens)?;
+        tokens = suffix.after;
+        if *open == "(" {
+            layers.push(Layer::Function);
+        } else {
+            let len = integer(suffix.inside)?.try_into().ok()?;
+            layers.push(Layer::Array(len));
+        }
     }
-    layers[suffixes..].reverse();
+    layers[first_suffix..].reverse();
+
     if !skip_qualifiers(tokens, &mut false)?.is_empty() {
         return None;
     }
-    nested.map_or(Some(name), |nested| declarator(nested, layers, depth.checked_sub(1)?))
+    match nested {
+        Some(nested) => read_declarator(nested, layers, depth_left.checked_sub(1)?),
+        None => Some(name),
+    }
 }

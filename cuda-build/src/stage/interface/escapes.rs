@@ -1,4 +1,7 @@
-//! Letters outside ASCII in names. The front end writes `é` as `_u00e9`, which is also a name that a user can write.
+//! Restores the letters outside ASCII in names.
+//!
+//! The front end writes `é` as `_u00e9`, which is also a name that a user can write. A name from the lowered C comes
+//! in, and the name that the source has goes out.
 
 use memchr::memmem;
 
@@ -13,13 +16,16 @@ impl Escapes<'_> {
     /// `name` with the real letters in each of its words.
     pub fn undo(self, name: &str) -> String {
         let is_in_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
-        let word = |piece: &str| {
+        let mut real = String::new();
+        for piece in name.split_inclusive(|c| !is_in_word(c)) {
             let word = piece.trim_end_matches(|c| !is_in_word(c));
-            let letters = with_letters(word);
-            let is_written_so = letters == word || memmem::find(self.text, word.as_bytes()).is_some();
-            if is_written_so { piece.to_owned() } else { letters + &piece[word.len()..] }
-        };
-        name.split_inclusive(|c| !is_in_word(c)).map(word).collect()
+            let separator = &piece[word.len()..];
+            let unescaped = with_letters(word);
+            let is_written_so = unescaped == word || memmem::find(self.text, word.as_bytes()).is_some();
+            real += if is_written_so { word } else { &unescaped };
+            real += separator;
+        }
+        real
     }
 }
 

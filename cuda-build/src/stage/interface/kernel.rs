@@ -1,4 +1,7 @@
-//! A kernel's parameters, from the lowered C, the kernel's mangled name and the probe.
+//! Describes a kernel and its parameters.
+//!
+//! Three accounts come in: the declaration in the lowered C, the kernel's mangled name, and the probe's answers. A
+//! [`Kernel`] goes out. The leaf of a parameter is what is left of its type under all pointers and arrays.
 
 use super::escapes::Escapes;
 use super::lowered::{self, Definitions};
@@ -86,8 +89,9 @@ impl<'a> Declared<'a> {
         let number = match (self.candidate(index, &probe.definitions, probe.escapes), &mangled) {
             (Some(candidate), _) => match probe.leaf(&candidate) {
                 Some(leaf) => true_number(scalar, leaf),
+                None if has_pointer(declared) => None,
                 // The cubin vouches for the parameter's own size.
-                None => Some(scalar).filter(|_| !has_pointer(declared)),
+                None => Some(scalar),
             },
             (None, Some(Type::Scalar(wide @ (Scalar::I128 | Scalar::U128)))) => Some(*wide),
             (None, Some(Type::Named { name, .. })) if name.contains("__vector") => None,
@@ -116,8 +120,8 @@ impl<'a> Declared<'a> {
             let name = parameter_name(&declared.name, index);
             let real_name = probe.escapes.undo(&name);
             let leaf = self.leaf(index, &declared.ty, probe, types);
-            let mut ty =
-                types.complete(&declared.ty, leaf, || format!("`{real_name}` of the kernel `{}`", demangled.name));
+            let subject = || format!("`{real_name}` of the kernel `{}`", demangled.name);
+            let mut ty = types.complete(&declared.ty, leaf, subject);
             if ty != ty.fixed_width() && is_template_dependent(symbol, &demangled, index) {
                 ty = ty.fixed_width();
             }
@@ -136,14 +140,16 @@ impl<'a> Declared<'a> {
 
 /// Replaces the compiler's own names: `__T4` for none, and `__2_54425_59_rest` for a member of a pack.
 fn parameter_name(declared: &str, index: usize) -> String {
-    match declared.strip_prefix("__") {
-        Some(rest) if rest.starts_with(|c: char| c.is_ascii_digit()) => {
-            format!("{}{index}", rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_'))
+    if let Some(rest) = declared.strip_prefix("__") {
+        if rest.starts_with(|c: char| c.is_ascii_digit()) {
+            let pack = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '_');
+            return format!("{pack}{index}");
         }
-        Some(rest) if rest.strip_prefix('T').is_some_and(|n| n.parse::<u64>().is_ok()) => format!("arg{index}"),
-        _ if declared.is_empty() => format!("arg{index}"),
-        _ => declared.to_owned(),
+        if rest.strip_prefix('T').is_some_and(|number| number.parse::<u64>().is_ok()) {
+            return format!("arg{index}");
+        }
     }
+    if declared.is_empty() { format!("arg{index}") } else { declared.to_owned() }
 }
 
 /// Whether a 64-bit integer parameter gets its type from a template argument.
@@ -151,17 +157,28 @@ fn parameter_name(declared: &str, index: usize) -> String {
 /// Each `long` in the symbol is swapped for `long long` in turn. If that changes both the template arguments and this
 /// parameter, the one follows from the other.
 fn is_template_dependent(symbol: &str, demangled: &Demangled, index: usize) -> bool {
+    if !demangled.name.contains('<') {
+        return false;
+    }
     let param = |demangled: &Demangled| demangled.params.as_ref()?.get(index).cloned();
     let own = param(demangled);
-    let is_tied_to = |(at, code): (usize, &str)| {
-        let other = ["l", "m", "x", "y"]
-            .iter()
-            .zip(["x", "y", "l", "m"])
-            .find(|(from, _)| **from == code)
-            .map_or(code, |pair| pair.1);
-        let swapped = demangle(&[&symbol[..at], other, &symbol[at + 1..]].concat());
-        swapped.params.is_some() && swapped.name != demangled.name && param(&swapped) != own
-    };
     let is_builtin = own.as_ref().is_some_and(|text| matches!(parse_type(text).leaf(), Type::Scalar(_)));
-    demangled.name.contains('<') && (!is_builtin || symbol.match_indices(['l', 'm', 'x', 'y']).any(is_tied_to))
+    if !is_builtin {
+        return true;
+    }
+    symbol.match_indices(['l', 'm', 'x', 'y']).any(|(at, code)| {
+        let swapped = demangle(&[&symbol[..at], other_long(code), &symbol[at + 1..]].concat());
+        swapped.params.is_some() && swapped.name != demangled.name && param(&swapped) != own
+    })
+}
+
+/// Swaps the mangled codes of `long` and `long long`, signed or unsigned.
+fn other_long(code: &str) -> &str {
+    match code {
+        "l" => "x",
+        "m" => "y",
+        "x" => "l",
+        "y" => "m",
+        _ => code,
+    }
 }

@@ -1,4 +1,6 @@
-//! The declarations in the front end's lowered C.
+//! Reads the declarations in the lowered C, which is the plain C that nvcc's front end makes of a source.
+//!
+//! The text comes in, and a [`Lowered`] goes out: the kernels, the variables, and the definitions of types.
 //!
 //! The format is not documented, so nothing here is trusted alone: layouts come from a [probe](super::probe), and
 //! parameter sizes are checked against the cubin.
@@ -67,7 +69,16 @@ pub struct Enumerator {
     pub value: i128,
 }
 
+/// A member's name in the lowered C, taken apart.
+struct MemberName<'a> {
+    /// Empty if the member is a whole base class.
+    own: &'a str,
+    /// The mangled names of the base classes that it is in.
+    bases: Vec<&'a str>,
+}
+
 impl Lowered {
+    /// Reads `text`. With `short_long`, `long` has 32 bits.
     pub fn parse(text: &str, short_long: bool) -> Self {
         let mut scope = Scope { typedefs: HashMap::new(), short_long };
         let mut lowered = Self::default();
@@ -87,11 +98,11 @@ impl Lowered {
             ["typedef", ..] => scope.add_typedef(scope.parse(tokens)?),
             ["enum" | "struct" | "union", tag, ..] if tag.contains(PREFIX) => {}
             ["enum", tag, body @ ..] if is_word(tag) => {
-                self.definitions.enums.insert(tag.to_string(), enumerators(bracketed(body)?.0));
+                self.definitions.enums.insert(tag.to_string(), enumerators(bracketed(body)?.inside));
             }
             [keyword @ ("struct" | "union"), tag, body @ ..] if matches!(body.first(), None | Some(&"{")) => {
                 self.definitions.declare(tag);
-                let members = bracketed(body)?.0;
+                let members = bracketed(body)?.inside;
                 let record = match *keyword {
                     "union" => Record { partial: true, ..Record::default() },
                     _ => self.definitions.read_struct(tag, members, scope),
@@ -117,7 +128,11 @@ impl Definitions {
     }
 
     fn declare(&mut self, tag: &str) {
-        self.base_prefixes.insert(tag.strip_prefix("_Z").map_or_else(|| format!("{}{tag}", tag.len()), str::to_owned));
+        let base_prefix = match tag.strip_prefix("_Z") {
+            Some(mangled) => mangled.to_owned(),
+            None => format!("{}{tag}", tag.len()),
+        };
+        self.base_prefixes.insert(base_prefix);
         self.classes.insert(demangle(tag).name);
     }
 
@@ -126,47 +141,59 @@ impl Definitions {
         let is_respelled = may_be_respelled(&demangle(tag).name);
         for member in split(members, ";") {
             let Some(mut field) = scope.parse(member) else {
-                let is_bit_field_or_anonymous = member.contains(&":") || member.contains(&"{");
-                if !is_bit_field_or_anonymous {
-                    record.left_out.extend(last_name(member).map(|name| self.without_bases(name).0.to_owned()));
-                }
-                record.has_untyped_part |= member.starts_with(&["struct", "{"]);
-                record.partial = true;
+                self.leave_out(&mut record, member);
                 continue;
             };
-            let (own_name, bases) = self.without_bases(&field.name);
-            if is_respelled || bases.iter().any(|base| may_be_respelled(&demangle(&format!("_Z{base}")).name)) {
+            let name = self.member_name(&field.name);
+            let is_respelled_base = |base: &&str| may_be_respelled(&demangle(&format!("_Z{base}")).name);
+            if is_respelled || name.bases.iter().any(is_respelled_base) {
                 field.ty = field.ty.fixed_width();
             }
-            field.name = own_name.to_owned();
-
-            let starts_with_one_of = |prefixes: &[&str]| prefixes.iter().any(|prefix| field.name.starts_with(prefix));
-            let base = match &field.ty {
-                Type::Named { name: tag, .. } if field.name.is_empty() => self.records.get(tag),
-                _ => None,
-            };
-            match base {
-                Some(base) => {
-                    record.partial |= base.partial;
-                    record.has_untyped_part |= base.has_untyped_part;
-                    record.left_out.extend(base.left_out.iter().cloned());
-                    base.fields.iter().for_each(|field| record.add(field.clone()));
-                }
-                None if starts_with_one_of(&["__nv_no_debug_dummy", "__dummy"]) => {}
-                None if field.name.is_empty() || starts_with_one_of(&["__vptr", "__v_", "__b_"]) => {
-                    record.has_untyped_part |= starts_with_one_of(&["__v_"]);
-                    record.partial = true
-                }
-                None => record.add(field),
-            }
+            field.name = name.own.to_owned();
+            self.add_member(&mut record, field);
         }
         record
+    }
+
+    /// Notes in `record` a member that is not understood.
+    fn leave_out(&self, record: &mut Record, member: &[&str]) {
+        let is_bit_field_or_anonymous = member.contains(&":") || member.contains(&"{");
+        if !is_bit_field_or_anonymous && let Some(name) = last_name(member) {
+            record.left_out.insert(self.member_name(name).own.to_owned());
+        }
+        record.has_untyped_part |= member.starts_with(&["struct", "{"]);
+        record.partial = true;
+    }
+
+    /// Adds a member to `record`: a base class, something of the compiler's own, or a plain field.
+    fn add_member(&self, record: &mut Record, member: Declaration) {
+        if member.name.is_empty()
+            && let Type::Named { name: tag, .. } = &member.ty
+            && let Some(base) = self.records.get(tag)
+        {
+            record.inherit(base);
+            return;
+        }
+        let name = &member.name;
+        let is_padding = name.starts_with("__nv_no_debug_dummy") || name.starts_with("__dummy");
+        if is_padding {
+            return;
+        }
+        let is_virtual_base = name.starts_with("__v_");
+        let is_unknown_base = name.is_empty() || name.starts_with("__b_");
+        let is_vtable_pointer = name.starts_with("__vptr");
+        if is_virtual_base || is_unknown_base || is_vtable_pointer {
+            record.has_untyped_part |= is_virtual_base;
+            record.partial = true;
+        } else {
+            record.add(member);
+        }
     }
 
     /// A member's own name, and the base classes that it is in.
     ///
     /// A base class is a member `__b_<class>` or, where its padding is reused, members `__b_<class>_<field>`.
-    fn without_bases<'n>(&self, mut name: &'n str) -> (&'n str, Vec<&str>) {
+    fn member_name<'a>(&'a self, mut name: &'a str) -> MemberName<'a> {
         let mut bases = Vec::new();
         while let Some(rest) = name.strip_prefix("__b_")
             && let Some(class) = self.base_prefixes.iter().rfind(|class| rest.starts_with(class.as_str()))
@@ -175,7 +202,7 @@ impl Definitions {
             let own = &rest[class.len()..];
             name = own.strip_prefix('_').unwrap_or(own);
         }
-        (name, bases)
+        MemberName { own: name, bases }
     }
 
     /// The definition of a struct or union. The built-in vectors are used without one.
@@ -185,6 +212,16 @@ impl Definitions {
 }
 
 impl Record {
+    /// Adds all that a base class has.
+    fn inherit(&mut self, base: &Record) {
+        self.partial |= base.partial;
+        self.has_untyped_part |= base.has_untyped_part;
+        self.left_out.extend(base.left_out.iter().cloned());
+        for field in &base.fields {
+            self.add(field.clone());
+        }
+    }
+
     /// Adds a field, which hides a base's field of the same name.
     fn add(&mut self, field: Declaration) {
         if let Some(hidden) = self.fields.iter().position(|earlier| earlier.name == field.name) {
@@ -195,23 +232,33 @@ impl Record {
     }
 }
 
+/// The definition of one of CUDA's vector types, such as `float4`.
 fn built_in_vector(name: &str) -> Option<Record> {
     let vector = if name == "dim3" { "uint3" } else { name.trim_end_matches("_16a").trim_end_matches("_32a") };
     let (element, lanes) = vector.split_at_checked(vector.len().checked_sub(1)?)?;
-    let element = element.strip_prefix('u').map_or(element.to_owned(), |signed| format!("unsigned {signed}"));
-    let ty = Some(parse_type(&element.replace("longlong", "long"))).filter(|ty| matches!(ty, Type::Scalar(_)))?;
+    let element = match element.strip_prefix('u') {
+        Some(signed) => format!("unsigned {signed}"),
+        None => element.to_owned(),
+    };
+    let ty = parse_type(&element.replace("longlong", "long"));
+    if !matches!(ty, Type::Scalar(_)) {
+        return None;
+    }
+    let lanes: usize = lanes.parse().ok()?;
     let field = |name: &&str| Declaration { name: name.to_string(), ty: ty.clone(), constant: false };
-    let fields = ["x", "y", "z", "w"].get(..lanes.parse().ok()?)?.iter().map(field).collect();
+    let fields = ["x", "y", "z", "w"].get(..lanes)?.iter().map(field).collect();
     Some(Record { fields, ..Record::default() })
 }
 
 /// The name in a declaration that is not understood.
 fn last_name<'a>(tokens: &[&'a str]) -> Option<&'a str> {
-    tokens.iter().copied().take_while(|token| !matches!(*token, "[" | "__attribute__")).filter(|t| is_word(t)).last()
+    let before_suffixes = tokens.iter().copied().take_while(|token| !matches!(*token, "[" | "__attribute__"));
+    before_suffixes.filter(|token| is_word(token)).last()
 }
 
 fn variable(tokens: &[&str], scope: &Scope) -> Option<Variable> {
-    let (head, value) = tokens.split_at(tokens.iter().position(|token| *token == "=").unwrap_or(tokens.len()));
+    let equals_sign = tokens.iter().position(|token| *token == "=").unwrap_or(tokens.len());
+    let (head, initialiser) = tokens.split_at(equals_sign);
     if head.contains(&"extern") {
         return None;
     }
@@ -221,35 +268,51 @@ fn variable(tokens: &[&str], scope: &Scope) -> Option<Variable> {
         None if head.contains(&"(") => return None,
         None => Declaration { name: last_name(head)?.to_owned(), ty: Type::Void, constant: false },
     };
-    let keeps_value = declaration.name.starts_with(PREFIX);
-    let value = value.iter().skip(1).filter(|_| keeps_value).map(|token| token.to_string()).collect();
+    let mut value = Vec::new();
+    if declaration.name.starts_with(PREFIX) {
+        value.extend(initialiser.iter().skip(1).map(|token| token.to_string()));
+    }
     Some(Variable { declaration, value })
 }
 
 fn enumerators(body: &[&str]) -> Vec<Enumerator> {
-    let mut next = Some(0i128);
-    let enumerator = |tokens: &[&str]| {
-        let value = if tokens.len() > 1 { integer(&tokens[1..]) } else { next };
-        next = value.map(|value| value.wrapping_add(1));
-        Some(Enumerator { name: demangle(tokens[0]).name.rsplit("::").next()?.to_owned(), value: value? })
-    };
-    split(body, ",").into_iter().filter_map(enumerator).collect()
+    let mut enumerators = Vec::new();
+    let mut implicit_value = Some(0i128);
+    for tokens in split(body, ",") {
+        let value = if tokens.len() > 1 { integer(&tokens[1..]) } else { implicit_value };
+        implicit_value = value.map(|value| value.wrapping_add(1));
+        let qualified = demangle(tokens[0]).name;
+        if let Some(name) = qualified.rsplit("::").next()
+            && let Some(value) = value
+        {
+            enumerators.push(Enumerator { name: name.to_owned(), value });
+        }
+    }
+    enumerators
 }
 
 fn kernel(tokens: &[&str], scope: &Scope) -> Option<Kernel> {
-    let head = &tokens[tokens.iter().position(|token| *token == "__global__")?..];
-    let name = head.windows(3).position(|window| window[0] == "void" && window[2] == "(")? + 1;
-    if !is_word(head[name]) {
+    let start = tokens.iter().position(|token| *token == "__global__")?;
+    let head = &tokens[start..];
+    let name_at = head.windows(3).position(|window| window[0] == "void" && window[2] == "(")? + 1;
+    let symbol = head[name_at];
+    if !is_word(symbol) {
         return None;
     }
-    let params = split(bracketed(&head[name + 1..])?.0, ",").into_iter().filter(|param| *param != ["void"]);
-    let params = params.map(|param| Parameter { declaration: scope.parse(param), spelling: spelling(param) }).collect();
-    Some(Kernel { symbol: head[name].to_owned(), params })
+    let param_list = bracketed(&head[name_at + 1..])?.inside;
+    let mut params = Vec::new();
+    for param in split(param_list, ",") {
+        if param != ["void"] {
+            params.push(Parameter { declaration: scope.parse(param), spelling: spelling(param) });
+        }
+    }
+    Some(Kernel { symbol: symbol.to_owned(), params })
 }
 
 /// A parameter as its author would write it.
 fn spelling(tokens: &[&str]) -> String {
-    let (mut text, mut rest) = (String::new(), tokens);
+    let mut text = String::new();
+    let mut rest = tokens;
     while let [token, tail @ ..] = rest {
         rest = tail;
         let word = match (*token, tail) {
@@ -261,9 +324,8 @@ fn spelling(tokens: &[&str]) -> String {
             ("__nv_bool", _) => "bool".to_owned(),
             _ => demangle(token).name,
         };
-        if text.ends_with(|c: char| c.is_alphanumeric() || matches!(c, '_' | '>' | '}'))
-            && !matches!(*token, ")" | "[" | "]")
-        {
+        let follows_name = text.ends_with(|c: char| c.is_alphanumeric() || matches!(c, '_' | '>' | '}'));
+        if follows_name && !matches!(*token, ")" | "[" | "]") {
             text.push(' ');
         }
         text += &word;

@@ -1,4 +1,7 @@
-//! The interface stage: the front end's lowered C comes in, and the kernels, variables and types of one text go out.
+//! Finds the kernels, variables and types that a source declares, so that Rust can be generated for them.
+//!
+//! The input is the lowered C: the plain C into which nvcc's front end translates the source. The output is an
+//! [`Interface`].
 //!
 //! [`lowered`] reads the declarations, [`probe`] has the compiler confirm them, and [`types`] joins the two accounts.
 
@@ -33,6 +36,8 @@ use variable::{describe_variable, variable_candidate};
 /// The most warnings about types that one source gives. A library's templates can give hundreds.
 const MAX_WARNINGS: usize = 20;
 
+/// What one source declares.
+///
 /// Everywhere in it, the name of a [`Type::Named`] is a tag: a key of `types`.
 pub struct Interface {
     /// The file, for messages.
@@ -47,8 +52,9 @@ impl Interface {
     pub fn read(front_end: &FrontEnd<'_>, declarations: &Declarations) -> Result<Self> {
         let source = front_end.text.unit.input.label.clone();
         let escapes = Escapes { text: front_end.text.bytes()? };
+        let msvc = front_end.tools.toolkit.host.msvc;
         let Lowered { kernels, variables, definitions } =
-            Lowered::parse(&String::from_utf8_lossy(&declarations.lowered), front_end.tools.toolkit.host.msvc);
+            Lowered::parse(&String::from_utf8_lossy(&declarations.lowered), msvc);
         let stubs = kernel::stubs_of_unmangled(&String::from_utf8_lossy(&declarations.stubs), &kernels);
         let declared: Vec<_> = kernels.iter().map(|kernel| Declared::new(kernel, &stubs)).collect();
         let variables = variables.into_values().map(|variable| variable.declaration);
@@ -62,18 +68,26 @@ impl Interface {
         let mut kernels: Vec<_> = declared.iter().map(|kernel| kernel.describe(&probe, &mut types)).collect();
         name_instances(front_end, &probe, &mut kernels)?;
         let variables = variables.iter().map(|variable| describe_variable(variable, &probe, &mut types)).collect();
-        let types::Finished { definitions, mut warnings } = types.finish();
+        let finished = types.finish();
 
-        if warnings.len() > MAX_WARNINGS {
-            let more = warnings.drain(MAX_WARNINGS..).count();
-            warnings.push(format!("{more} more types and pointers are untyped in part"));
-        }
-        let mut warnings: Vec<_> = warnings.iter().map(|warning| format!("in {source}, {warning}")).collect();
-        if let Some(error) = &probe.failure {
-            warnings.insert(0, format!("the structs of {source} are untyped: {error}"));
-        }
-        Ok(Self { source, kernels, variables, types: definitions, warnings })
+        let warnings = source_warnings(&source, finished.warnings, &probe);
+        Ok(Self { source, kernels, variables, types: finished.definitions, warnings })
     }
+}
+
+/// The warnings that the user sees for one source: why the probe failed, if it did, and the first of `type_warnings`.
+fn source_warnings(source: &str, mut type_warnings: Vec<String>, probe: &Probe<'_>) -> Vec<String> {
+    if type_warnings.len() > MAX_WARNINGS {
+        let more = type_warnings.len() - MAX_WARNINGS;
+        type_warnings.truncate(MAX_WARNINGS);
+        type_warnings.push(format!("{more} more types and pointers are untyped in part"));
+    }
+    let mut warnings = Vec::new();
+    if let Some(error) = &probe.failure {
+        warnings.push(format!("the structs of {source} are untyped: {error}"));
+    }
+    warnings.extend(type_warnings.iter().map(|warning| format!("in {source}, {warning}")));
+    warnings
 }
 
 /// Gives the kernels that `instantiate` asks for their names.

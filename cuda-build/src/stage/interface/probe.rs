@@ -1,5 +1,8 @@
 //! Has nvcc itself vouch for each type, field and pointee.
 //!
+//! The types of a source's parameters and variables come in as [`Candidate`]s. A [`Probe`] goes out, which holds the
+//! compiler's answers about them and about every type that they lead to.
+//!
 //! The lowered C cannot be trusted for them: it spells `__int128` as `long long`, hides some enums, and leaves out
 //! structs that are only pointed to. So [questions](super::question) are appended to the source, in passes that generate
 //! no code. A pass can show the fields of a struct that was only pointed to, which the next one asks about.
@@ -30,9 +33,16 @@ pub struct Candidate {
 
 /// How far the questions about a [`Candidate`] have come.
 enum Progress<'a> {
-    Vouched(&'a Spelling, &'a Leaf),
+    Vouched { spelling: &'a Spelling, leaf: &'a Leaf },
     ToAsk(&'a Spelling),
     Unreachable,
+}
+
+/// What came of asking a question.
+enum Reply {
+    Answered(Answer),
+    /// The compiler refused it, or its answer is not understood.
+    Refused,
 }
 
 /// A type that a [walk](Probe::walk) has yet to look at.
@@ -51,8 +61,8 @@ pub struct Probe<'a> {
     pub past_limit: HashSet<String>,
     /// Why the questions ended early, if the compiler failed on something other than one of them.
     pub failure: Option<Error>,
-    /// `None` for a question that the compiler refused.
-    answers: HashMap<Question, Option<Answer>>,
+    /// Every question that has been asked.
+    answers: HashMap<Question, Reply>,
     /// The spelling that is known to lead to each tag.
     spellings: HashMap<String, Spelling>,
 }
@@ -94,8 +104,8 @@ impl<'a> Probe<'a> {
             Ok(declarations) => {
                 let lowered = Lowered::parse(&String::from_utf8_lossy(&declarations.lowered), msvc);
                 for (index, question) in questions.into_iter().enumerate() {
-                    let answer = question.answer(index, &lowered);
-                    self.answers.insert(question, answer);
+                    let reply = question.answer(index, &lowered).map_or(Reply::Refused, Reply::Answered);
+                    self.answers.insert(question, reply);
                 }
                 self.definitions.extend(lowered.definitions);
             }
@@ -105,7 +115,7 @@ impl<'a> Probe<'a> {
                 if refused.is_empty() {
                     self.failure = Some(error);
                 }
-                self.answers.extend(refused.into_iter().map(|question| (question.clone(), None)));
+                self.answers.extend(refused.into_iter().map(|question| (question.clone(), Reply::Refused)));
             }
             Err(error) => return Err(error),
         }
@@ -122,7 +132,7 @@ impl<'a> Probe<'a> {
         let mut pointees = 0;
         while let Some(Visit { candidate, level, is_pointee }) = queue.pop_front() {
             let (spelling, is_vouched) = match self.progress(&candidate) {
-                Progress::Vouched(spelling, _) => (spelling.clone(), true),
+                Progress::Vouched { spelling, .. } => (spelling.clone(), true),
                 Progress::ToAsk(spelling) => (spelling.clone(), false),
                 Progress::Unreachable => continue,
             };
@@ -137,30 +147,44 @@ impl<'a> Probe<'a> {
                 self.past_limit.insert(tag);
                 continue;
             }
-            pointees += usize::from(is_pointee);
-            questions.push(Question::Type(spelling.clone()));
-            for field in self.definitions.record(&tag).unwrap_or_default().fields {
-                let name = self.escapes.undo(&field.name);
-                let question = Question::Field { owner: spelling.clone(), name: name.clone() };
-                let ty = match self.answers.get(&question) {
-                    Some(Some(Answer::Field(answer))) => &answer.ty,
-                    Some(_) => continue,
-                    None => &field.ty,
-                };
-                if let Type::Named { name: tag, .. } = ty.leaf()
-                    && !is_invented(tag)
-                {
-                    let candidate = Candidate { lowered: ty.leaf().clone(), spellings: vec![spelling.of_field(&name)] };
-                    queue.push_back(Visit { candidate, level: level + 1, is_pointee: has_pointer(ty) });
-                }
-                questions.push(question);
+            if is_pointee {
+                pointees += 1;
             }
+            questions.push(Question::Type(spelling.clone()));
+            self.walk_fields(&tag, &spelling, level + 1, &mut questions, &mut queue);
             if is_vouched {
                 self.spellings.insert(tag.clone(), spelling);
             }
             visited.insert(tag);
         }
         questions
+    }
+
+    /// Adds a question for each field of the struct `tag`, and queues the types that they lead to at `level`.
+    fn walk_fields(
+        &self,
+        tag: &str,
+        owner: &Spelling,
+        level: usize,
+        questions: &mut Vec<Question>,
+        queue: &mut VecDeque<Visit>,
+    ) {
+        for field in self.definitions.record(tag).unwrap_or_default().fields {
+            let name = self.escapes.undo(&field.name);
+            let question = Question::Field { owner: owner.clone(), name: name.clone() };
+            let ty = match self.answers.get(&question) {
+                Some(Reply::Answered(Answer::Field(answer))) => &answer.ty,
+                Some(_) => continue,
+                None => &field.ty,
+            };
+            if let Type::Named { name: field_tag, .. } = ty.leaf()
+                && !is_invented(field_tag)
+            {
+                let candidate = Candidate { lowered: ty.leaf().clone(), spellings: vec![owner.of_field(&name)] };
+                queue.push_back(Visit { candidate, level, is_pointee: has_pointer(ty) });
+            }
+            questions.push(question);
+        }
     }
 
     fn progress<'p>(&'p self, candidate: &'p Candidate) -> Progress<'p> {
@@ -171,8 +195,10 @@ impl<'a> Probe<'a> {
         for spelling in known.into_iter().chain(&candidate.spellings) {
             match self.answers.get(&Question::Type(spelling.clone())) {
                 None => return Progress::ToAsk(spelling),
-                Some(Some(Answer::Type(leaf))) if leaf.lowered.fixed_width() == candidate.lowered.fixed_width() => {
-                    return Progress::Vouched(spelling, leaf);
+                Some(Reply::Answered(Answer::Type(leaf)))
+                    if leaf.lowered.fixed_width() == candidate.lowered.fixed_width() =>
+                {
+                    return Progress::Vouched { spelling, leaf };
                 }
                 Some(_) => {}
             }
@@ -183,23 +209,25 @@ impl<'a> Probe<'a> {
     /// What the compiler says of a type, if it could be asked.
     pub fn leaf<'p>(&'p self, candidate: &'p Candidate) -> Option<&'p Leaf> {
         match self.progress(candidate) {
-            Progress::Vouched(_, leaf) => Some(leaf),
+            Progress::Vouched { leaf, .. } => Some(leaf),
             Progress::ToAsk(_) | Progress::Unreachable => None,
         }
     }
 
     /// What the compiler says of a struct, union or enum, if it could be asked.
     pub fn tagged(&self, tag: &str) -> Option<&Leaf> {
-        match self.answers.get(&Question::Type(self.spellings.get(tag)?.clone()))? {
-            Some(Answer::Type(leaf)) => Some(leaf),
+        let spelling = self.spellings.get(tag)?.clone();
+        match self.answers.get(&Question::Type(spelling))? {
+            Reply::Answered(Answer::Type(leaf)) => Some(leaf),
             _ => None,
         }
     }
 
     /// What the compiler says of a field, by its real name.
     pub fn field(&self, tag: &str, name: &str) -> Option<&FieldAnswer> {
-        match self.answers.get(&Question::Field { owner: self.spellings.get(tag)?.clone(), name: name.to_owned() })? {
-            Some(Answer::Field(answer)) => Some(answer),
+        let owner = self.spellings.get(tag)?.clone();
+        match self.answers.get(&Question::Field { owner, name: name.to_owned() })? {
+            Reply::Answered(Answer::Field(answer)) => Some(answer),
             _ => None,
         }
     }
@@ -207,7 +235,7 @@ impl<'a> Probe<'a> {
     /// The symbol of a template instance.
     pub fn instance(&self, instance: &str) -> Option<&str> {
         match self.answers.get(&Question::Instance(instance.to_owned()))? {
-            Some(Answer::Instance(symbol)) => Some(symbol),
+            Reply::Answered(Answer::Instance(symbol)) => Some(symbol),
             _ => None,
         }
     }
@@ -224,7 +252,9 @@ pub fn tagged_candidate(
     let keywords: &[&str] = if definitions.enums.contains_key(tag) { &["enum"] } else { &["struct", "union"] };
     let mut spellings = Vec::new();
     // Lambdas and unnamed types get a Rust type only as the type of a field, which gives them a name to go by.
-    if let Some(plain) = Spelling::by_name("", &name).filter(|_| !is_invented(tag)) {
+    if !is_invented(tag)
+        && let Some(plain) = Spelling::by_name("", &name)
+    {
         spellings.push(plain);
         spellings.extend(by_use);
         spellings.extend(keywords.iter().filter_map(|keyword| Spelling::by_name(keyword, &name)));

@@ -1,4 +1,7 @@
-//! Questions for the compiler, as C++ that goes after the source, and its answers, as read from the lowered C.
+//! Writes the probe's questions for the compiler, and reads its answers.
+//!
+//! [`source`] turns questions into C++ that goes after the user's source. [`Question::answer`] finds an answer in the
+//! lowered C that the compiler makes of that, and [`refused`] finds the questions that its errors are about.
 //!
 //! Each question is one line that needs no other, so an error rules out only the question that it points to.
 
@@ -84,13 +87,13 @@ pub struct FieldAnswer {
 
 /// The C++ that asks the questions. With `msvc`, the front end knows only Microsoft's syntax for attributes.
 pub fn source(questions: &[Question], msvc: bool) -> String {
-    let (device, global) = match msvc {
-        true => ("__declspec(__device__)", "__declspec(__global__)"),
-        false => ("__attribute__((device))", "__attribute__((global))"),
-    };
+    let device = if msvc { "__declspec(__device__)" } else { "__attribute__((device))" };
+    let global = if msvc { "__declspec(__global__)" } else { "__attribute__((global))" };
     let mut text = format!("{}#line 1 \"{FILE}\"\n", PRELUDE.replace('@', PREFIX));
     for (index, question) in questions.iter().enumerate() {
-        let [leaf, owner_type] = ["leaf", "owner"].map(|role| format!("{PREFIX}{role}{index}"));
+        let leaf = format!("{PREFIX}leaf{index}");
+        let owner_type = format!("{PREFIX}owner{index}");
+        // The three variables that `Question::answer` reads.
         let report = |measure: &str, declared: &str, more_numbers: &str| {
             let measured = format!("{PREFIX}{measure}<{leaf}>");
             format!(
@@ -124,12 +127,8 @@ impl Question {
     pub fn answer(&self, index: usize, lowered: &Lowered) -> Option<Answer> {
         let variable = |role: &str| lowered.variables.get(&format!("{PREFIX}{role}{index}"));
         if let Self::Instance(_) = self {
-            return variable("instance")?
-                .value
-                .iter()
-                .rfind(|token| token.contains("_Z"))
-                .cloned()
-                .map(Answer::Instance);
+            let symbol = variable("instance")?.value.iter().rfind(|token| token.contains("_Z"))?;
+            return Some(Answer::Instance(symbol.clone()));
         }
         let numbers = numbers(&variable("numbers")?.value)?;
         let (&[known, size, align, signed], place) = numbers.split_first_chunk()?;
@@ -159,11 +158,22 @@ fn numbers(initialiser: &[String]) -> Option<Vec<u64>> {
 
 /// The indices of the questions that a compiler's errors point to.
 pub fn refused(errors: &str) -> BTreeSet<usize> {
-    let direct =
-        errors.split(FILE).skip(1).filter_map(|rest| rest.strip_prefix('(')?.split_once("): error")?.0.parse().ok());
-    let through_template = errors.split(" at line ").skip(1).filter_map(|rest| {
-        let (line, file) = rest.split_once(" of ")?;
-        line.parse().ok().filter(|_| file.trim_start_matches('"').starts_with(FILE))
-    });
-    direct.chain(through_template).filter_map(|line: usize| line.checked_sub(1)).collect()
+    let direct = errors.split(FILE).skip(1).filter_map(line_of_error);
+    let through_template = errors.split(" at line ").skip(1).filter_map(line_of_instantiation);
+    direct.chain(through_template).filter_map(|line| line.checked_sub(1)).collect()
+}
+
+/// The line number in text that starts like `(12): error`.
+fn line_of_error(text: &str) -> Option<usize> {
+    let (line, _) = text.strip_prefix('(')?.split_once("): error")?;
+    line.parse().ok()
+}
+
+/// The line number in text that starts like `12 of FILE`, if the file is that of the questions.
+fn line_of_instantiation(text: &str) -> Option<usize> {
+    let (line, file) = text.split_once(" of ")?;
+    if !file.trim_start_matches('"').starts_with(FILE) {
+        return None;
+    }
+    line.parse().ok()
 }

@@ -1,4 +1,7 @@
-//! The Rust name that a C++ name asks for. `docs/types.md` states these rules, and crates depend on them.
+//! Chooses the Rust names for C++ names.
+//!
+//! A demangled name comes in, and the segments of a Rust path go out. `docs/types.md` states these rules, and crates
+//! depend on them.
 
 use cuda_image::__private::{parse_type, split_outside_brackets};
 use cuda_image::Type;
@@ -16,22 +19,34 @@ pub fn type_words(ty: &Type) -> String {
         Type::Array(element, len) => format!("{}x{len}", type_words(element)),
         Type::Scalar(scalar) => scalar.fixed_width().name().to_lowercase(),
         Type::Named { name, .. } => {
-            // A literal is printed with a cast, as in `(unsigned int)4`.
-            let name =
-                name.strip_prefix('(').and_then(|cast| cast.rsplit_once(')')).map_or(&name[..], |(_, value)| value);
-            segment_words(split_outside_brackets(name, "::").pop().unwrap_or(name)).trim_start_matches('_').to_owned()
+            let name = without_cast(name);
+            let unqualified = split_outside_brackets(name, "::").pop().unwrap_or(name);
+            segment_words(unqualified).trim_start_matches('_').to_owned()
         }
         Type::Untyped(size) => format!("bytes{size}"),
         _ => "void".to_owned(),
     }
 }
 
+/// A literal is printed with a cast, as in `(unsigned int)4`.
+fn without_cast(name: &str) -> &str {
+    match name.strip_prefix('(').and_then(|rest| rest.rsplit_once(')')) {
+        Some((_cast, value)) => value,
+        None => name,
+    }
+}
+
+/// The words for one segment of a path, with its template arguments.
 fn segment_words(segment: &str) -> String {
     let (base, arguments) = segment.strip_suffix('>').and_then(|rest| rest.split_once('<')).unwrap_or((segment, ""));
     let base = base.replace('-', "neg").replace(|c: char| !c.is_alphanumeric() && c != '_', " ");
-    let arguments =
-        split_outside_brackets(arguments, ",").into_iter().filter(|argument| !argument.is_empty()).map(words);
-    base.split_whitespace().map(str::to_owned).chain(arguments).collect::<Vec<_>>().join("_")
+    let mut parts: Vec<_> = base.split_whitespace().map(str::to_owned).collect();
+    for argument in split_outside_brackets(arguments, ",") {
+        if !argument.is_empty() {
+            parts.push(words(argument));
+        }
+    }
+    parts.join("_")
 }
 
 /// The path of a kernel or variable: a module for each namespace.
@@ -42,7 +57,8 @@ pub fn item_path(name: &str) -> Vec<String> {
 /// The path of a type. One that is nested in one of `classes` joins their names with `_`.
 pub fn type_path(name: &str, classes: &BTreeSet<String>) -> Vec<String> {
     let segments = split_outside_brackets(name, "::");
-    let namespaces = (1..segments.len()).take_while(|&len| !classes.contains(&segments[..len].join("::"))).count();
+    let is_class = |len: usize| classes.contains(&segments[..len].join("::"));
+    let namespaces = (1..segments.len()).take_while(|&len| !is_class(len)).count();
     let mut path = item_path(if name == "CUtensorMap_st" { "CUtensorMap" } else { name });
     let own = path.split_off(namespaces).join("_");
     path.push(own.strip_prefix("__").unwrap_or(&own).to_owned());

@@ -1,7 +1,9 @@
-//! Ways to write a type in C++ that comes after the source.
+//! Writes a type in C++ that comes after the source, so that the compiler can be asked about it.
 //!
-//! Any of them can fail, or lead to another type. The [probe](super::probe) tries them in turn, and believes one only if
-//! the compiler gives back the tag that was meant.
+//! The demangled name of a type, variable or kernel comes in, and a [`Spelling`] goes out.
+//!
+//! A spelling can fail, or lead to another type. The [probe](super::probe) tries several in turn, and believes one only
+//! if the compiler gives back the tag that was meant.
 
 use super::escapes::in_source;
 use super::tokens::PREFIX;
@@ -46,8 +48,8 @@ impl Spelling {
         }
         let name = in_source(name);
         let segments = split_outside_brackets(&name, "::");
-        let inside = segments.iter().rposition(|segment| *segment == ANONYMOUS).map_or(0, |last| last + 1);
-        let (namespaces, rest) = segments.split_at(inside);
+        let last_anonymous = segments.iter().rposition(|segment| *segment == ANONYMOUS);
+        let (namespaces, rest) = segments.split_at(last_anonymous.map_or(0, |last| last + 1));
         let root = if namespaces.is_empty() { "::" } else { "" };
         let path = format!("{root}{}", rest.join("::").replace(&format!("{ANONYMOUS}::"), ""));
         let namespaces = namespaces.iter().map(|namespace| namespace.replace(ANONYMOUS, "")).collect();
@@ -67,6 +69,7 @@ impl Spelling {
     }
 }
 
+/// The C++ that takes the pointers, arrays and qualifiers off `ty`.
 fn leaf(ty: &str) -> String {
     format!("{PREFIX}leaf< {ty} >::type")
 }

@@ -1,4 +1,6 @@
-//! The top-level statements of lowered C, as tokens. Function bodies and preprocessor lines are dropped.
+//! Splits lowered C into tokens, and has the helpers that work on slices of them.
+//!
+//! The text comes in, and its top-level statements go out. Function bodies and preprocessor lines are dropped.
 
 /// The start of every name that the probe's questions declare.
 pub const PREFIX: &str = "__cuda_probe_";
@@ -18,38 +20,51 @@ fn is_word_byte(byte: u8) -> bool {
     matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | 128..)
 }
 
+/// The top-level statements of `text`. Each string or character literal becomes the token `""`.
 pub fn statements(text: &str) -> Vec<Statement<'_>> {
     let bytes = text.as_bytes();
-    let (mut statements, mut tokens) = (Vec::new(), Vec::new());
-    let (mut at, mut depth, mut in_body) = (0, 0usize, false);
+    let mut statements = Vec::new();
+    let mut tokens = Vec::new();
+    let mut at = 0;
+    let mut brace_depth = 0usize;
+    let mut in_body = false;
     while at < bytes.len() {
-        let (start, first) = (at, bytes[at]);
+        let start = at;
+        let first = bytes[at];
         at += 1;
         match first {
             b'#' => at = memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |len| at + len),
             b'"' | b'\'' => {
-                while at < bytes.len() && bytes[at] != first && bytes[at] != b'\n' {
-                    at += if bytes[at] == b'\\' { 2 } else { 1 };
+                at = literal_end(bytes, start);
+                if !in_body {
+                    tokens.push("\"\"");
                 }
-                at += 1;
-                tokens.extend((!in_body).then_some("\"\""));
             }
-            b'{' if depth == 0 && tokens.last() == Some(&")") => (depth, in_body) = (1, true),
-            b'{' if in_body => depth += 1,
+            b'{' if brace_depth == 0 && tokens.last() == Some(&")") => {
+                brace_depth = 1;
+                in_body = true;
+            }
+            b'{' if in_body => brace_depth += 1,
             b'}' if in_body => {
-                depth -= 1;
-                if depth == 0 {
+                brace_depth -= 1;
+                if brace_depth == 0 {
                     statements.push(Statement { tokens: std::mem::take(&mut tokens), has_body: true });
                     in_body = false;
                 }
             }
-            b';' if depth == 0 => statements.push(Statement { tokens: std::mem::take(&mut tokens), has_body: false }),
+            b';' if brace_depth == 0 => {
+                statements.push(Statement { tokens: std::mem::take(&mut tokens), has_body: false })
+            }
             _ if in_body || first.is_ascii_whitespace() => {}
             _ => {
                 while is_word_byte(first) && at < bytes.len() && is_word_byte(bytes[at]) {
                     at += 1;
                 }
-                depth = (depth + usize::from(first == b'{')).saturating_sub(usize::from(first == b'}'));
+                if first == b'{' {
+                    brace_depth += 1;
+                } else if first == b'}' {
+                    brace_depth = brace_depth.saturating_sub(1);
+                }
                 tokens.extend(text.get(start..at));
             }
         }
@@ -57,6 +72,17 @@ pub fn statements(text: &str) -> Vec<Statement<'_>> {
     statements
 }
 
+/// The position after the literal whose opening quote is at `start`. One that is not closed ends with its line.
+fn literal_end(bytes: &[u8], start: usize) -> usize {
+    let quote = bytes[start];
+    let mut at = start + 1;
+    while at < bytes.len() && bytes[at] != quote && bytes[at] != b'\n' {
+        at += if bytes[at] == b'\\' { 2 } else { 1 };
+    }
+    at + 1
+}
+
+/// How a token changes the depth of brackets.
 fn nesting(token: &str) -> isize {
     match token {
         "(" | "[" | "{" => 1,
@@ -65,14 +91,20 @@ fn nesting(token: &str) -> isize {
     }
 }
 
-/// What is between the bracket that `tokens` starts with and its partner, and what follows.
-pub fn bracketed<'t, 'a>(tokens: &'t [&'a str]) -> Option<(&'t [&'a str], &'t [&'a str])> {
+/// Tokens that start with a bracket, split at its partner.
+pub struct Bracketed<'t, 'a> {
+    pub inside: &'t [&'a str],
+    pub after: &'t [&'a str],
+}
+
+/// Finds the partner of the bracket that `tokens` starts with.
+pub fn bracketed<'t, 'a>(tokens: &'t [&'a str]) -> Option<Bracketed<'t, 'a>> {
     let mut depth = 0;
     let close = tokens.iter().position(|token| {
         depth += nesting(token);
         depth <= 0
     })?;
-    Some((tokens.get(1..close)?, &tokens[close + 1..]))
+    Some(Bracketed { inside: tokens.get(1..close)?, after: &tokens[close + 1..] })
 }
 
 /// The non-empty parts between the `separator`s that are outside all brackets.
@@ -97,20 +129,22 @@ pub fn integer(tokens: &[&str]) -> Option<i128> {
 
 fn narrow_integer(tokens: &[&str]) -> Option<i128> {
     let mut literals = tokens.iter().filter(|token| token.starts_with(|c: char| c.is_ascii_digit()));
-    let parse = |literal: &&str| {
-        let digits = literal.trim_end_matches(['U', 'L', 'u', 'l']);
-        let number = match digits.strip_prefix("0x") {
-            Some(hex) => u64::from_str_radix(hex, 16),
-            None => digits.parse(),
-        };
-        number.ok().map(i128::from)
-    };
-    let first = parse(literals.next()?)?;
-    match (tokens.iter().filter(|token| **token == "-").count(), literals.next()) {
+    let first = literal_value(literals.next()?)?;
+    let minus_signs = tokens.iter().filter(|token| **token == "-").count();
+    match (minus_signs, literals.next()) {
         (0, None) => Some(first),
         (1, None) => Some(-first),
         // The lowest value of a type is written `-MAX - 1`.
-        (2, Some(second)) => Some(-first - parse(second)?),
+        (2, Some(second)) => Some(-first - literal_value(second)?),
         _ => None,
     }
+}
+
+fn literal_value(literal: &str) -> Option<i128> {
+    let digits = literal.trim_end_matches(['U', 'L', 'u', 'l']);
+    let number = match digits.strip_prefix("0x") {
+        Some(hex) => u64::from_str_radix(hex, 16),
+        None => digits.parse(),
+    };
+    number.ok().map(i128::from)
 }

@@ -1,4 +1,7 @@
-//! Turns the types of the lowered C into those that the [probe](super::probe) vouches for, and says what stays untyped.
+//! Builds the definitions of the structs, unions and enums that a source's kernels and variables use.
+//!
+//! The types of the lowered C come in, with the answers of the [probe](super::probe). The definitions that the probe
+//! vouches for go out, with a warning for each part that stays untyped.
 
 use super::lowered::Record;
 use super::probe::{MAX_POINTEES, Probe, has_pointer};
@@ -122,7 +125,8 @@ impl<'a> Types<'a> {
         let path = type_path(&name, &self.classes);
         let escaped_path = type_path(&demangle(tag).name, &self.classes);
         // The first release gave an enum its escaped name, and a struct none.
-        let former_path = Some(escaped_path).filter(|former| *former != path && matches!(body, Body::Enum { .. }));
+        let is_renamed_enum = escaped_path != path && matches!(body, Body::Enum { .. });
+        let former_path = is_renamed_enum.then_some(escaped_path);
         self.definitions.insert(tag.to_owned(), TypeDef { path, former_path, name, size, align, body });
     }
 
@@ -132,9 +136,11 @@ impl<'a> Types<'a> {
         let enumerators = &self.probe.definitions.enums[tag];
         let mut values: Vec<_> = enumerators.iter().map(|one| (one.name.clone(), one.value.to_string())).collect();
         // The first release gave only the escaped names, so the real ones come beside them.
-        for one in enumerators {
-            let name = self.probe.escapes.undo(&one.name);
-            values.extend((name != one.name).then(|| (name, one.value.to_string())));
+        for enumerator in enumerators {
+            let real_name = self.probe.escapes.undo(&enumerator.name);
+            if real_name != enumerator.name {
+                values.push((real_name, enumerator.value.to_string()));
+            }
         }
         let layout = Layout { size: repr.size(), align: repr.size() };
         self.define(tag, layout, Body::Enum { repr: Type::Scalar(repr), values });
@@ -154,13 +160,13 @@ impl<'a> Types<'a> {
         };
         let owner = self.name(tag);
         let ty = self.complete(lowered, leaf, || format!("the field `{name}` of `{owner}`"));
-        (ty != Type::Void && ty.size() == answer.size).then(|| Field {
-            name: name.to_owned(),
-            offset: answer.offset,
-            ty,
-        })
+        if ty == Type::Void || ty.size() != answer.size {
+            return None;
+        }
+        Some(Field { name: name.to_owned(), offset: answer.offset, ty })
     }
 
+    /// The body of a struct or union, with the fields that Rust can have.
     fn record(&mut self, tag: &str, Layout { size, align }: Layout) -> Body {
         let Some(Record { fields: declared, partial, left_out, has_untyped_part }) = self.probe.definitions.record(tag)
         else {
@@ -174,28 +180,13 @@ impl<'a> Types<'a> {
         let names: Vec<_> = declared.iter().map(|field| self.probe.escapes.undo(&field.name)).collect();
         let mut fields: Vec<_> =
             declared.iter().zip(&names).filter_map(|(field, name)| self.field(tag, name, &field.ty)).collect();
-        fields.sort_by_key(|field| field.offset);
-        let mut end = 0;
-        fields.retain(|field| {
-            let fits = field.offset >= end && field.offset + field.ty.size() <= size;
-            end = if fits { field.offset + field.ty.size() } else { end };
-            fits
-        });
+        sort_and_drop_overlaps(&mut fields, size);
 
         let mut untyped: BTreeSet<_> = left_out.iter().map(|name| self.probe.escapes.undo(name)).collect();
         untyped.extend(names.into_iter().filter(|name| fields.iter().all(|field| field.name != *name)));
         self.warn_of_bytes(tag, &untyped, "is hidden or its type is not understood");
 
-        // Rust packs a whole struct to one alignment, and cannot pack a type that has an alignment attribute.
-        let packed = fields.iter().any(|field| field.ty.align() > align);
-        let mut unpackable = BTreeSet::new();
-        for field in &mut fields {
-            let holds_record = matches!(innermost_element(&field.ty), Type::Named { .. });
-            if field.offset % field.ty.align().min(align) != 0 || (packed && holds_record) {
-                field.ty = Type::Array(Box::new(Type::Scalar(Scalar::U8)), field.ty.size());
-                unpackable.insert(field.name.clone());
-            }
-        }
+        let unpackable = replace_unpackable(&mut fields, align);
         self.warn_of_bytes(tag, &unpackable, "is packed in a way that Rust cannot express");
         Body::Record { partial: partial || fields.len() < declared.len(), fields }
     }
@@ -224,6 +215,36 @@ impl<'a> Types<'a> {
         }
         Finished { definitions: self.definitions, warnings: self.warnings }
     }
+}
+
+/// Sorts fields by offset, and drops each that overlaps an earlier one or ends past `struct_size`.
+fn sort_and_drop_overlaps(fields: &mut Vec<Field>, struct_size: u64) {
+    fields.sort_by_key(|field| field.offset);
+    let mut end = 0;
+    fields.retain(|field| {
+        let fits = field.offset >= end && field.offset + field.ty.size() <= struct_size;
+        if fits {
+            end = field.offset + field.ty.size();
+        }
+        fits
+    });
+}
+
+/// Turns into bytes the fields that Rust cannot place, and returns their names.
+///
+/// Rust packs a whole struct to one alignment, and cannot pack a type that has an alignment attribute.
+fn replace_unpackable(fields: &mut [Field], struct_align: u64) -> BTreeSet<String> {
+    let is_packed = fields.iter().any(|field| field.ty.align() > struct_align);
+    let mut unpackable = BTreeSet::new();
+    for field in fields {
+        let is_misaligned = field.offset % field.ty.align().min(struct_align) != 0;
+        let holds_record = matches!(innermost_element(&field.ty), Type::Named { .. });
+        if is_misaligned || (is_packed && holds_record) {
+            field.ty = Type::Array(Box::new(Type::Scalar(Scalar::U8)), field.ty.size());
+            unpackable.insert(field.name.clone());
+        }
+    }
+    unpackable
 }
 
 /// The number that the lowered C calls `lowered`, if it is one. The lowered C has no integers of 128 bits.

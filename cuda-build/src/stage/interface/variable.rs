@@ -1,4 +1,6 @@
-//! A `__device__` or `__constant__` variable, from its declaration in the lowered C and the probe.
+//! Describes a `__device__` or `__constant__` variable.
+//!
+//! Its declaration in the lowered C and the probe's answers come in, and its entry for the manifest goes out.
 
 use super::declaration::Declaration;
 use super::escapes::Escapes;
@@ -39,12 +41,14 @@ pub fn variable_candidate(
 
 pub fn describe_variable(variable: &Declaration, probe: &Probe<'_>, types: &mut Types<'_>) -> Variable {
     let name = demangle(&variable.name).name;
-    let leaf = match (variable.ty.leaf(), variable_candidate(variable, &probe.definitions, probe.escapes)) {
+    let candidate = variable_candidate(variable, &probe.definitions, probe.escapes);
+    let leaf = match (variable.ty.leaf(), candidate) {
         (Type::Named { name: tag, .. }, _) => types.tagged(tag),
         (Type::Scalar(scalar), Some(candidate)) => match probe.leaf(&candidate) {
-            Some(leaf) => {
-                types::true_number(*scalar, leaf).map_or(Resolved::Unknown, |n| Resolved::Known(Type::Scalar(n)))
-            }
+            Some(leaf) => match types::true_number(*scalar, leaf) {
+                Some(number) => Resolved::Known(Type::Scalar(number)),
+                None => Resolved::Unknown,
+            },
             None if probe::has_pointer(&variable.ty) => Resolved::Unknown,
             // The cubin vouches for the variable's own size.
             None => Resolved::Known(Type::Scalar(*scalar)),

@@ -1,4 +1,7 @@
-//! Inputs that are already compiled. Each is taken apart here, because nvlink silently ignores what it cannot use.
+//! Reads the inputs that are already compiled: cubins, PTX, fatbins, objects and libraries.
+//!
+//! An input's bytes come in, and its [`DeviceObject`]s go out, from which the best image for an architecture can be
+//! chosen. Each input is taken apart here, because nvlink silently ignores what it cannot use.
 
 use crate::base::error::{Error, Result, bail};
 use crate::plan::Input;
@@ -53,46 +56,51 @@ pub fn read_objects(input: &Input) -> Result<Vec<DeviceObject<'_>>> {
 }
 
 fn read(input: &Input) -> Result<Vec<DeviceObject<'_>>, cuda_image::Error> {
-    let bare = |image, relocatable, bytes| {
-        vec![DeviceObject {
-            label: input.label.clone(),
-            images: vec![StoredImage { image, relocatable, storage: Storage::Bare(bytes) }],
-        }]
-    };
+    let bare = |stored| vec![DeviceObject { label: input.label.clone(), images: vec![stored] }];
     if input.kind == InputKind::Cubin {
         let cubin = Cubin::parse(&input.bytes)?;
         let image = Image::new(EntryKind::Sass, cubin.arch(), Version::new(0, 0));
-        return Ok(bare(image, cubin.is_relocatable(), Cow::Borrowed(&input.bytes)));
+        let storage = Storage::Bare(Cow::Borrowed(&input.bytes));
+        return Ok(bare(StoredImage { image, relocatable: cubin.is_relocatable(), storage }));
     }
     if input.kind == InputKind::Ptx {
         let ptx = Ptx::parse(&input.bytes)?;
-        return Ok(bare(Image::new(EntryKind::Ptx, ptx.arch(), ptx.version()), true, ptx.to_ascii().into()));
+        let image = Image::new(EntryKind::Ptx, ptx.arch(), ptx.version());
+        let storage = Storage::Bare(ptx.to_ascii().into());
+        return Ok(bare(StoredImage { image, relocatable: true, storage }));
     }
     let mut objects = Vec::new();
     for found in find_fatbins(&input.bytes)? {
-        let label = found.member.map_or(input.label.clone(), |member| format!("{}({member})", input.label));
+        let label = match found.member {
+            Some(member) => format!("{}({member})", input.label),
+            None => input.label.clone(),
+        };
         // A relocatable bundle of several sources has an entry of each for the same architecture.
-        let mut layers: Vec<DeviceObject<'_>> = Vec::new();
+        let mut in_fatbin: Vec<DeviceObject<'_>> = Vec::new();
         for entry in found.fatbin.entries() {
             let mut image = entry.image();
-            if entry.is_relocatable()? && matches!(image.kind, EntryKind::Other(_)) {
+            let relocatable = entry.is_relocatable()?;
+            if relocatable && matches!(image.kind, EntryKind::Other(_)) {
                 image.kind = EntryKind::Ptx;
             }
-            let form = StoredImage { image, relocatable: entry.is_relocatable()?, storage: Storage::Entry(*entry) };
-            let lacks_it = |layer: &&mut DeviceObject<'_>| {
-                layer.images.iter().all(|f| (f.image.kind, f.image.arch) != (image.kind, image.arch))
-            };
-            match layers.iter_mut().find(lacks_it) {
-                Some(layer) => layer.images.push(form),
-                None => layers.push(DeviceObject { label: label.clone(), images: vec![form] }),
+            let stored = StoredImage { image, relocatable, storage: Storage::Entry(*entry) };
+            match in_fatbin.iter_mut().find(|object| !object.has_image_like(image)) {
+                Some(object) => object.images.push(stored),
+                None => in_fatbin.push(DeviceObject { label: label.clone(), images: vec![stored] }),
             }
         }
-        objects.extend(layers);
+        objects.extend(in_fatbin);
     }
     Ok(objects)
 }
 
 impl<'a> DeviceObject<'a> {
+    /// Whether it has an image of the same kind and architecture.
+    fn has_image_like(&self, image: Image) -> bool {
+        self.images.iter().any(|stored| stored.image.kind == image.kind && stored.image.arch == image.arch)
+    }
+
+    /// Whether it has an image that cannot be linked any more.
     pub fn is_finished(&self) -> bool {
         self.images.iter().any(|form| !form.relocatable)
     }
@@ -101,16 +109,20 @@ impl<'a> DeviceObject<'a> {
     pub fn best(&self, kinds: &[EntryKind], arch: Arch, toolkit: Version) -> Option<&StoredImage<'a>> {
         // An image must not use features that `arch` does not promise, though nvlink takes an `f` cubin for any.
         let fits = |image: Image| {
-            let is_family_cubin = (image.kind, image.arch.suffix()) == (EntryKind::Sass, Suffix::Family);
+            let is_family_cubin = image.kind == EntryKind::Sass && image.arch.suffix() == Suffix::Family;
             kinds.contains(&image.kind) && (image.arch.suffix() <= arch.suffix() || is_family_cubin)
         };
         let forms: Vec<_> = self.images.iter().filter(|form| fits(form.image)).collect();
-        let lto = forms
-            .iter()
-            .filter(|f| f.image.kind == EntryKind::LtoIr && f.image.arch.ptx_compiles_for(arch.capability()));
+        let is_usable_lto =
+            |image: Image| image.kind == EntryKind::LtoIr && image.arch.ptx_compiles_for(arch.capability());
+        let newest_lto = forms.iter().filter(|form| is_usable_lto(form.image)).max_by_key(|form| form.image.arch);
+        if let Some(&form) = newest_lto {
+            return Some(form);
+        }
         let images: Vec<_> = forms.iter().map(|form| form.image).collect();
-        let ranked = select(&images, Device::new(arch.capability(), toolkit), FallbackStrategy::PreferPtx).ranked;
-        lto.max_by_key(|form| form.image.arch).copied().or(ranked.first().map(|&index| forms[index]))
+        let device = Device::new(arch.capability(), toolkit);
+        let ranked = select(&images, device, FallbackStrategy::PreferPtx).ranked;
+        ranked.first().map(|&index| forms[index])
     }
 
     /// The error for having nothing that [`best`](Self::best) accepts.
@@ -119,8 +131,8 @@ impl<'a> DeviceObject<'a> {
             EntryKind::Ptx => format!("{} (ISA {})", form.image, form.image.version),
             _ => form.image.to_string(),
         };
-        let lto =
-            if self.images.iter().any(|form| form.image.kind == EntryKind::LtoIr) { "turn on `lto`, " } else { "" };
+        let has_lto = self.images.iter().any(|form| form.image.kind == EntryKind::LtoIr);
+        let lto = if has_lto { "turn on `lto`, " } else { "" };
         Error::new(format!(
             "{} has no code that CUDA {toolkit} can use for {arch}, only {}; {lto}rebuild it for {arch}, or change `archs`",
             self.label,

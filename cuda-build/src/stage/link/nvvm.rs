@@ -1,4 +1,7 @@
-//! From NVVM IR to PTX, with libNVVM.
+//! Compiles NVVM IR, NVIDIA's dialect of LLVM IR, with the toolkit's libNVVM.
+//!
+//! An input of IR and an architecture come in, and PTX goes out. NVIDIA's math library, libdevice, is linked in if the
+//! code calls it.
 
 use crate::base::error::{Error, Result};
 use crate::base::files::Stamp;
@@ -58,20 +61,34 @@ pub fn compile(tools: &Tools, input: &Input, arch: Arch) -> Result<CompiledIr> {
     Ok(compiled)
 }
 
+/// An option for arithmetic that nvcc and libNVVM both have.
+struct MathOption {
+    nvcc_name: &'static str,
+    nvvm_name: &'static str,
+    /// The value that `--use_fast_math` gives it.
+    fast_value: bool,
+}
+
+const MATH_OPTIONS: [MathOption; 4] = [
+    MathOption { nvcc_name: "ftz", nvvm_name: "ftz", fast_value: true },
+    MathOption { nvcc_name: "prec-div", nvvm_name: "prec-div", fast_value: false },
+    MathOption { nvcc_name: "prec-sqrt", nvvm_name: "prec-sqrt", fast_value: false },
+    MathOption { nvcc_name: "fmad", nvvm_name: "fma", fast_value: true },
+];
+
 /// libNVVM's spelling of nvcc's options for arithmetic. As in nvcc, each wins over `--use_fast_math`.
 fn nvvm_options(flags: &Flags) -> Vec<String> {
     let is_fast = flags.has("-use_fast_math --use_fast_math");
-    let option = |(of_nvcc, of_nvvm, if_fast): (&str, &str, bool)| {
-        let stated = flags.value(&format!("-{of_nvcc} --{of_nvcc}")).map(|value| value.eq_ignore_ascii_case("true"));
-        Some(format!("-{of_nvvm}={}", u8::from(stated.or(is_fast.then_some(if_fast))?)))
-    };
-    let options = [
-        ("ftz", "ftz", true),
-        ("prec-div", "prec-div", false),
-        ("prec-sqrt", "prec-sqrt", false),
-        ("fmad", "fma", true),
-    ];
-    options.into_iter().filter_map(option).collect()
+    let mut options = Vec::new();
+    for MathOption { nvcc_name, nvvm_name, fast_value } in MATH_OPTIONS {
+        let is_on = match flags.value(&format!("-{nvcc_name} --{nvcc_name}")) {
+            Some(stated) => stated.eq_ignore_ascii_case("true"),
+            None if is_fast => fast_value,
+            None => continue,
+        };
+        options.push(format!("-{nvvm_name}={}", u8::from(is_on)));
+    }
+    options
 }
 
 /// The PTX, or libNVVM's log.
@@ -81,6 +98,7 @@ fn run(path: &Path, ir: &[u8], libdevice: Option<&[u8]>, options: &[String]) -> 
     let library = unsafe { Library::new(path) }.map_err(|error| format!("cannot load {}: {error}", path.display()))?;
     // It registers destructors for threads, so it must never be unloaded.
     let library = Box::leak(Box::new(library));
+    // Calls a function of libNVVM. Each argument is written `value => its type`.
     macro_rules! succeeds {
         ($name:ident($($value:expr => $ty:ty),*)) => {
             // SAFETY: the signature is the one in nvvm.h. The program is live, and each buffer has the stated size or
@@ -88,6 +106,7 @@ fn run(path: &Path, ir: &[u8], libdevice: Option<&[u8]>, options: &[String]) -> 
             unsafe { library.get::<unsafe extern "C" fn($($ty),*) -> c_int>(stringify!($name)).is_ok_and(|f| f($($value),*) == 0) }
         };
     }
+    // Fetches a string with a pair of functions: one for its size, and one for its bytes.
     macro_rules! text {
         ($program:expr, $size:ident, $get:ident) => {{
             let mut size = 0;
@@ -100,13 +119,35 @@ fn run(path: &Path, ir: &[u8], libdevice: Option<&[u8]>, options: &[String]) -> 
 
     let options: Vec<_> = options.iter().filter_map(|option| CString::new(option.as_str()).ok()).collect();
     let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-    let (mut program, unnamed): (Program, *const c_char) = (std::ptr::null_mut(), std::ptr::null());
+    let mut program: Program = std::ptr::null_mut();
+    let unnamed: *const c_char = std::ptr::null();
     if !succeeds!(nvvmCreateProgram(&mut program => &mut Program)) {
         return Err(format!("{} is not a working libNVVM", path.display()));
     }
-    let compiled = succeeds!(nvvmAddModuleToProgram(program => Program, ir.as_ptr() => *const u8, ir.len() => usize, unnamed => *const c_char))
-        && libdevice.is_none_or(|bc| succeeds!(nvvmLazyAddModuleToProgram(program => Program, bc.as_ptr() => *const u8, bc.len() => usize, unnamed => *const c_char)))
-        && succeeds!(nvvmCompileProgram(program => Program, options.len() as c_int => c_int, options.as_ptr() => *const *const c_char));
+    let add_ir = || {
+        succeeds!(nvvmAddModuleToProgram(
+            program => Program,
+            ir.as_ptr() => *const u8,
+            ir.len() => usize,
+            unnamed => *const c_char
+        ))
+    };
+    let add_libdevice = |bitcode: &[u8]| {
+        succeeds!(nvvmLazyAddModuleToProgram(
+            program => Program,
+            bitcode.as_ptr() => *const u8,
+            bitcode.len() => usize,
+            unnamed => *const c_char
+        ))
+    };
+    let compile_program = || {
+        succeeds!(nvvmCompileProgram(
+            program => Program,
+            options.len() as c_int => c_int,
+            options.as_ptr() => *const *const c_char
+        ))
+    };
+    let compiled = add_ir() && libdevice.is_none_or(add_libdevice) && compile_program();
     let result = if compiled {
         Ok(text!(program, nvvmGetCompiledResultSize, nvvmGetCompiledResult))
     } else {

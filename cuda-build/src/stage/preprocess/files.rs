@@ -1,4 +1,7 @@
-//! What this build knows of the files on disk. Each is read once, however many sources include it.
+//! Remembers what this build has learned of the files on disk, however many sources include them.
+//!
+//! A path comes in. The file's digest, the headers that it names, or whether it uses the time of the build goes out,
+//! and each is worked out only once.
 
 use super::header_names::HeaderNames;
 use crate::base::sync::Memo;

@@ -1,5 +1,7 @@
 //! Lets a toolkit work with a glibc that is newer than it.
 //!
+//! A preprocessed text comes in, and goes out with the declarations that clash renamed.
+//!
 //! glibc 2.41 added `sinpi` and `cospi`, and 2.42 `rsqrt`. It declares them `noexcept`, older CUDA headers do not, and the
 //! compiler refuses the pair. Giving glibc's declarations another name leaves CUDA's alone, as with an older glibc.
 
@@ -18,12 +20,7 @@ pub fn rename_clashes(text: &mut Vec<u8>) -> Vec<String> {
         let uses: Vec<_> = memmem::find_iter(text, stem).filter(starts_word).collect();
         for (suffix, ty) in [("", "double"), ("f", "float")] {
             let name = format!("{stem}{suffix}");
-            let mut declarations = uses.iter().filter_map(|&at| Some((at, after_parameter(&text[at..], &name, ty)?)));
-            if declarations.next().is_none_or(|(_, of_cuda)| !of_cuda.starts_with(b";")) {
-                continue;
-            }
-            let is_noexcept = |ending: &[u8]| ending.starts_with(b"noexcept") || ending.starts_with(b"throw");
-            if let Some((at, _)) = declarations.find(|(_, ending)| is_noexcept(ending)) {
+            if let Some(at) = clashing_declaration(text, &uses, &name, ty) {
                 positions.push(at);
                 names.push(name);
             }
@@ -34,6 +31,23 @@ pub fn rename_clashes(text: &mut Vec<u8>) -> Vec<String> {
         text.splice(at..at, RENAMED.bytes());
     }
     names
+}
+
+/// Which of the positions `uses` has glibc's `noexcept` declaration of `name(ty)`, if CUDA's plain one comes first.
+fn clashing_declaration(text: &[u8], uses: &[usize], name: &str, ty: &str) -> Option<usize> {
+    let mut follows_cuda = false;
+    for &at in uses {
+        let Some(ending) = after_parameter(&text[at..], name, ty) else { continue };
+        if !follows_cuda {
+            if !ending.starts_with(b";") {
+                return None;
+            }
+            follows_cuda = true;
+        } else if ending.starts_with(b"noexcept") || ending.starts_with(b"throw") {
+            return Some(at);
+        }
+    }
+    None
 }
 
 /// A `math.h` that does the same for a compile of the files themselves, if it is found before the real one.
@@ -57,7 +71,8 @@ pub fn note(clashing: &[String], toolkit: cuda_image::Version) -> Option<String>
 fn after_parameter<'a>(text: &'a [u8], name: &str, ty: &str) -> Option<&'a [u8]> {
     let inside = text.strip_prefix(name.as_bytes())?.trim_ascii_start().strip_prefix(b"(")?;
     let parameter = inside.trim_ascii_start().strip_prefix(ty.as_bytes())?;
-    let mut rest = parameter[memchr::memchr(b')', parameter)? + 1..].trim_ascii_start();
+    let close = memchr::memchr(b')', parameter)?;
+    let mut rest = parameter[close + 1..].trim_ascii_start();
     // A macro from a system header has line markers around it.
     while rest.starts_with(b"#") {
         rest = rest[memchr::memchr(b'\n', rest)?..].trim_ascii_start();

@@ -1,4 +1,6 @@
-//! The headers that a source may make the preprocessor look for.
+//! Finds the headers that a source may make the preprocessor look for.
+//!
+//! The bytes of one file come in, and the names in its directives go out as [`HeaderNames`].
 //!
 //! The preprocessor reports what it read, but not what it looked for in vain, only tested for, or skipped as a repeat. A
 //! build does not need to know, as it runs the preprocessor anyway. Cargo and a prepared bundle do, so for them every
@@ -31,14 +33,16 @@ impl HeaderNames {
                 continue;
             }
             let rest = source[hash + 1..].trim_ascii_start();
-            let list = match rest {
-                _ if rest.starts_with(b"include") || rest.starts_with(b"import") || rest.starts_with(b"embed") => {
-                    &mut names.included
-                }
-                _ if rest.starts_with(b"ifdef") || rest.starts_with(b"ifndef") => continue,
-                _ if rest.starts_with(b"if") || rest.starts_with(b"elif") => &mut names.tested,
-                _ if rest.starts_with(b"define") => &mut names.defined,
-                _ => continue,
+            let list = if rest.starts_with(b"include") || rest.starts_with(b"import") || rest.starts_with(b"embed") {
+                &mut names.included
+            } else if rest.starts_with(b"ifdef") || rest.starts_with(b"ifndef") {
+                continue;
+            } else if rest.starts_with(b"if") || rest.starts_with(b"elif") {
+                &mut names.tested
+            } else if rest.starts_with(b"define") {
+                &mut names.defined
+            } else {
+                continue;
             };
             let line = logical_line(rest);
             end = source.len() - rest.len() + line.len();
@@ -65,20 +69,29 @@ fn add_names(line: &[u8], names: &mut BTreeSet<String>) {
         return;
     }
     let line = String::from_utf8_lossy(line);
-    let is_in_path = |c: char| c.is_alphanumeric() || "_-+./".contains(c);
-    let has_extension = |word: &str| {
-        word.rsplit_once('.')
-            .is_some_and(|(_, extension)| extension.starts_with(['h', 'c', 'i']) && extension.len() <= 3)
-    };
     let quoted = line.split('"').skip(1).step_by(2);
     let bracketed = line.split('<').skip(1).filter_map(|rest| Some(rest.split_once('>')?.0));
     let literal = quoted.chain(bracketed).filter(|name| has_extension(name) || name.chars().all(is_in_path));
     let bare = line.split(|c| !is_in_path(c)).filter(|word| has_extension(word));
-    let plausible =
-        literal.chain(bare).filter(|name| (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains(['\n', '\0']));
-    names.extend(plausible.map(|name| name.replace('\\', "/")));
+    for name in literal.chain(bare) {
+        let is_plausible = (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains(['\n', '\0']);
+        if is_plausible {
+            names.insert(name.replace('\\', "/"));
+        }
+    }
 }
 
+fn is_in_path(c: char) -> bool {
+    c.is_alphanumeric() || "_-+./".contains(c)
+}
+
+/// Whether a word ends like the name of a header or a source, as with `.h`, `.cuh` or `.inl`.
+fn has_extension(word: &str) -> bool {
+    let Some((_, extension)) = word.rsplit_once('.') else { return false };
+    extension.starts_with(['h', 'c', 'i']) && extension.len() <= 3
+}
+
+/// Whether a directive may give `__has_include` something other than a literal name.
 fn has_computed_test(line: &[u8]) -> bool {
     memmem::find_iter(line, b"__has_include").any(|at| {
         let after_name = line[at..].iter().position(|byte| !byte.is_ascii_alphabetic() && *byte != b'_');

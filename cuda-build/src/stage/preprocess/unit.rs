@@ -1,4 +1,7 @@
-//! A `.cu` file as nvcc gets to see it.
+//! Sets up a `.cu` file for nvcc.
+//!
+//! An input of the plan comes in. A [`Unit`] goes out, which has the files and arguments that nvcc is given, and maps
+//! the paths in nvcc's output back to the user's.
 //!
 //! nvcc passes paths and definitions through a shell, which breaks on commas, quotes and `$`. So it compiles a plainly
 //! named wrapper, reaches each folder through a link (`dir0` is the source's own), and reads definitions from a header.
@@ -84,11 +87,32 @@ fn plain(text: &str) -> String {
 }
 
 fn include_line(path: &str) -> Result<String> {
-    Ok(match (path.contains('"'), path.contains('>')) {
-        (true, false) if !path.contains('\n') => format!("#include <{path}>\n"),
-        (false, _) if !path.contains('\n') => format!("#include \"{path}\"\n"),
-        _ => bail!("C++ cannot include a file named {path:?}; rename it"),
-    })
+    let has_quote = path.contains('"');
+    if path.contains('\n') || (has_quote && path.contains('>')) {
+        bail!("C++ cannot include a file named {path:?}; rename it");
+    }
+    Ok(if has_quote { format!("#include <{path}>\n") } else { format!("#include \"{path}\"\n") })
+}
+
+/// The links for an input with these `folders`: the source's own, those to include from, those of the headers to read
+/// first, and last the crate root if an argument names it.
+fn links(input: &Input, folders: &[&Folder], toolkit: &Toolkit) -> Result<Vec<Link>> {
+    let linked = &folders[..folders.len() - input.flags.named.folders.len()];
+    let mut links = Vec::new();
+    for (index, folder) in linked.iter().enumerate() {
+        links.push(Link::new(format!("dir{index}"), folder, toolkit));
+    }
+    if input.flags.nvcc.iter().any(|arg| arg.contains(ROOT_LINK)) {
+        links.push(Link::new(ROOT_LINK.to_owned(), &Folder::new(Path::new(""))?, toolkit));
+    }
+    Ok(links)
+}
+
+/// Directives that set `__CUDA_ARCH_LIST__` as one nvcc call for all the architectures would.
+fn arch_list_directives(archs: &BTreeSet<Arch>) -> String {
+    let numbers: BTreeSet<_> = archs.iter().map(|arch| arch.number() * 10).collect();
+    let arch_list = Vec::from_iter(numbers.iter().map(u32::to_string)).join(",");
+    format!("#undef __CUDA_ARCH_LIST__\n#define __CUDA_ARCH_LIST__ {arch_list}\n")
 }
 
 /// The arguments that give `__FILE__` the user's folders instead of the links, where those are reached through `prefix`.
@@ -116,11 +140,13 @@ fn wrapper(input: &Input, links: &[Link], anchor: &str) -> Result<String> {
     // Private symbols get a hash of the first external definition in their names or, without one, a random number.
     // Each function is declared first, so that no warning option objects to it.
     let mut wrapper = format!("void {anchor}(); void {anchor}() {{}}\n");
-    let pre_includes = links[1 + input.flags.includes.len()..].iter().zip(&input.flags.pre_includes);
-    for (link, PreInclude { folder, file, given }) in pre_includes {
-        wrapper += &if folder.path.join(file).is_file() { link.include_line(file)? } else { include_line(given)? };
+    let source_link = &links[0];
+    let pre_include_links = &links[1 + input.flags.includes.len()..];
+    for (link, PreInclude { folder, file, given }) in pre_include_links.iter().zip(&input.flags.pre_includes) {
+        let line = if folder.path.join(file).is_file() { link.include_line(file)? } else { include_line(given)? };
+        wrapper += &line;
     }
-    wrapper += &links[0].include_line(&input.file)?;
+    wrapper += &source_link.include_line(&input.file)?;
     for Instance { cpp: instance, rust_name: name } in &input.instances {
         let function = format!("void *{anchor}_{name}()");
         let _ = writeln!(
@@ -142,17 +168,13 @@ impl<'a> Unit<'a> {
     ) -> Result<Self> {
         let flags = &input.flags;
         let folders: Vec<_> = input.folders().collect();
-        let linked = folders[..folders.len() - flags.named.folders.len()].iter().enumerate();
-        let mut links: Vec<_> =
-            linked.map(|(index, folder)| Link::new(format!("dir{index}"), folder, toolkit)).collect();
-        if flags.nvcc.iter().any(|arg| arg.contains(ROOT_LINK)) {
-            links.push(Link::new(ROOT_LINK.to_owned(), &Folder::new(Path::new(""))?, toolkit));
-        }
+        let links = links(input, &folders, toolkit)?;
         let wrapper = wrapper(input, &links, &anchor(input, library))?;
 
         let mut source_args = vec![toolkit.host.read_first(DEFINES_HEADER)];
         for (link, Include { system, .. }) in links[1..].iter().zip(&flags.includes) {
-            source_args.push(format!("{}{}", if *system { "-isystem=" } else { "-I" }, link.given));
+            let option = if *system { "-isystem=" } else { "-I" };
+            source_args.push(format!("{option}{}", link.given));
         }
         source_args.extend(file_name_args(&links, "", toolkit));
         let working_folder_args = [vec!["-I.".to_owned()], file_name_args(&links, "./", toolkit)].concat();
@@ -160,10 +182,7 @@ impl<'a> Unit<'a> {
             source_args.extend(working_folder_args.iter().cloned());
         }
 
-        // As one nvcc call for all the architectures would set it.
-        let numbers: BTreeSet<_> = archs.iter().map(|arch| arch.number() * 10).collect();
-        let arch_list = Vec::from_iter(numbers.iter().map(u32::to_string)).join(",");
-        let mut defines = format!("#undef __CUDA_ARCH_LIST__\n#define __CUDA_ARCH_LIST__ {arch_list}\n");
+        let mut defines = arch_list_directives(archs);
         defines += &defines_header(&flags.defines);
 
         let alias = |link: &Link| Alias { plain: format!("{}/", link.name), real: link.folder.display("") };
@@ -208,7 +227,8 @@ impl<'a> Unit<'a> {
     /// The user's folder that a path in the preprocessor's output goes through, and the rest of the path.
     pub fn split<'n>(&self, name: &'n str) -> Option<(&Folder, &'n str)> {
         let (first, rest) = name.trim_start_matches("./").split_once('/')?;
-        Some((&self.links.iter().find(|link| link.name == first)?.folder, rest))
+        let link = self.links.iter().find(|link| link.name == first)?;
+        Some((&link.folder, rest))
     }
 
     /// Where a path in the preprocessor's output leads, unless that is one of our own files.
@@ -227,8 +247,14 @@ impl<'a> Unit<'a> {
             let (start, rest) = path.split_at_checked(folder.len())?;
             rest.strip_prefix('/').filter(|_| start.eq_ignore_ascii_case(&folder))
         };
-        let in_link = |link: &Link| Some(format!("{}/{}", link.name, below(&link.folder.path)?));
-        let renamed = below(scratch).map(str::to_owned).or_else(|| self.links.iter().find_map(in_link));
-        renamed.or_else(|| Some(path.to_owned()))
+        if let Some(rest) = below(scratch) {
+            return Some(rest.to_owned());
+        }
+        for link in &self.links {
+            if let Some(rest) = below(&link.folder.path) {
+                return Some(format!("{}/{rest}", link.name));
+            }
+        }
+        Some(path.to_owned())
     }
 }
