@@ -1,5 +1,8 @@
-//! The folders that tools run in. Every path that a tool is given is plain and relative to one of them.
+//! Makes the temporary folders that tools run in. Every path that a tool is given is plain and relative to one of them.
+//!
+//! The build's output folder comes in. Out goes a [`Workspace`] for each step, which is removed when it is dropped.
 
+use crate::base::env;
 use crate::base::error::{Error, Result};
 use crate::base::files::unique_name;
 use std::path::{Path, PathBuf};
@@ -8,26 +11,25 @@ use std::{fs, io, sync::Once};
 const PREFIX: &str = "cuda-scratch-";
 
 /// A folder that is removed with all it holds when dropped.
-pub struct Workspace(PathBuf);
+pub struct Workspace {
+    path: PathBuf,
+}
 
 /// The parent of a session's workspaces.
-pub struct Scratch(Workspace);
+pub struct Scratch {
+    parent: Workspace,
+}
 
 impl Scratch {
     pub fn new(out_dir: &Path) -> Result<Self> {
         // A killed build leaves its folder behind. Cargo lets only one script at a time use an OUT_DIR.
         static SWEEP: Once = Once::new();
-        SWEEP.call_once(|| {
-            let entries = fs::read_dir(out_dir).into_iter().flatten().flatten();
-            let is_stale = |entry: &fs::DirEntry| entry.file_name().to_string_lossy().starts_with(PREFIX);
-            if crate::base::env::unwatched("OUT_DIR").is_some_and(|own| out_dir == Path::new(&own)) {
-                entries.filter(is_stale).for_each(|entry| drop(fs::remove_dir_all(entry.path())));
-            }
-        });
+        SWEEP.call_once(|| remove_leftovers(out_dir));
         // A compiler may put its working folder in a shell command, within double quotes.
         let is_safe = |folder: &PathBuf| !folder.to_string_lossy().contains(['`', '$', '"']);
         let parent = [out_dir.to_owned(), std::env::temp_dir()].into_iter().find(is_safe).unwrap_or("/tmp".into());
-        Workspace::create(parent.join(format!("{PREFIX}{}", unique_name()))).map(Self)
+        let parent = Workspace::create(parent.join(format!("{PREFIX}{}", unique_name())))?;
+        Ok(Self { parent })
     }
 
     pub fn folder(&self) -> Result<Workspace> {
@@ -35,36 +37,50 @@ impl Scratch {
     }
 
     pub fn named(&self, name: &str) -> Result<Workspace> {
-        Workspace::create(self.0.path().join(name))
+        Workspace::create(self.parent.path().join(name))
+    }
+}
+
+/// Removes the scratch folders of earlier builds, if `out_dir` is this build script's own.
+fn remove_leftovers(out_dir: &Path) {
+    let is_own = env::unwatched("OUT_DIR").is_some_and(|own| out_dir == Path::new(&own));
+    if !is_own {
+        return;
+    }
+    let Ok(entries) = fs::read_dir(out_dir) else { return };
+    for entry in entries.flatten() {
+        if entry.file_name().to_string_lossy().starts_with(PREFIX) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
     }
 }
 
 impl Workspace {
     fn create(path: PathBuf) -> Result<Self> {
         fs::create_dir_all(&path).map_err(Error::io("create", &path))?;
-        Ok(Self(path))
+        Ok(Self { path })
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        let path = self.0.join(name);
-        fs::create_dir_all(path.parent().unwrap_or(&self.0))
+        let path = self.path.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(&self.path))
             .and_then(|()| fs::write(&path, bytes))
             .map_err(Error::io("write", &path))
     }
 
     pub fn read(&self, name: &str) -> Result<Vec<u8>> {
-        let path = self.0.join(name);
+        let path = self.path.join(name);
         fs::read(&path).map_err(Error::io("read", &path))
     }
 
     /// Makes `target` reachable under a plain name.
     pub fn link(&self, name: &str, target: &Path) -> Result<()> {
-        let path = self.0.join(name);
-        fs::create_dir_all(path.parent().unwrap_or(&self.0))
+        let path = self.path.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(&self.path))
             .and_then(|()| link(target, &path))
             .map_err(Error::io("link", &path))
     }
@@ -86,12 +102,12 @@ fn link(target: &Path, link: &Path) -> io::Result<()> {
     let mut command = std::process::Command::new("cmd");
     command.raw_arg(r#"/d /c mklink /j "%LINK%" "%TARGET%""#).env("LINK", link).env("TARGET", target);
     let output = command.output()?;
-    output.status.success().then_some(()).ok_or_else(|| io::Error::other(String::from_utf8_lossy(&output.stderr)))
+    if output.status.success() { Ok(()) } else { Err(io::Error::other(String::from_utf8_lossy(&output.stderr))) }
 }
 
 impl Drop for Workspace {
     fn drop(&mut self) {
         // Links are removed, not followed. What is left is swept by the next build.
-        let _ = fs::remove_dir_all(&self.0);
+        let _ = fs::remove_dir_all(&self.path);
     }
 }

@@ -1,4 +1,6 @@
-//! Lines for the person who waits. Cargo hides a build script's output, so they go straight to the terminal.
+//! Shows a line of text to the person who waits for the build.
+//!
+//! Cargo hides a build script's output, so the line goes straight to the terminal.
 
 use crate::base::env;
 use std::{fs::File, io::Write};

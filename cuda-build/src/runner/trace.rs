@@ -1,4 +1,6 @@
-//! Progress while steps run, and the timing report afterwards.
+//! Shows progress while steps run, and writes a timing report afterwards.
+//!
+//! Each step comes in through [`Trace::time`]. Out go lines on the terminal and `cuda-build-trace.json`.
 
 use super::terminal;
 use crate::base::files::write_atomically;
@@ -15,8 +17,15 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 static START: LazyLock<Instant> = LazyLock::new(Instant::now);
 static EVENTS: Mutex<Vec<Value>> = Mutex::new(Vec::new());
 
-/// What runs in each row of the trace, and since when.
-type Lanes = Mutex<Vec<Option<(Instant, String)>>>;
+/// A step that has not ended. The oldest sorts first.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Running {
+    since: Instant,
+    name: String,
+}
+
+/// What runs in each row of the trace.
+type Lanes = Mutex<Vec<Option<Running>>>;
 
 pub struct Trace {
     path: PathBuf,
@@ -34,35 +43,49 @@ impl Trace {
         // Without the thread there is only no progress to see.
         let _ = std::thread::Builder::new().spawn(move || {
             while stopped.recv_timeout(PROGRESS_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                let running: Vec<_> = lock(&shown).iter().flatten().cloned().collect();
-                if let Some((since, oldest)) = running.iter().min() {
-                    let (done, seconds) = (lock(&EVENTS).len(), since.elapsed().as_secs());
-                    terminal::show(
-                        "CUDA",
-                        &format!("{done} steps done, {} running: {oldest} ({seconds}s)", running.len()),
-                    );
-                }
+                show_progress(&shown);
             }
         });
         Self { path: out_dir.join("cuda-build-trace.json"), lanes, _stop: stop }
     }
 
     pub fn time<T>(&self, action: &str, subject: &str, threads: usize, work: impl FnOnce() -> T) -> T {
-        let (start, name) = (Instant::now(), format!("{action} {subject}"));
-        let lane = {
-            let mut lanes = lock(&self.lanes);
-            lanes.push(None);
-            let lane = lanes.iter().position(Option::is_none).unwrap_or_default();
-            lanes[lane] = Some((start, name.clone()));
-            lane
-        };
+        let start = Instant::now();
+        let name = format!("{action} {subject}");
+        let lane = self.take_lane(Running { since: start, name: name.clone() });
         let result = work();
-        let (ts, dur) = ((start - *START).as_micros() as u64, start.elapsed().as_micros() as u64);
+        let start_micros = (start - *START).as_micros() as u64;
+        let duration_micros = start.elapsed().as_micros() as u64;
         lock(&self.lanes)[lane] = None;
-        let args = json!({ "threads": threads });
-        lock(&EVENTS).push(json!({ "name": name, "cat": action, "ph": "X", "ts": ts, "dur": dur, "pid": 1, "tid": lane, "args": args }));
+        lock(&EVENTS).push(json!({
+            "name": name,
+            "cat": action,
+            "ph": "X",
+            "ts": start_micros,
+            "dur": duration_micros,
+            "pid": 1,
+            "tid": lane,
+            "args": { "threads": threads },
+        }));
         result
     }
+
+    /// Puts the step in the first free row, and gives that row's number.
+    fn take_lane(&self, step: Running) -> usize {
+        let mut lanes = lock(&self.lanes);
+        lanes.push(None);
+        let lane = lanes.iter().position(Option::is_none).unwrap_or_default();
+        lanes[lane] = Some(step);
+        lane
+    }
+}
+
+fn show_progress(lanes: &Lanes) {
+    let running: Vec<_> = lock(lanes).iter().flatten().cloned().collect();
+    let Some(oldest) = running.iter().min() else { return };
+    let done = lock(&EVENTS).len();
+    let seconds = oldest.since.elapsed().as_secs();
+    terminal::show("CUDA", &format!("{done} steps done, {} running: {} ({seconds}s)", running.len(), oldest.name));
 }
 
 impl Drop for Trace {

@@ -1,4 +1,7 @@
-//! Which architectures to build.
+//! Decides which GPU architectures to build.
+//!
+//! The crate's own list and the environment come in, and the list that holds becomes a [`Request`]. With a toolkit,
+//! that gives the [`Targets`]: the cubins and the PTX to make.
 
 use super::opened::Toolkit;
 use crate::base::error::{Error, Result, bail};
@@ -57,22 +60,34 @@ fn items(list: &str) -> impl Iterator<Item = &str> {
 
 /// The items of another tool's list that we can build. With no toolkit, that is all that we understand.
 fn usable_items(list: &str, origin: Origin, toolkit: Option<&Toolkit>) -> String {
-    let is_usable = |item: &&str| {
-        let why = match (item.parse::<ArchList>(), toolkit) {
-            (Err(_), _) => "it is not a GPU architecture".to_owned(),
-            (Ok(list), Some(toolkit)) if list.named().archs().into_iter().any(|arch| !toolkit.supports(arch)) => {
-                format!("CUDA {} cannot build for it", toolkit.version)
-            }
-            (Ok(_), Some(_)) if item.to_lowercase().starts_with("native") => match gpus::query() {
-                Ok(_) => return true,
-                Err(why) => why,
-            },
-            (Ok(_), _) => return true,
-        };
-        cargo::warn(&format!("`{item}` in {origin} is skipped: {why}"));
-        false
+    let mut usable = Vec::new();
+    for item in items(list) {
+        match why_unusable(item, toolkit) {
+            Some(why) => cargo::warn(&format!("`{item}` in {origin} is skipped: {why}")),
+            None => usable.push(item),
+        }
+    }
+    usable.join(";")
+}
+
+fn why_unusable(item: &str, toolkit: Option<&Toolkit>) -> Option<String> {
+    let Ok(list) = item.parse::<ArchList>() else {
+        return Some("it is not a GPU architecture".to_owned());
     };
-    Vec::from_iter(items(list).filter(is_usable)).join(";")
+    let toolkit = toolkit?;
+    if list.named().archs().into_iter().any(|arch| !toolkit.supports(arch)) {
+        return Some(format!("CUDA {} cannot build for it", toolkit.version));
+    }
+    if item.to_lowercase().starts_with("native") {
+        return gpus::query().err();
+    }
+    None
+}
+
+/// The `a` and `f` targets that a list names. A list that cannot be read has none.
+fn suffixed_archs(list: &str) -> Vec<Arch> {
+    let Ok(list) = list.parse::<ArchList>() else { return Vec::new() };
+    list.named().archs().into_iter().filter(|arch| arch.suffix() != Suffix::None).collect()
 }
 
 /// The target that cudaforge builds for a GPU.
@@ -88,9 +103,7 @@ impl Request {
     /// The first list that is set, given the crate's own.
     pub fn new(declared: Option<&str>, toolkit: Option<&Toolkit>) -> Result<Self> {
         if let Some(text) = env::var(&Origin::Override.to_string()) {
-            let declared = declared.and_then(|text| text.parse::<ArchList>().ok()).map(|list| list.named().archs());
-            let declared_suffixed =
-                declared.into_iter().flatten().filter(|arch| arch.suffix() != Suffix::None).collect();
+            let declared_suffixed = declared.map(suffixed_archs).unwrap_or_default();
             return Ok(Self { declared_suffixed, ..Self::parse(text, Origin::Override)? });
         }
         if declared.is_none() {
@@ -168,16 +181,20 @@ impl Request {
         }
         cargo::watch_variable("CUDA_VISIBLE_DEVICES");
         let driver = gpus::query().map_err(refuse)?;
-        let target = |gpu: Capability| {
-            // The crate's code for this GPU may need the features of its `a` or `f` target, and be a stub without them.
-            let fitting =
-                self.declared_suffixed.iter().filter(|arch| arch.cubin_runs_on(gpu) && toolkit.supports(**arch));
-            fitting.max().map_or_else(|| nearest(toolkit, gpu), |arch| Ok(*arch))
-        };
-        driver.gpus.iter().map(|gpu| target(gpu.capability)).collect()
+        driver.gpus.iter().map(|gpu| self.arch_for(toolkit, gpu.capability)).collect()
+    }
+
+    fn arch_for(&self, toolkit: &Toolkit, gpu: Capability) -> Result<Arch> {
+        // The crate's code for this GPU may need the features of its `a` or `f` target, and be a stub without them.
+        let fits = |arch: &Arch| arch.cubin_runs_on(gpu) && toolkit.supports(*arch);
+        match self.declared_suffixed.iter().copied().filter(fits).max() {
+            Some(arch) => Ok(arch),
+            None => nearest(toolkit, gpu),
+        }
     }
 }
 
+/// The GPU's own architecture or, with a warning, the newest before it that the toolkit knows.
 fn nearest(toolkit: &Toolkit, gpu: Capability) -> Result<Arch> {
     let exact = Arch::new(gpu.major * 10 + gpu.minor, Suffix::None);
     let Some(&arch) = toolkit.archs.iter().rfind(|&&arch| arch <= exact) else {

@@ -1,4 +1,6 @@
-//! The start of every command of the toolkit's: its folder and its environment.
+//! Starts the command line of a toolkit's program.
+//!
+//! A program and a folder come in. Out goes a [`Command`] with its working folder and its environment set.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -17,7 +19,8 @@ pub fn command_in(program: &Path, folder: &Path) -> Command {
 /// nvcc behind `wrapper`, without the variables that are in our arguments already.
 pub fn nvcc_command(wrapper: &[String], nvcc: &Path, folder: &Path) -> Command {
     let mut words = wrapper.iter().map(Path::new).chain([nvcc]);
-    let mut command = command_in(words.next().unwrap_or(nvcc), folder);
+    let program = words.next().unwrap_or(nvcc);
+    let mut command = command_in(program, folder);
     command.args(words);
     for name in ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN"] {
         command.env_remove(name);

@@ -1,40 +1,46 @@
-//! The tools' messages, made fit for the user.
+//! Makes the tools' messages fit for the user.
+//!
+//! A tool's raw output comes in. Out go its warnings or errors, with the user's own paths and demangled symbols.
 
 use crate::runner::Alias;
 use cuda_image::__private::demangle_words;
 use std::collections::HashMap;
 
 /// A tool's output as separate messages, with the real paths and demangled symbols.
-pub struct Log(Vec<String>);
+pub struct Log {
+    messages: Vec<String>,
+}
 
 impl Log {
     pub fn new(raw: &str, aliases: &[Alias]) -> Self {
         let mut messages: Vec<String> = Vec::new();
         let mut continues = false;
         for line in raw.lines().map(str::trim_end).filter(|line| !is_noise(line)) {
-            match messages.last_mut() {
-                _ if line.is_empty() => continues = false,
-                Some(message) if continues && line.starts_with(' ') => {
-                    *message += &format!("\n{}", translate(line, aliases))
-                }
-                _ => {
-                    messages.push(translate(line, aliases));
-                    continues = true;
-                }
+            if line.is_empty() {
+                continues = false;
+            } else if continues
+                && line.starts_with(' ')
+                && let Some(message) = messages.last_mut()
+            {
+                message.push('\n');
+                message.push_str(&translate(line, aliases));
+            } else {
+                messages.push(translate(line, aliases));
+                continues = true;
             }
         }
-        Self(messages)
+        Self { messages }
     }
 
     /// Each message of a step that succeeded.
     pub fn warnings(self) -> Vec<String> {
-        self.0
+        self.messages
     }
 
     /// The messages of a step that failed, without the warnings, which would hide the errors.
     pub fn errors(self) -> String {
         let is_warning = |message: &String| message.lines().next().is_some_and(|line| line.contains("): warning"));
-        self.0.into_iter().filter(|message| !is_warning(message)).collect::<Vec<_>>().join("\n")
+        self.messages.into_iter().filter(|message| !is_warning(message)).collect::<Vec<_>>().join("\n")
     }
 }
 
@@ -49,23 +55,34 @@ fn is_noise(line: &str) -> bool {
         || parts.iter().any(|part| line.contains(part))
 }
 
+/// One line of output, with the real paths and demangled symbols.
 pub(super) fn translate(line: &str, aliases: &[Alias]) -> String {
+    let line = without_generated_files(line);
+    line.split_inclusive([' ', '\'', '"']).map(|word| translate_word(word, aliases)).collect()
+}
+
+fn without_generated_files(line: &str) -> String {
     // A position in generated PTX means nothing to the user, and differs between architectures.
-    let line = match line.strip_prefix("ptxas unit.ptx, line ").and_then(|rest| rest.split_once("; ")) {
-        Some((_, message)) => format!("ptxas {message}"),
-        // The chain of includes ends in the wrapper, which is left out.
-        None if line.starts_with("In file included from ") || line.trim_start().starts_with("from ") => {
-            line.trim_end_matches(',').to_owned()
+    if let Some(rest) = line.strip_prefix("ptxas unit.ptx, line ")
+        && let Some((_, message)) = rest.split_once("; ")
+    {
+        return format!("ptxas {message}");
+    }
+    // The chain of includes ends in the wrapper, which is left out.
+    if line.starts_with("In file included from ") || line.trim_start().starts_with("from ") {
+        return line.trim_end_matches(',').to_owned();
+    }
+    line.to_owned()
+}
+
+fn translate_word(word: &str, aliases: &[Alias]) -> String {
+    let path = word.trim_start_matches("./");
+    for Alias { plain, real } in aliases {
+        if let Some(rest) = path.strip_prefix(plain) {
+            return format!("{real}{rest}");
         }
-        None => line.to_owned(),
-    };
-    let word = |word: &str| {
-        let path = word.trim_start_matches("./");
-        let real =
-            aliases.iter().find_map(|Alias { plain, real }| Some(format!("{real}{}", path.strip_prefix(plain)?)));
-        real.unwrap_or_else(|| demangle_words(word))
-    };
-    line.split_inclusive([' ', '\'', '"']).map(word).collect()
+    }
+    demangle_words(word)
 }
 
 impl Log {
@@ -73,7 +90,8 @@ impl Log {
     pub fn spills(raw: &str) -> HashMap<String, u64> {
         let function = |report: &str| {
             let (name, rest) = report.split_once('\n')?;
-            let bytes = rest.split_once(" bytes spill stores")?.0.rsplit(' ').next()?;
+            let (before, _) = rest.split_once(" bytes spill stores")?;
+            let bytes = before.rsplit(' ').next()?;
             Some((name.trim().trim_matches(['\'', ':']).to_owned(), bytes.parse().ok()?))
         };
         raw.split("Function properties for ").skip(1).filter_map(function).collect()

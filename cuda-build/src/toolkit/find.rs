@@ -1,4 +1,6 @@
-//! Where nvcc is.
+//! Finds nvcc through the environment's variables, `PATH` and the folders that toolkits are usually installed in.
+//!
+//! The result is a [`Search`]: the [`Nvcc`] that was found, or a message that says where we looked.
 
 use super::install;
 use super::newest::newest;
@@ -9,9 +11,9 @@ use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
 
 #[cfg(not(windows))]
-const STANDARD: [&str; 4] = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr/local/cuda-*"];
+const STANDARD_FOLDERS: [&str; 4] = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda", "/usr/local/cuda-*"];
 #[cfg(windows)]
-const STANDARD: [&str; 1] = ["C:/Program Files/NVIDIA GPU Computing Toolkit/CUDA/v*"];
+const STANDARD_FOLDERS: [&str; 1] = ["C:/Program Files/NVIDIA GPU Computing Toolkit/CUDA/v*"];
 
 /// Where a conda or Python environment keeps it.
 const IN_ENVIRONMENT: [&str; 4] =
@@ -72,19 +74,41 @@ impl Search {
 
 /// Finds nvcc or, if the environment asks and `install_under` is given, installs it. A wrong setting is an error.
 pub fn find_nvcc(install_under: Option<&Path>) -> Result<Search> {
-    let found = |path: PathBuf, origin| Ok(Search::Found(Nvcc::at(path, origin)));
-    let nvcc = format!("nvcc{EXE_SUFFIX}");
     for name in ["NVCC", "CUDACXX"] {
         if let Some(value) = env::var(name) {
             return Nvcc::from_setting(name, &value).map(Search::Found);
         }
     }
+    if let Some(nvcc) = in_named_toolkit()? {
+        return Ok(Search::Found(nvcc));
+    }
+    if let Some(nvcc) = on_path().or_else(in_python_environment).or_else(in_standard_folder) {
+        return Ok(Search::Found(nvcc));
+    }
+    if let Some(release) = env::var(install::VARIABLE)
+        && !env::is_off(&release)
+        && let Some(fallback) = install_under
+    {
+        let path = install::install(&release, fallback)?;
+        return Ok(Search::Found(Nvcc::at(path, install::VARIABLE)));
+    }
+    Ok(Search::Missing(format!(
+        "cannot find nvcc through NVCC, CUDACXX, CUDA_HOME, CUDA_PATH, CUDA_ROOT, CUDA_TOOLKIT_PATH, PATH, VIRTUAL_ENV, \
+         CONDA_PREFIX or in {}; set CUDA_HOME, or set {}=13.0.2 to install NVIDIA's toolkit with pip",
+        STANDARD_FOLDERS.join(", "),
+        install::VARIABLE
+    )))
+}
+
+/// The nvcc in the folder that a variable like `CUDA_HOME` names.
+fn in_named_toolkit() -> Result<Option<Nvcc>> {
+    let nvcc = format!("nvcc{EXE_SUFFIX}");
     for name in ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"].into_iter().chain(OTHER_TOOLS_ROOTS) {
         let Some(value) = env::var(name) else { continue };
         let folder = env::crate_root().join(value.trim_matches('"'));
         let path = folder.join("bin").join(&nvcc);
         if path.is_file() {
-            return found(path, name);
+            return Ok(Some(Nvcc::at(path, name)));
         }
         // Where a toolkit is split over prefixes, the variable may name that of the runtime.
         let may_be_meant = OTHER_TOOLS_ROOTS.contains(&name) || (folder.is_dir() && which::which("nvcc").is_ok());
@@ -93,33 +117,40 @@ pub fn find_nvcc(install_under: Option<&Path>) -> Result<Search> {
         }
         cargo::warn(&format!("{name} is `{value}`, which has no bin/{nvcc}, so nvcc is looked for elsewhere"));
     }
-    if let Ok(path) = which::which("nvcc") {
-        return found(path, "PATH");
-    }
+    Ok(None)
+}
+
+fn on_path() -> Option<Nvcc> {
+    let path = which::which("nvcc").ok()?;
+    Some(Nvcc::at(path, "PATH"))
+}
+
+fn in_python_environment() -> Option<Nvcc> {
     for name in ["VIRTUAL_ENV", "CONDA_PREFIX"] {
-        let search =
-            |root: String| IN_ENVIRONMENT.iter().find_map(|bin| newest(Path::new(&root), &format!("{bin}/{nvcc}")));
-        if let Some(path) = env::var(name).and_then(search) {
-            return found(path, name);
+        let Some(root) = env::var(name) else { continue };
+        for bin in IN_ENVIRONMENT {
+            if let Some(path) = newest(Path::new(&root), &format!("{bin}/nvcc{EXE_SUFFIX}")) {
+                return Some(Nvcc::at(path, name));
+            }
         }
     }
-    if let Some(path) = STANDARD.iter().find_map(|folder| newest(Path::new(""), &format!("{folder}/bin/{nvcc}"))) {
-        return found(path, "a standard folder");
-    }
-    if let (Some(release), Some(fallback)) = (env::var(install::VARIABLE).filter(|v| !env::is_off(v)), install_under) {
-        return found(install::install(&release, fallback)?, install::VARIABLE);
-    }
-    Ok(Search::Missing(format!(
-        "cannot find nvcc through NVCC, CUDACXX, CUDA_HOME, CUDA_PATH, CUDA_ROOT, CUDA_TOOLKIT_PATH, PATH, VIRTUAL_ENV, \
-         CONDA_PREFIX or in {}; set CUDA_HOME, or set {}=13.0.2 to install NVIDIA's toolkit with pip",
-        STANDARD.join(", "),
-        install::VARIABLE
-    )))
+    None
+}
+
+fn in_standard_folder() -> Option<Nvcc> {
+    let nvcc_in = |folder| newest(Path::new(""), &format!("{folder}/bin/nvcc{EXE_SUFFIX}"));
+    let path = STANDARD_FOLDERS.into_iter().find_map(nvcc_in)?;
+    Some(Nvcc::at(path, "a standard folder"))
 }
 
 /// nvcc cannot find its headers through a link. A link to a wrapper like ccache, though, works only as the link.
 fn resolve_links(path: PathBuf) -> PathBuf {
-    let real = path.canonicalize().ok().filter(|real| real.file_stem().is_some_and(|stem| stem == "nvcc"));
     // nvcc cannot handle the `\\?\` that `canonicalize` adds on Windows.
-    real.filter(|_| !cfg!(windows)).unwrap_or(path)
+    if cfg!(windows) {
+        return path;
+    }
+    match path.canonicalize() {
+        Ok(real) if real.file_stem().is_some_and(|stem| stem == "nvcc") => real,
+        _ => path,
+    }
 }

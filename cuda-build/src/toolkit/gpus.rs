@@ -1,4 +1,7 @@
-//! This machine's GPUs, asked of the driver itself.
+//! Asks NVIDIA's driver which GPUs this machine has.
+//!
+//! The driver's library is loaded when it is needed. Out goes a [`Driver`] with its GPUs, or the reason why there are
+//! none.
 
 use cuda_image::{Capability, Version};
 use libloading::Library;
@@ -16,6 +19,8 @@ pub struct Gpu {
     pub capability: Capability,
 }
 
+const CUDA_SUCCESS: u32 = 0;
+const CUDA_ERROR_NO_DEVICE: u32 = 100;
 const CAPABILITY_MAJOR: c_int = 75;
 const CAPABILITY_MINOR: c_int = 76;
 
@@ -30,19 +35,24 @@ pub fn query() -> Result<Driver, String> {
         ($name:ident($($value:expr => $ty:ty),*)) => {
             // SAFETY: the signature is the one in cuda.h, and each pointer is to a live value of the stated size.
             match unsafe { library.get::<unsafe extern "system" fn($($ty),*) -> u32>(stringify!($name)).map(|f| f($($value),*)) } {
-                Ok(0) => {}
-                Ok(100) => return Err("the driver finds no GPU".to_owned()),
+                Ok(CUDA_SUCCESS) => {}
+                Ok(CUDA_ERROR_NO_DEVICE) => return Err("the driver finds no GPU".to_owned()),
                 Ok(code) => return Err(format!("the driver's {} fails with error {code}", stringify!($name))),
                 Err(_) => return Err(format!("{file} is not a working driver")),
             }
         };
     }
-    let (mut version, mut count, mut gpus) = (0, 0, Vec::new());
+    let mut version = 0;
+    let mut count = 0;
+    let mut gpus = Vec::new();
     call!(cuInit(0 => u32));
     call!(cuDriverGetVersion(&mut version => &mut u32));
     call!(cuDeviceGetCount(&mut count => &mut c_int));
     for ordinal in 0..count {
-        let (mut device, mut major, mut minor, mut name) = (0, 0, 0, [0; 256]);
+        let mut device = 0;
+        let mut name = [0; 256];
+        let mut major = 0;
+        let mut minor = 0;
         call!(cuDeviceGet(&mut device => &mut c_int, ordinal => c_int));
         call!(cuDeviceGetName(&mut name => &mut [u8; 256], 256 => c_int, device => c_int));
         call!(cuDeviceGetAttribute(&mut major => &mut u32, CAPABILITY_MAJOR => c_int, device => c_int));

@@ -1,10 +1,14 @@
-//! The host compiler, which nvcc needs even for device code.
+//! Lists the C++ compilers that nvcc could use as its host compiler, which it needs even for device code.
+//!
+//! The flags and the environment come in as a [`Request`]. Out go candidates, each a [`HostCompiler`] that knows the
+//! arguments which make nvcc use it.
 
 use super::command::command_in;
 use crate::base::env;
 use crate::base::words::{self, Invocation};
 use crate::plan::{Flags, with_absolute_paths};
 use serde::{Deserialize, Serialize};
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -15,11 +19,26 @@ pub const HEADER_VARIABLES: [&str; 2] = ["CPATH", "CPLUS_INCLUDE_PATH"];
 #[derive(Debug)]
 pub struct Request {
     /// The user's choice, and where it was made.
-    pub explicit: Option<(String, &'static str)>,
+    pub explicit: Option<NamedCompiler>,
     pub allow_unsupported: bool,
     target: String,
     /// What `cc` reads.
     cc_variables: [Option<String>; 6],
+}
+
+/// A compiler that the user has named.
+pub struct NamedCompiler {
+    /// The program, perhaps with arguments.
+    pub value: String,
+    /// The flag or variable that names it.
+    pub origin: &'static str,
+}
+
+impl fmt::Debug for NamedCompiler {
+    /// This text is part of a cache key.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (&self.value, self.origin).fmt(f)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -50,13 +69,16 @@ fn invocation(value: &str) -> Invocation {
 
 impl Request {
     pub fn new(flags: &Flags) -> Self {
-        let from_flag = flags.host_compiler.clone().map(|name| (name, "-ccbin"));
-        let [nvcc, cmake] = ["NVCC_CCBIN", "CUDAHOSTCXX"].map(|name| Some((env::var(name)?, name)));
+        let from_variable = |origin| Some(NamedCompiler { value: env::var(origin)?, origin });
+        let from_flag = flags.host_compiler.clone().map(|value| NamedCompiler { value, origin: "-ccbin" });
+        let for_nvcc = from_variable("NVCC_CCBIN");
+        let for_cmake = from_variable("CUDAHOSTCXX");
         let target = env::target();
-        let specific = [format!("CXX_{target}"), format!("CXX_{}", target.replace(['-', '.'], "_"))];
-        let names = [&specific[0], &specific[1], "TARGET_CXX", "HOST_CXX", "CXX", "CROSS_COMPILE"];
+        let for_target = format!("CXX_{target}");
+        let with_underscores = format!("CXX_{}", target.replace(['-', '.'], "_"));
+        let names = [&for_target, &with_underscores, "TARGET_CXX", "HOST_CXX", "CXX", "CROSS_COMPILE"];
         Self {
-            explicit: from_flag.or(nvcc).or(cmake),
+            explicit: from_flag.or(for_nvcc).or(for_cmake),
             allow_unsupported: flags.has("-allow-unsupported-compiler --allow-unsupported-compiler"),
             cc_variables: names.map(env::var),
             target,
@@ -65,26 +87,12 @@ impl Request {
 
     /// The compilers to try, best first. A user's choice is the only one.
     pub fn candidates(&self) -> Vec<HostCompiler> {
-        if let Some((value, origin)) = &self.explicit {
-            let Invocation { program, args, .. } = invocation(value);
-            let msvc = self.target.ends_with("msvc");
-            let mut name = PathBuf::from(program);
-            if name.is_dir() {
-                name.push(if msvc { "cl" } else { "g++" });
-            }
-            return Vec::from_iter(
-                HostCompiler::named(&name, origin, msvc).map(|found| HostCompiler { own_args: args, ..found }),
-            );
+        if let Some(explicit) = &self.explicit {
+            return Vec::from_iter(self.users_choice(explicit));
         }
         let host = env::host();
         let mut candidates = Vec::from_iter(self.cc_choice(&self.target));
-        let mut native = Vec::from_iter((self.target != host).then(|| self.cc_choice(&host)).flatten());
-        let named = |name: &str, origin| HostCompiler::named(Path::new(name), origin, false);
-        native.extend(
-            (6..=20).rev().filter_map(|major| named(&format!("g++-{major}"), "the newest g++ that nvcc accepts")),
-        );
-        native.extend(["g++", "clang++"].into_iter().filter_map(|name| named(name, "PATH")));
-        for mut compiler in native {
+        for mut compiler in self.native_compilers(&host) {
             compiler.stands_in = self.target.split('-').next() != host.split('-').next();
             if compiler.stands_in && self.target.starts_with("aarch64") && self.target.contains("linux") {
                 compiler.nvcc_args =
@@ -93,6 +101,33 @@ impl Request {
             candidates.push(compiler);
         }
         candidates
+    }
+
+    fn users_choice(&self, explicit: &NamedCompiler) -> Option<HostCompiler> {
+        let Invocation { program, args, .. } = invocation(&explicit.value);
+        let msvc = self.target.ends_with("msvc");
+        let mut name = PathBuf::from(program);
+        if name.is_dir() {
+            name.push(if msvc { "cl" } else { "g++" });
+        }
+        let found = HostCompiler::named(&name, explicit.origin, msvc)?;
+        Some(HostCompiler { own_args: args, ..found })
+    }
+
+    /// The compilers that build for this machine, whose triple is `host`, best first.
+    fn native_compilers(&self, host: &str) -> Vec<HostCompiler> {
+        let mut compilers = Vec::new();
+        if self.target != host {
+            compilers.extend(self.cc_choice(host));
+        }
+        for major in (6..=20).rev() {
+            let name = format!("g++-{major}");
+            compilers.extend(HostCompiler::named(Path::new(&name), "the newest g++ that nvcc accepts", false));
+        }
+        for name in ["g++", "clang++"] {
+            compilers.extend(HostCompiler::named(Path::new(name), "PATH", false));
+        }
+        compilers
     }
 
     /// The compiler that the `cc` crate would use for `target`.
@@ -172,7 +207,9 @@ impl HostCompiler {
         // It runs in another folder than the one that these start at.
         for name in HEADER_VARIABLES {
             let folders = env::folders(name);
-            if let Some(list) = std::env::join_paths(&folders).ok().filter(|_| !folders.is_empty()) {
+            if !folders.is_empty()
+                && let Ok(list) = std::env::join_paths(&folders)
+            {
                 nvcc.env(name, list);
             }
         }

@@ -1,4 +1,6 @@
-//! The opt-in install of NVIDIA's wheels.
+//! Installs a toolkit from NVIDIA's Python wheels, for a user who asks for that.
+//!
+//! A release number comes in, and the path of the installed nvcc goes out.
 
 use super::newest::newest;
 use crate::base::cargo;
@@ -27,19 +29,18 @@ pub fn install(release: &str, fallback: &Path) -> Result<PathBuf> {
         return Ok(nvcc);
     }
 
-    let lock_in = |home: &PathBuf| {
-        fs::create_dir_all(home).and_then(|()| File::create(home.join("lock"))).ok().map(|lock| (home.clone(), lock))
-    };
-    let Some((home, lock)) = homes.iter().find_map(lock_in) else {
+    let writable = homes.iter().find_map(|home| Some((home, create_lock_file(home)?)));
+    let Some((home, lock)) = writable else {
         bail!("cannot install CUDA {release} in {}; set CUDA_BUILD_CACHE to a writable folder", homes[0].display());
     };
-    lock.lock().map_err(Error::io("lock", &home))?;
+    lock.lock().map_err(Error::io("lock", home))?;
     // Another build may have installed it while we waited.
     if let Some(nvcc) = installed() {
         return Ok(nvcc);
     }
 
-    let (partial, folder) = (home.join(format!("{release}.partial")), home.join(release));
+    let partial = home.join(format!("{release}.partial"));
+    let folder = home.join(release);
     let notice = format!(
         "installing CUDA {release} with pip into {}, as {VARIABLE} asks; its licence is the NVIDIA CUDA Toolkit End \
          User License Agreement",
@@ -54,6 +55,11 @@ pub fn install(release: &str, fallback: &Path) -> Result<PathBuf> {
     backdate(&partial);
     fs::rename(&partial, &folder).map_err(Error::io("create", &folder))?;
     nvcc(&folder).ok_or_else(|| Error::new(format!("the wheels of CUDA {release} have no nvcc; try {VARIABLE}=13.0.2")))
+}
+
+fn create_lock_file(home: &Path) -> Option<File> {
+    fs::create_dir_all(home).ok()?;
+    File::create(home.join("lock")).ok()
 }
 
 fn pip(release: &str, folder: &Path) -> Result<()> {
@@ -79,7 +85,9 @@ fn pip(release: &str, folder: &Path) -> Result<()> {
 /// Cargo reruns a script whose watched files are newer than its start, which these would all be.
 fn backdate(path: &Path) {
     if let Ok(entries) = fs::read_dir(path) {
-        entries.flatten().for_each(|entry| backdate(&entry.path()));
+        for entry in entries.flatten() {
+            backdate(&entry.path());
+        }
     } else if let Ok(file) = File::options().append(true).open(path) {
         // If this fails, the script runs once more than it needs to.
         let _ = file.set_modified(SystemTime::now() - Duration::from_secs(24 * 60 * 60));

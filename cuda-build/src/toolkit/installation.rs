@@ -1,4 +1,7 @@
-//! What is on disk of one toolkit and its host compiler. It is slow to find out, and so is kept in the cache.
+//! Describes what is on disk of one toolkit and its host compiler.
+//!
+//! The `probe` module makes an [`Installation`]. That is slow, so it is kept in the cache until one of its files
+//! changes.
 
 use super::host::HostCompiler;
 use super::newest::newest;

@@ -1,4 +1,6 @@
-//! A compiler cache such as sccache, which the compile steps go through.
+//! Finds the compiler cache, such as sccache, that the compile steps go through.
+//!
+//! The environment and nvcc's setting come in. Out goes a [`Launcher`], if the user has set one.
 
 use super::find::Nvcc;
 use crate::base::error::{Error, Result};
@@ -6,7 +8,7 @@ use crate::base::files::write_atomically;
 use crate::base::{cargo, env};
 use crate::runner::{Content, InputFile, cache};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -15,6 +17,7 @@ const KEPT_FOR: Duration = Duration::from_secs(60 * 60);
 
 pub struct Launcher {
     pub program: PathBuf,
+    /// The folder for the copies that [`Self::pin`] makes.
     sources: Option<PathBuf>,
     failed: AtomicBool,
 }
@@ -22,22 +25,21 @@ pub struct Launcher {
 impl Launcher {
     /// The one that `CUDA_BUILD_LAUNCHER` names, or else the one that stands before nvcc in its setting.
     pub fn find(nvcc: &Nvcc) -> Result<Option<Self>> {
-        let own = env::var("CUDA_BUILD_LAUNCHER").map(|name| (name, "CUDA_BUILD_LAUNCHER"));
-        let chosen = own.or_else(|| Some((nvcc.launcher.clone()?, nvcc.origin)));
-        let Some((name, origin)) = chosen.filter(|(name, _)| !env::is_off(name)) else { return Ok(None) };
+        let (name, origin) = match (env::var("CUDA_BUILD_LAUNCHER"), &nvcc.launcher) {
+            (Some(name), _) => (name, "CUDA_BUILD_LAUNCHER"),
+            (None, Some(name)) => (name.clone(), nvcc.origin),
+            (None, None) => return Ok(None),
+        };
+        if env::is_off(&name) {
+            return Ok(None);
+        }
         let error = format!("{origin} is `{name}`, which is not a program; install it, or unset it");
         let program = which::which(&name).map_err(|_| Error::new(error))?;
         // nvcc puts the real path of its source in a shell command.
         let root = cache::root().filter(|root| !root.to_string_lossy().contains(['`', '$', '"']));
         let sources = root.map(|root| root.join("launched"));
-        for entry in sources.iter().flat_map(fs::read_dir).flatten().flatten() {
-            if entry
-                .metadata()
-                .and_then(|data| data.modified())
-                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEPT_FOR))
-            {
-                let _ = fs::remove_dir_all(entry.path());
-            }
+        if let Some(sources) = &sources {
+            remove_old_copies(sources);
         }
         Ok(Some(Self { program, sources, failed: AtomicBool::new(false) }))
     }
@@ -76,5 +78,15 @@ impl Launcher {
             source.content = Content::Link(copy);
         }
         Ok(())
+    }
+}
+
+fn remove_old_copies(sources: &Path) {
+    let Ok(entries) = fs::read_dir(sources) else { return };
+    for entry in entries.flatten() {
+        let Ok(modified) = entry.metadata().and_then(|data| data.modified()) else { continue };
+        if modified.elapsed().is_ok_and(|age| age > KEPT_FOR) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
     }
 }

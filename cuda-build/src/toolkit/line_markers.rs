@@ -1,4 +1,7 @@
-//! The line markers in preprocessed text. They name the same files as nvcc's depfile, whose escapes are ambiguous.
+//! Reads and rewrites the line markers in preprocessed text.
+//!
+//! The text comes in. Out go the files that it was made from, or the same text with those files renamed. The markers
+//! name the same files as nvcc's depfile, whose escapes are ambiguous.
 
 use std::collections::BTreeSet;
 
@@ -24,15 +27,7 @@ impl<'a> Marker<'a> {
         loop {
             match *bytes.next()? {
                 b'"' => break,
-                b'\\' => name.push(match *bytes.next()? {
-                    b'n' => b'\n',
-                    b't' => b'\t',
-                    // clang writes bytes above 127 in octal.
-                    first @ b'0'..=b'3' => {
-                        [first, *bytes.next()?, *bytes.next()?].iter().fold(0, |n, digit| n << 3 | digit & 7)
-                    }
-                    other => other,
-                }),
+                b'\\' => name.push(unescape(&mut bytes)?),
                 byte => name.push(byte),
             }
         }
@@ -44,6 +39,20 @@ impl<'a> Marker<'a> {
     /// Whether it enters a file. Without gcc's flag 1, it comes from a `#line` and names no real one.
     fn is_entry(&self) -> bool {
         (self.head == b"#line 1 " || self.tail.starts_with(b" 1")) && !self.name.starts_with('<')
+    }
+}
+
+/// Reads what follows a backslash, and gives the byte that it stands for.
+fn unescape(bytes: &mut std::slice::Iter<'_, u8>) -> Option<u8> {
+    match *bytes.next()? {
+        b'n' => Some(b'\n'),
+        b't' => Some(b'\t'),
+        // clang writes bytes above 127 in octal.
+        first @ b'0'..=b'3' => {
+            let digits = [first, *bytes.next()?, *bytes.next()?];
+            Some(digits.iter().fold(0, |value, digit| (value << 3) | (digit & 7)))
+        }
+        other => Some(other),
     }
 }
 

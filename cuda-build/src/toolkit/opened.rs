@@ -1,4 +1,7 @@
-//! The toolkit as one build sees it: the cached [`Installation`], and what the tools say they would do today.
+//! Opens a toolkit for one build.
+//!
+//! An nvcc and the flags come in. Out goes a [`Toolkit`], which joins the cached [`Installation`] with what the tools
+//! say they would do today.
 
 use super::command::nvcc_command;
 use super::find::Nvcc;
@@ -58,7 +61,7 @@ impl Toolkit {
     pub fn open(nvcc: &Nvcc, flags: &Flags, named_files: &BTreeSet<&PathBuf>, runner: &Runner) -> Result<Self> {
         let folder = runner.scratch.folder()?;
         folder.write("trial.cu", b"")?;
-        let installation = installation(nvcc, flags, &runner.cache, &folder)?;
+        let installation = cached_or_probed(nvcc, flags, &runner.cache, &folder)?;
         for path in installation.stamps.keys() {
             watch::path(path)?;
         }
@@ -67,14 +70,7 @@ impl Toolkit {
         }
         let host = installation.host.clone();
 
-        // A script around nvcc can add options from anywhere, and nvcc reads variables that nothing documents.
-        let mut dry_run = nvcc_command(&nvcc.wrapper, &nvcc.path, folder.path());
-        host.configure(&mut dry_run);
-        dry_run.args(["--dryrun", "--keep", "-c", "trial.cu"]);
-        let mut id = Key::new("toolkit").part(&installation.content_id).part(planned_commands(dry_run, &folder)?);
-        for file in named_files {
-            id = id.part(std::fs::read(file).unwrap_or_default());
-        }
+        let id = toolkit_id(nvcc, &installation, named_files, &folder)?;
 
         let mut host_commands = String::new();
         let mut added_header_folders: Vec<_> = HEADER_VARIABLES.into_iter().flat_map(env::folders).collect();
@@ -91,7 +87,7 @@ impl Toolkit {
             version: installation.version,
             archs: installation.archs.clone(),
             host,
-            id: id.finish().to_string(),
+            id,
             host_commands,
             added_header_folders,
             installation,
@@ -135,8 +131,28 @@ impl Toolkit {
     }
 }
 
+/// The value of [`Toolkit::id`]. `folder` has the empty `trial.cu`.
+fn toolkit_id(
+    nvcc: &Nvcc,
+    installation: &Installation,
+    named_files: &BTreeSet<&PathBuf>,
+    folder: &Workspace,
+) -> Result<String> {
+    // A script around nvcc can add options from anywhere, and nvcc reads variables that nothing documents.
+    let mut dry_run = nvcc_command(&nvcc.wrapper, &nvcc.path, folder.path());
+    installation.host.configure(&mut dry_run);
+    dry_run.args(["--dryrun", "--keep", "-c", "trial.cu"]);
+    let commands = planned_commands(dry_run, folder)?;
+
+    let mut key = Key::new("toolkit").part(&installation.content_id).part(commands);
+    for file in named_files {
+        key = key.part(std::fs::read(file).unwrap_or_default());
+    }
+    Ok(key.finish().to_string())
+}
+
 /// Probes the toolkit only if the cache has no description of it that is still true.
-fn installation(nvcc: &Nvcc, flags: &Flags, cache: &Cache, folder: &Workspace) -> Result<Installation> {
+fn cached_or_probed(nvcc: &Nvcc, flags: &Flags, cache: &Cache, folder: &Workspace) -> Result<Installation> {
     let request = host::Request::new(flags);
     let variables = Key::new("variables").debug(TOOL_VARIABLES.map(env::var));
     let key = Key::of_this_revision("toolkit").debug(&nvcc.path).debug(&nvcc.wrapper).debug(&request);

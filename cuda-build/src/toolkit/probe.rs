@@ -33,9 +33,7 @@ pub fn probe(
 ) -> Result<Installation> {
     let banner = ask(nvcc, "--version", folder)?;
     let version = release(&banner, &nvcc.path)?;
-    let gpu_codes = ask(nvcc, "--list-gpu-code", folder)?;
-    let mut archs: Vec<Arch> = gpu_codes.split_whitespace().filter_map(|arch| arch.parse().ok()).collect();
-    archs.sort();
+    let archs = supported_archs(nvcc, folder)?;
 
     let Choice { mut host, runtime_header, depends_on_flags, note } = choose_host(nvcc, request, flags, folder)?;
     host.maps_file_names = maps_file_names(&host, folder);
@@ -59,8 +57,11 @@ pub fn probe(
     let mut stamps = BTreeMap::new();
     for path in files {
         // Stamped before it is read, so that a change in between shows next time.
-        stamps.extend(Stamp::of(&path).map(|stamp| (path.clone(), stamp)));
-        content = content.debug(&path).part(fs::read(&path).map_err(Error::io("read", &path))?);
+        if let Some(stamp) = Stamp::of(&path) {
+            stamps.insert(path.clone(), stamp);
+        }
+        let bytes = fs::read(&path).map_err(Error::io("read", &path))?;
+        content = content.debug(&path).part(bytes);
     }
     Ok(Installation {
         version,
@@ -82,6 +83,13 @@ fn ask(nvcc: &Nvcc, argument: &str, folder: &Workspace) -> Result<String> {
     let mut command = nvcc_command(&nvcc.wrapper, &nvcc.path, folder.path());
     let output = command.arg(argument).output().map_err(Error::io("run", command.get_program().as_ref()))?;
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+fn supported_archs(nvcc: &Nvcc, folder: &Workspace) -> Result<Vec<Arch>> {
+    let gpu_codes = ask(nvcc, "--list-gpu-code", folder)?;
+    let mut archs: Vec<Arch> = gpu_codes.split_whitespace().filter_map(|arch| arch.parse().ok()).collect();
+    archs.sort();
+    Ok(archs)
 }
 
 /// The release in the banner of `nvcc`, if it is one that we support.
@@ -146,8 +154,9 @@ pub fn header_folders(mut compiler: Command) -> Vec<PathBuf> {
     let log = String::from_utf8_lossy(&log);
     let missing =
         log.lines().filter_map(|line| line.strip_prefix("ignoring nonexistent directory \"")?.strip_suffix('"'));
-    let list =
-        log.lines().skip_while(|line| !line.starts_with("#include ")).take_while(|line| !line.starts_with("End of"));
-    let folders = list.filter_map(|line| line.strip_prefix(' ')).chain(missing).map(PathBuf::from);
+    let from_heading = log.lines().skip_while(|line| !line.starts_with("#include "));
+    let search_list = from_heading.take_while(|line| !line.starts_with("End of"));
+    let searched = search_list.filter_map(|line| line.strip_prefix(' '));
+    let folders = searched.chain(missing).map(PathBuf::from);
     folders.filter(|folder| folder.is_absolute()).collect()
 }

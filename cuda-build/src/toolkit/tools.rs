@@ -1,4 +1,7 @@
-//! The toolkit together with the runner that runs its programs. It is all that a stage needs beside its inputs.
+//! Joins the toolkit with the runner that runs its programs.
+//!
+//! An nvcc and the flags of every input come in. Out go the [`Tools`], which are all that a stage needs beside its
+//! inputs.
 
 use super::find::Nvcc;
 use super::launcher::Launcher;

@@ -1,8 +1,10 @@
 //! Finds a host compiler that nvcc works with, by having it preprocess an empty file.
+//!
+//! An nvcc and the request for a compiler come in. Out goes a [`Choice`], or an error that says what to install or set.
 
 use super::command::nvcc_command;
 use super::find::Nvcc;
-use super::host::{HostCompiler, Request};
+use super::host::{HostCompiler, NamedCompiler, Request};
 use super::line_markers::included_files;
 use crate::base::env;
 use crate::base::error::{Error, Result};
@@ -20,46 +22,78 @@ pub struct Choice {
     pub note: Option<String>,
 }
 
+/// How nvcc took to one host compiler.
+enum Trial {
+    Accepted {
+        runtime_header: PathBuf,
+    },
+    /// nvcc's reason states the range of compilers that it supports.
+    Refused {
+        reason: String,
+    },
+}
+
+/// A compiler that nvcc cannot use.
+struct Refusal {
+    host: HostCompiler,
+    reason: String,
+}
+
+impl Refusal {
+    /// Tells the user why `used` takes this one's place.
+    fn note(&self, used: &HostCompiler) -> String {
+        format!(
+            "{} is the host compiler, as nvcc cannot use {} (from {}): {}",
+            used.path.display(),
+            self.host.path.display(),
+            self.host.origin,
+            self.reason
+        )
+    }
+}
+
 /// The first compiler that nvcc accepts, by itself or with the user's flags. `folder` has the empty `trial.cu`.
 pub fn choose_host(nvcc: &Nvcc, request: &Request, flags: &Flags, folder: &Workspace) -> Result<Choice> {
-    let mut first_refusal: Option<(HostCompiler, String)> = None;
+    let mut first_refusal: Option<Refusal> = None;
     for host in request.candidates() {
         let mut trial = try_host(nvcc, request, &host, &[], folder)?;
-        let depends_on_flags = first_refusal.is_some() || trial.is_err();
-        if trial.is_err() {
+        let needs_flags = matches!(trial, Trial::Refused { .. });
+        let depends_on_flags = first_refusal.is_some() || needs_flags;
+        if needs_flags {
             let args = stage_flags(flags, &host, folder, first_refusal.is_none())?;
             trial = try_host(nvcc, request, &host, &args, folder)?;
         }
         match trial {
-            Ok(runtime_header) => {
-                let note = first_refusal.map(|(refused, reason)| {
-                    let (used, refused_path) = (host.path.display(), refused.path.display());
-                    format!(
-                        "{used} is the host compiler, as nvcc cannot use {refused_path} (from {}): {reason}",
-                        refused.origin
-                    )
-                });
+            Trial::Accepted { runtime_header } => {
+                let note = first_refusal.map(|refusal| refusal.note(&host));
                 return Ok(Choice { host, runtime_header, depends_on_flags, note });
             }
-            Err(reason) => _ = first_refusal.get_or_insert((host, reason)),
+            Trial::Refused { reason } => {
+                first_refusal.get_or_insert(Refusal { host, reason });
+            }
         }
     }
-    Err(Error::new(match (first_refusal, &request.explicit) {
-        (Some((_, reason)), _) if reason.contains("No such file") || reason.contains("file not found") => format!(
+    Err(no_host_error(nvcc, request, first_refusal))
+}
+
+fn no_host_error(nvcc: &Nvcc, request: &Request, first_refusal: Option<Refusal>) -> Error {
+    let lacks_header = |reason: &str| reason.contains("No such file") || reason.contains("file not found");
+    Error::new(match (first_refusal, &request.explicit) {
+        (Some(Refusal { reason, .. }), _) if lacks_header(&reason) => format!(
             "{} cannot find a header that every CUDA file needs; install it, or add its folder to CPATH or, with -I, to \
              NVCC_APPEND_FLAGS\n{reason}",
             nvcc.path.display()
         ),
-        (Some((host, reason)), _) => format!(
+        (Some(Refusal { host, reason }), _) => format!(
             "nvcc cannot use the host compiler {} (from {}); set NVCC_CCBIN to one that it supports\n{reason}",
             host.path.display(),
             host.origin
         ),
-        (None, Some((name, origin))) => {
-            format!("{origin} is `{name}`, which is not a program; set it to a C++ compiler")
+        (None, Some(NamedCompiler { value, origin })) => {
+            format!("{origin} is `{value}`, which is not a program; set it to a C++ compiler")
         }
         (None, None) => "there is no C++ compiler, which nvcc needs; install g++ or MSVC, or set NVCC_CCBIN".to_owned(),
-    }))
+    })
 }
 
 /// The arguments that give a trial the user's flags. With `is_first`, this also makes the files that they name.
@@ -79,14 +113,8 @@ fn stage_flags(flags: &Flags, host: &HostCompiler, folder: &Workspace, is_first:
     Ok(args)
 }
 
-/// The path of `cuda_runtime.h`, or else nvcc's reason, which states the range of compilers that it supports.
-fn try_host(
-    nvcc: &Nvcc,
-    request: &Request,
-    host: &HostCompiler,
-    args: &[String],
-    folder: &Workspace,
-) -> Result<Result<PathBuf, String>> {
+/// Has nvcc preprocess the empty file with `host`.
+fn try_host(nvcc: &Nvcc, request: &Request, host: &HostCompiler, args: &[String], folder: &Workspace) -> Result<Trial> {
     let mut command = nvcc_command(&nvcc.wrapper, &nvcc.path, folder.path());
     host.configure(&mut command);
     command
@@ -95,13 +123,15 @@ fn try_host(
         .args(args);
     let output = command.output().map_err(Error::io("run", command.get_program().as_ref()))?;
     let header = included_files(&output.stdout).into_iter().find(|path| path.ends_with("cuda_runtime.h"));
-    if let Some(header) = header.filter(|_| output.status.success()) {
+    if output.status.success()
+        && let Some(header) = header
+    {
         let header = folder.path().join(header);
-        return Ok(Ok(header.canonicalize().unwrap_or(header)));
+        return Ok(Trial::Accepted { runtime_header: header.canonicalize().unwrap_or(header) });
     }
     let log = String::from_utf8_lossy(&output.stderr);
     let on_stdout = String::from_utf8_lossy(&output.stdout);
     let of_nvcc = on_stdout.lines().filter(|line| line.starts_with("nvcc "));
     let reason = log.lines().chain(of_nvcc).find(|line| line.contains("error") || line.contains("fatal"));
-    Ok(Err(reason.unwrap_or(log.trim()).to_owned()))
+    Ok(Trial::Refused { reason: reason.unwrap_or(log.trim()).to_owned() })
 }

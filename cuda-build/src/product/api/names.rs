@@ -1,4 +1,7 @@
-//! Gives each kernel, variable and type of a manifest a Rust path that no other has. Crates depend on the order.
+//! Gives each kernel, variable and type of a manifest a Rust path that no other has.
+//!
+//! The manifest comes in with C++ names, and its paths are filled in. Crates depend on the order in which names are
+//! given.
 
 use super::types::NUMBER_SIGN;
 use crate::stage::interface::{item_path, type_words};
@@ -21,15 +24,19 @@ struct Taken {
 impl Taken {
     /// The first free name in the module `parent`.
     fn claim(&mut self, parent: &[String], name: &str) -> Vec<String> {
-        let mut path = [parent, &[name.to_owned()]].concat();
-        let own = parent.len();
-        if !path[own].starts_with(|c: char| c.is_alphabetic() || c == '_') {
-            path[own].insert(0, '_');
+        let mut name = name.to_owned();
+        if !name.starts_with(|c: char| c.is_alphabetic() || c == '_') {
+            name.insert(0, '_');
         }
-        while RESERVED.split(' ').any(|reserved| reserved == path[own]) || !self.paths.insert(path.clone()) {
-            path[own].push('_');
+        loop {
+            let mut path = parent.to_vec();
+            path.push(name.clone());
+            let is_reserved = RESERVED.split(' ').any(|reserved| reserved == name);
+            if !is_reserved && self.paths.insert(path.clone()) {
+                return path;
+            }
+            name.push('_');
         }
-        path
     }
 
     fn claim_in_namespace(&mut self, wanted: &[String]) -> Vec<String> {
@@ -90,7 +97,8 @@ pub fn assign(manifest: &mut Manifest, aliased: &[bool]) {
             continue;
         }
         kernel.path = item_path(kernel.info.name());
-        if let Some(own) = kernel.path.last_mut().filter(|_| overloads[kernel.info.name()] > 1) {
+        let is_overloaded = overloads[kernel.info.name()] > 1;
+        if is_overloaded && let Some(own) = kernel.path.last_mut() {
             own.extend(kernel.info.params().iter().map(|param| format!("_{}", type_words(param.ty()))));
         }
         released.push(&mut kernel.path);

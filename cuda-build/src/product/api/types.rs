@@ -1,9 +1,9 @@
-//! The types of a bundle, from those of each source on each architecture.
+//! Merges the types of each source on each architecture into the one list of a bundle's types.
 //!
 //! Within a source a type is its tag, and must be the same on every architecture. Types with different tags, or of
 //! different sources, share a Rust type only if their names and all their layouts agree, down through every pointer.
 
-use super::conflict::{Place, differs};
+use super::conflict::{Declaration, Site, differs};
 use crate::base::error::Result;
 use crate::product::device::ArchCode;
 use cuda_image::__private::list;
@@ -14,8 +14,22 @@ use std::collections::{BTreeMap, HashMap};
 /// What separates the C++ name of a type from the number that tells it from others of that name.
 pub const NUMBER_SIGN: char = '#';
 
-/// One source's definitions by tag, each with where it was first seen.
-type SourceTypes<'a> = BTreeMap<&'a str, (Place<'a>, &'a TypeDef)>;
+/// One source's definitions by tag.
+type SourceTypes<'a> = BTreeMap<&'a str, SourceType<'a>>;
+
+#[derive(Clone, Copy)]
+struct SourceType<'a> {
+    /// Where it was first seen.
+    first: Site<'a>,
+    definition: &'a TypeDef,
+}
+
+/// Tells one source's type from all others in the bundle.
+#[derive(Clone, Copy)]
+struct SourceTag<'a> {
+    source: &'a str,
+    tag: &'a str,
+}
 
 pub struct BundleTypes<'a> {
     /// Sorted by name.
@@ -27,10 +41,10 @@ pub struct BundleTypes<'a> {
 impl<'a> BundleTypes<'a> {
     pub fn merge(reports: &'a [ArchCode]) -> Result<Self> {
         let sources = by_source(reports)?;
-        let mut by_name: BTreeMap<&str, Vec<(&str, &str)>> = BTreeMap::new();
+        let mut by_name: BTreeMap<&str, Vec<SourceTag<'_>>> = BTreeMap::new();
         for (source, types) in &sources {
-            for (tag, (_, definition)) in types {
-                by_name.entry(&definition.name).or_default().push((source, tag));
+            for (tag, SourceType { definition, .. }) in types {
+                by_name.entry(&definition.name).or_default().push(SourceTag { source, tag });
             }
         }
 
@@ -38,20 +52,23 @@ impl<'a> BundleTypes<'a> {
         let mut representatives = Vec::new();
         for (name, alike) in by_name {
             let mut structures = Vec::new();
-            for &(source, tag) in &alike {
+            for &SourceTag { source, tag } in &alike {
                 let structure = if alike.len() > 1 { structure(&sources[source], tag) } else { String::new() };
                 let number = structures.iter().position(|known| *known == structure).unwrap_or(structures.len());
                 let unique = if number == 0 { name.to_owned() } else { format!("{name}{NUMBER_SIGN}{}", number + 1) };
                 if number == structures.len() {
                     structures.push(structure);
-                    representatives.push((source, TypeDef { name: unique.clone(), ..sources[source][tag].1.clone() }));
+                    representatives
+                        .push((source, TypeDef { name: unique.clone(), ..sources[source][tag].definition.clone() }));
                 }
                 merged.names.entry(source).or_default().insert(tag, unique);
             }
         }
         for (source, mut definition) in representatives {
             if let Body::Record { fields, .. } = &mut definition.body {
-                fields.iter_mut().for_each(|field| field.ty = merged.rename(source, &field.ty));
+                for field in fields {
+                    field.ty = merged.rename(source, &field.ty);
+                }
             }
             merged.definitions.push(definition);
         }
@@ -73,14 +90,17 @@ fn by_source(reports: &[ArchCode]) -> Result<BTreeMap<&str, SourceTypes<'_>>> {
     let mut sources: BTreeMap<&str, SourceTypes<'_>> = BTreeMap::new();
     for report in reports {
         for interface in &report.findings.interfaces {
-            let place = Place { arch: report.arch, source: &interface.source };
-            let types = sources.entry(place.source).or_default();
+            let site = Site { arch: report.arch, source: &interface.source };
+            let types = sources.entry(site.source).or_default();
             for (tag, definition) in &interface.types {
-                let (first, known) = *types.entry(tag).or_insert((place, definition));
+                let SourceType { first, definition: known } =
+                    *types.entry(tag).or_insert(SourceType { first: site, definition });
                 if layout(known, str::to_owned) != layout(definition, str::to_owned) {
                     let show = |definition| layout(definition, |tag| cuda_image::__private::demangle(tag).name);
                     let what = format!("the type `{}`", known.name);
-                    return Err(differs(&what, (first, &show(known)), (place, &show(definition))));
+                    let earlier = Declaration { site: first, text: show(known) };
+                    let later = Declaration { site, text: show(definition) };
+                    return Err(differs(&what, earlier, later));
                 }
             }
         }
@@ -111,7 +131,7 @@ fn structure(types: &SourceTypes<'_>, tag: &str) -> String {
     let mut next = 0;
     while let Some(tag) = reached.get(next) {
         next += 1;
-        let (_, definition) = types[tag.as_str()];
+        let definition = types[tag.as_str()].definition;
         text += &definition.name;
         text += &layout(definition, |tag| {
             let number = numbers.entry(tag.to_owned()).or_insert_with(|| {

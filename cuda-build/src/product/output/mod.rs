@@ -1,4 +1,6 @@
 //! Writes a bundle's files, and tells the macros where they are.
+//!
+//! A plan and its artifacts come in. Out go files in the plan's output folder, and directives for Cargo.
 
 mod archive;
 
@@ -9,6 +11,7 @@ use crate::base::sync::lock;
 use crate::base::{cargo, env};
 use crate::plan::Plan;
 use crate::runner::cache::Key;
+use archive::Archive;
 use cuda_image::__private::manifest::{LOCATION_VARIABLE, Location, Storage};
 use cuda_image::__private::{container, entry_bytes};
 use cuda_image::{Arch, Fatbin};
@@ -16,14 +19,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::{fs, sync::Mutex};
 
+/// A name that this build script has used.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Claim {
+    kind: &'static str,
+    /// The folder that the name must be unique in, or `None` for everywhere.
+    scope: Option<PathBuf>,
+    lowercase_name: String,
+}
+
 /// Fails if this build script has used the plan's name for the same `kind` of thing.
 pub fn claim(plan: &Plan, kind: &'static str) -> Result<()> {
-    type Name = (&'static str, Option<PathBuf>, String);
-    static CLAIMED: Mutex<BTreeMap<Name, String>> = Mutex::new(BTreeMap::new());
+    static CLAIMED: Mutex<BTreeMap<Claim, String>> = Mutex::new(BTreeMap::new());
     // The macros know a bundle by its name alone. Elsewhere only the files can clash.
     let scope = (!env::in_build_script()).then(|| plan.out_dir.clone());
     let inputs = cuda_image::__private::list(plan.inputs.iter().map(|input| &input.label));
-    match lock(&CLAIMED).insert((kind, scope, plan.name.to_lowercase()), inputs.clone()) {
+    let claim = Claim { kind, scope, lowercase_name: plan.name.to_lowercase() };
+    match lock(&CLAIMED).insert(claim, inputs.clone()) {
         Some(earlier) if earlier != inputs || lock(&WRITTEN).contains(&plan.name) => {
             bail!("the {kind} name `{}` is used twice, for {earlier} and for {inputs}; rename one", plan.name)
         }
@@ -40,20 +52,25 @@ pub fn write(plan: &Plan, artifacts: &Artifacts) -> Result<()> {
     write_each_arch(plan, &Fatbin::parse(&artifacts.fatbin)?)?;
 
     let id = id(plan, artifacts);
-    let libraries = plan.out_dir.join(format!("{}.link", plan.name));
-    let archive = (!plan.external)
-        .then(|| archive::build(&env::target(), &Location::library(id), &artifacts.fatbin, &artifacts.table));
-    let storage = match archive {
-        None => Storage::External,
-        Some(None) => Storage::Include(cargo::text(&path)?.to_owned()),
-        Some(Some((file, bytes))) => {
-            update(&libraries.join(&file), &bytes)?;
-            remove_where(&libraries, |other| other != file);
-            cargo::directive("rustc-link-search", &format!("native={}", cargo::text(&libraries)?))?;
-            Storage::Archive(artifacts.fatbin.len(), artifacts.table.len())
-        }
+    let storage = if plan.external {
+        Storage::External
+    } else if let Some(archive) =
+        archive::build(&env::target(), &Location::library(id), &artifacts.fatbin, &artifacts.table)
+    {
+        write_archive(plan, &archive)?;
+        Storage::Archive(artifacts.fatbin.len(), artifacts.table.len())
+    } else {
+        Storage::Include(cargo::text(&path)?.to_owned())
     };
     announce(plan, artifacts, storage)
+}
+
+/// Puts the static library alone in a folder that the linker searches.
+fn write_archive(plan: &Plan, archive: &Archive) -> Result<()> {
+    let folder = plan.out_dir.join(format!("{}.link", plan.name));
+    update(&folder.join(&archive.file_name), &archive.bytes)?;
+    remove_where(&folder, |other| other != archive.file_name);
+    cargo::directive("rustc-link-search", &format!("native={}", cargo::text(&folder)?))
 }
 
 /// Writes what the macros need to document a bundle that has no code.
@@ -76,7 +93,8 @@ fn announce(plan: &Plan, artifacts: &Artifacts, storage: Storage) -> Result<()> 
         let path = plan.out_dir.join(format!("{}.{extension}", plan.name));
         update(&path, bytes).and_then(|()| cargo::text(&path).map(str::to_owned))
     };
-    let (manifest, table) = (file("manifest.json", &artifacts.manifest)?, file("table", &artifacts.table)?);
+    let manifest = file("manifest.json", &artifacts.manifest)?;
+    let table = file("table", &artifacts.table)?;
     let location = Location { manifest, table, id: id(plan, artifacts), storage };
     lock(&WRITTEN).insert(plan.name.clone());
     cargo::directive("rustc-env", &format!("{LOCATION_VARIABLE}{}={}", plan.name, location.encode()))
@@ -96,8 +114,10 @@ fn write_each_arch(plan: &Plan, fatbin: &Fatbin<'_>) -> Result<()> {
 
 /// Removes what an earlier build left. A file that stays does no harm.
 fn remove_where(folder: &Path, is_outdated: impl Fn(&str) -> bool) {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .filter(|entry| is_outdated(&entry.file_name().to_string_lossy()))
-        .for_each(|entry| drop(fs::remove_file(entry.path())));
+    let Ok(entries) = fs::read_dir(folder) else { return };
+    for entry in entries.flatten() {
+        if is_outdated(&entry.file_name().to_string_lossy()) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
 }

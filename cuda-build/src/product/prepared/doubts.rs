@@ -1,4 +1,4 @@
-//! The faults of the first release that a bundle in format 1 may hold.
+//! Looks for faults of the first release in a bundle of format 1. Its sources come in, and the first sign goes out.
 //!
 //! Only the compiler could tell for certain, so these are signs in the options, the manifest and the sources' text. A
 //! false one costs a compile or a warning, and never a build.
@@ -67,38 +67,56 @@ impl<'a> Sources<'a> {
     }
 
     fn in_types(&self, manifest: &Manifest) -> Option<&'static str> {
-        let all_fields: Vec<_> = manifest.types.iter().flat_map(fields).collect();
-        let uses = |ty: &TypeDef| all_fields.iter().filter(|field| field.ty.leaf().to_string() == ty.name).count();
-        let is_defined_twice = |ty: &TypeDef| {
-            let own_name = ty.name.rsplit("::").next().unwrap_or_default();
-            self.text.matches(&format!("struct {own_name} {{")).count() > 1
-        };
-        let is_partial = |ty: &TypeDef| matches!(ty.body, Body::Record { partial: true, .. });
-        let may_hide = |ty: &TypeDef| {
-            let is_brought_in = |field: &Field| self.text.contains(&format!("::{};", field.name));
-            let is_declared_twice = |field: &Field| self.text.matches(&format!(" {};", field.name)).count() > 1;
-            is_partial(ty)
-                && fields(ty).iter().any(|f| is_brought_in(f) || (is_declared_twice(f) && self.text.contains("union")))
-        };
-        let has_escape = |text: &str| {
-            text.split("_u").skip(1).any(|rest| rest.get(..4).is_some_and(|hex| u16::from_str_radix(hex, 16).is_ok()))
-        };
-        let signs = [
-            (manifest.toolkit.is_some_and(|toolkit| toolkit < Version::new(12, 3)), "CUDA before 12.3 built it"),
-            (self.text.contains("__int128") || self.text.contains("__uint128"), "the sources use integers of 128 bits"),
-            (
-                manifest.types.iter().any(|ty| (ty.name.contains("{unnamed") && uses(ty) > 1) || is_defined_twice(ty)),
-                "two types have the same name, or none",
-            ),
-            (manifest.types.iter().any(may_hide), "a field hides another"),
-            (
-                manifest.kernels.iter().any(|kernel| has_escape(kernel.info.signature()))
-                    || (!self.text.is_ascii() && manifest.types.iter().any(is_partial)),
-                "a type or a field has a letter outside ASCII in its name",
-            ),
-        ];
-        signs.into_iter().find_map(|(is_there, fault)| is_there.then_some(fault))
+        if manifest.toolkit.is_some_and(|toolkit| toolkit < Version::new(12, 3)) {
+            return Some("CUDA before 12.3 built it");
+        }
+        if self.text.contains("__int128") || self.text.contains("__uint128") {
+            return Some("the sources use integers of 128 bits");
+        }
+        if manifest.types.iter().any(|ty| is_unnamed_and_shared(ty, manifest) || self.is_defined_twice(ty)) {
+            return Some("two types have the same name, or none");
+        }
+        if manifest.types.iter().any(|ty| self.may_hide_a_field(ty)) {
+            return Some("a field hides another");
+        }
+        let in_signature = manifest.kernels.iter().any(|kernel| has_unicode_escape(kernel.info.signature()));
+        let in_field = !self.text.is_ascii() && manifest.types.iter().any(is_partial);
+        if in_signature || in_field {
+            return Some("a type or a field has a letter outside ASCII in its name");
+        }
+        None
     }
+
+    fn is_defined_twice(&self, ty: &TypeDef) -> bool {
+        let own_name = ty.name.rsplit("::").next().unwrap_or_default();
+        self.text.matches(&format!("struct {own_name} {{")).count() > 1
+    }
+
+    fn may_hide_a_field(&self, ty: &TypeDef) -> bool {
+        let may_hide = |field: &Field| {
+            let is_brought_in = self.text.contains(&format!("::{};", field.name));
+            let is_declared_twice = self.text.matches(&format!(" {};", field.name)).count() > 1;
+            is_brought_in || (is_declared_twice && self.text.contains("union"))
+        };
+        is_partial(ty) && fields(ty).iter().any(may_hide)
+    }
+}
+
+/// Whether a type has no name, and more than one field is of it.
+fn is_unnamed_and_shared(ty: &TypeDef, manifest: &Manifest) -> bool {
+    let all_fields = manifest.types.iter().flat_map(fields);
+    let uses = all_fields.filter(|field| field.ty.leaf().to_string() == ty.name);
+    ty.name.contains("{unnamed") && uses.count() > 1
+}
+
+fn is_partial(ty: &TypeDef) -> bool {
+    matches!(ty.body, Body::Record { partial: true, .. })
+}
+
+/// Whether the text has `_u` and four hexadecimal digits.
+fn has_unicode_escape(text: &str) -> bool {
+    let starts_with_code = |rest: &str| rest.get(..4).is_some_and(|hex| u16::from_str_radix(hex, 16).is_ok());
+    text.split("_u").skip(1).any(starts_with_code)
 }
 
 fn fields(ty: &TypeDef) -> &[Field] {

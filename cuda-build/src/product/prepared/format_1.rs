@@ -1,5 +1,8 @@
-//! How format 1 describes a plan. It is frozen: a bundle in that format matches if the first release would have used it,
-//! however the same options are read today.
+//! Describes a plan as format 1 of the prepared bundles does. A plan comes in, and each input's options go out as
+//! words.
+//!
+//! This is frozen: a bundle in that format matches if the first release would have used it, however the same options
+//! are read today.
 
 use crate::base::env;
 use crate::base::error::Result;
@@ -10,13 +13,23 @@ use std::path::Path;
 const FORWARDING: [&str; 8] =
     ["-Xcompiler", "--compiler-options", "-Xptxas", "--ptxas-options", "-Xcudafe", "-Xcicc", "-Xfatbin", "-Xlinker"];
 
+struct Include {
+    /// The option that names the folder, as a description writes it.
+    option: &'static str,
+    folder: Folder,
+}
+
+/// A header that is read before the source.
+struct PreInclude {
+    folder: Folder,
+    file: String,
+}
+
 /// An input's options, as the first release read them.
 #[derive(Default)]
 pub struct Options {
-    /// Each folder, after the option that names it.
-    includes: Vec<(&'static str, Folder)>,
-    /// Each header's folder and name.
-    pre_includes: Vec<(Folder, String)>,
+    includes: Vec<Include>,
+    pre_includes: Vec<PreInclude>,
     pub defines: Vec<Define>,
     rdc: bool,
     linker: Vec<String>,
@@ -29,7 +42,7 @@ impl Options {
         read.extend(&plan.environment.before)?;
         for options in &input.options {
             for include in &options.includes {
-                read.includes.push(("-I", Folder::new(include)?));
+                read.includes.push(Include { option: "-I", folder: Folder::new(include)? });
             }
             read.defines.extend(options.defines.iter().cloned());
             read.extend(&options.flags)?;
@@ -58,10 +71,13 @@ impl Options {
                     let is_list = !env::crate_root().join(value).exists();
                     let written = if option.contains("system") { "-isystem " } else { "-I" };
                     for path in value.split(|c| c == ',' && is_list) {
-                        self.includes.push((written, Folder::new(Path::new(path))?));
+                        self.includes.push(Include { option: written, folder: Folder::new(Path::new(path))? });
                     }
                 }
-                "-include" | "--pre-include" => self.pre_includes.push(Folder::of_file(Path::new(value()))?),
+                "-include" | "--pre-include" => {
+                    let (folder, file) = Folder::of_file(Path::new(value()))?;
+                    self.pre_includes.push(PreInclude { folder, file });
+                }
                 "-D" | "--define-macro" => {
                     let definition = value().replace("\\,", ",");
                     let (name, value) = definition.split_once('=').unwrap_or((&definition, "1"));
@@ -83,11 +99,17 @@ impl Options {
     }
 
     fn describe(self) -> Vec<String> {
-        let mut words: Vec<_> =
-            self.includes.iter().map(|(option, folder)| format!("{option}{}", folder.name)).collect();
-        words.extend(self.pre_includes.iter().map(|(folder, file)| format!("-include {}", folder.name_of(file))));
+        let mut words = Vec::new();
+        for Include { option, folder } in &self.includes {
+            words.push(format!("{option}{}", folder.name));
+        }
+        for PreInclude { folder, file } in &self.pre_includes {
+            words.push(format!("-include {}", folder.name_of(file)));
+        }
         words.extend(self.defines.iter().map(Define::as_flag));
-        words.extend(self.rdc.then(|| "-rdc=true".to_owned()));
+        if self.rdc {
+            words.push("-rdc=true".to_owned());
+        }
         words.extend(self.linker.iter().map(|option| format!("-Xnvlink={option}")));
         words.extend(self.nvcc);
         words
@@ -102,9 +124,10 @@ fn own_folder(input: &Input) -> Result<Folder> {
 /// The input's own folder, then every other that format 1 knows headers to come from.
 pub fn folders(plan: &Plan, input: &Input) -> Result<Vec<Folder>> {
     let Options { includes, pre_includes, .. } = Options::of(plan, input)?;
-    let others =
-        includes.into_iter().map(|(_, folder)| folder).chain(pre_includes.into_iter().map(|(folder, _)| folder));
-    Ok([own_folder(input)?].into_iter().chain(others).collect())
+    let mut folders = vec![own_folder(input)?];
+    folders.extend(includes.into_iter().map(|include| include.folder));
+    folders.extend(pre_includes.into_iter().map(|header| header.folder));
+    Ok(folders)
 }
 
 pub fn describe(plan: &Plan) -> Result<BTreeMap<String, Vec<String>>> {

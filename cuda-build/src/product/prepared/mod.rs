@@ -1,4 +1,7 @@
-//! Bundles that the crate's author built in advance, so that its users need no toolkit.
+//! Reads and writes the bundles that a crate's author built in advance, so that its users need no toolkit.
+//!
+//! [`load`] takes a plan and tells whether the stored bundle still matches it. [`stage`] takes a bundle that was just
+//! built, and hands it to `cargo fatbin prepare` with a record of what it was made from.
 
 mod doubts;
 mod format_1;
@@ -51,8 +54,12 @@ struct Task {
 impl Task {
     fn current() -> Option<Self> {
         let value = env::var(VARIABLE)?;
-        let [mode, package, folder] = value.splitn(3, ':').collect::<Vec<_>>()[..] else { return None };
-        (package == env::package()).then(|| Self { only_checks: mode == "check", results: folder.into() })
+        let (mode, rest) = value.split_once(':')?;
+        let (package, folder) = rest.split_once(':')?;
+        if package != env::package() {
+            return None;
+        }
+        Some(Self { only_checks: mode == "check", results: folder.into() })
     }
 }
 
@@ -103,14 +110,17 @@ fn write(folder: &Path, plan: &Plan, fatbin: &[u8], manifest: &[u8]) -> Result<(
 fn read(plan: &Plan) -> Result<Prepared> {
     let folder = env::crate_root().join(FOLDER);
     watch::path(&folder)?;
-    let [manifest_file, fatbin_file] =
-        ["manifest.json", "fatbin"].map(|extension| format!("{}.{extension}", plan.name));
+    let manifest_file = format!("{}.manifest.json", plan.name);
+    let fatbin_file = format!("{}.fatbin", plan.name);
     let unreadable =
         |file: &str, error: &dyn std::fmt::Display| Ok(outdated(plan, &format!("{FOLDER}/{file}: {error}")));
-    let manifest = match fs::read(folder.join(&manifest_file)).map(|bytes| Manifest::parse(&bytes)) {
-        Ok(Ok(manifest)) => manifest,
-        Ok(Err(error)) => return unreadable(&manifest_file, &error),
+    let json = match fs::read(folder.join(&manifest_file)) {
+        Ok(json) => json,
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Prepared::Absent),
+        Err(error) => return unreadable(&manifest_file, &error),
+    };
+    let manifest = match Manifest::parse(&json) {
+        Ok(manifest) => manifest,
         Err(error) => return unreadable(&manifest_file, &error),
     };
     match fs::read(folder.join(&fatbin_file)) {
@@ -133,10 +143,8 @@ fn compare(plan: &Plan, mut manifest: Manifest, bytes: Vec<u8>) -> Result<Prepar
     let origin = manifest.origin.take().unwrap_or_default();
     let fatbin = Fatbin::parse(&bytes)?;
     let is_format_1 = manifest.format == 1;
-    let (options, tree) = match is_format_1 {
-        true => (format_1::describe(plan)?, Tree::of_format_1(plan)?),
-        false => (plan.describe(), Tree::new(plan)),
-    };
+    let options = if is_format_1 { format_1::describe(plan)? } else { plan.describe() };
+    let tree = if is_format_1 { Tree::of_format_1(plan)? } else { Tree::new(plan) };
     let mismatch = |now: &Request| {
         let images = list(fatbin.entries().iter().map(|entry| entry.image()));
         format!("{} asks for `{}`, but it was built for `{}` ({images})", now.origin, now.text, origin.archs)
@@ -146,7 +154,9 @@ fn compare(plan: &Plan, mut manifest: Manifest, bytes: Vec<u8>) -> Result<Prepar
     let request = Request::new(plan.archs.as_deref(), None)?;
 
     let mut changes = changed_options(&origin, &options);
-    changes.extend((!was_built_for(&declared)).then(|| mismatch(&declared)));
+    if !was_built_for(&declared) {
+        changes.push(mismatch(&declared));
+    }
     changes.extend(origin::changed_files(&tree, &origin)?);
     if !changes.is_empty() {
         return Ok(outdated(plan, &changes.join(", and ")));
@@ -165,17 +175,26 @@ fn compare(plan: &Plan, mut manifest: Manifest, bytes: Vec<u8>) -> Result<Prepar
         doubt =
             fault.map(|fault| format!("is in format 1, which may be wrong where {fault}; run `cargo fatbin prepare`"));
     }
-    let meant = request.in_dialect(named.clone());
-    if meant != *named && !has_all(plan, &meant, &fatbin) {
-        let images =
-            meant.cubins.iter().map(ToString::to_string).chain(meant.ptx.iter().map(|arch| arch.virtual_name()));
-        doubt = Some(format!("lacks some of what {} stands for: {}", request.origin, list(images)));
+    if let Some(lack) = lacking_in_dialect(plan, &request, &fatbin) {
+        doubt = Some(lack);
     }
     let artifacts = Artifacts::new(bytes, manifest);
     Ok(match doubt {
         Some(doubt) => Prepared::Doubtful { artifacts, doubt: format!("the prepared bundle `{}` {doubt}", plan.name) },
         None => Prepared::Fresh(artifacts),
     })
+}
+
+/// Says so if the list's own tool would make more of the request than the bundle has.
+fn lacking_in_dialect(plan: &Plan, request: &Request, fatbin: &Fatbin<'_>) -> Option<String> {
+    let named = request.list.named();
+    let meant = request.in_dialect(named.clone());
+    if meant == *named || has_all(plan, &meant, fatbin) {
+        return None;
+    }
+    let cubins = meant.cubins.iter().map(ToString::to_string);
+    let ptx = meant.ptx.iter().map(|arch| arch.virtual_name());
+    Some(format!("lacks some of what {} stands for: {}", request.origin, list(cubins.chain(ptx))))
 }
 
 fn changed_options(origin: &Origin, now: &BTreeMap<String, Vec<String>>) -> Vec<String> {

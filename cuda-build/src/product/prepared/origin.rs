@@ -1,5 +1,9 @@
-//! What a prepared bundle was made from: recording it, and telling what has changed since, with no toolkit.
+//! Records what a prepared bundle was made from, and tells what has changed since.
+//!
+//! [`record`] turns the preprocessed texts into an [`Origin`]. [`changed_files`] compares one with the files on disk,
+//! and needs no toolkit.
 
+use super::shadows::path_endings;
 use super::tree::Tree;
 use crate::base::error::Result;
 use crate::base::{env, watch};
@@ -13,8 +17,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-/// The origin of a bundle that was built from these texts. It leaves out only the toolkit's and the system's headers.
-pub fn record(resources: &Resources, plan: &Plan, request: &Request, texts: &[Arc<Text<'_>>]) -> Origin {
+/// The files that a bundle's texts were made from, and the names that they looked for.
+struct Dependencies {
+    own_files: BTreeSet<String>,
+    probed: BTreeSet<String>,
+    /// Whether a macro gives `__has_include` its header.
+    is_computed: bool,
+}
+
+fn dependencies(resources: &Resources, plan: &Plan, texts: &[Arc<Text<'_>>]) -> Dependencies {
     let mut own_files = BTreeSet::new();
     for input in &plan.inputs {
         own_files.insert(input.name());
@@ -30,10 +41,7 @@ pub fn record(resources: &Resources, plan: &Plan, request: &Request, texts: &[Ar
             let names = resources.files.header_names(&file.path);
             if resources.tools.toolkit.is_system_path(&file.path) {
                 // A new header of the crate's could shadow it, or be one that it tests for.
-                let path = file.path.to_string_lossy();
-                let ending =
-                    path.rsplit_once("/include/").or(path.rsplit_once('/')).map_or(&*path, |(_, ending)| ending);
-                probed.insert(ending.to_owned());
+                probed.insert(include_name(&file.path));
                 probed.extend(names.tested.iter().cloned());
                 continue;
             }
@@ -45,7 +53,12 @@ pub fn record(resources: &Resources, plan: &Plan, request: &Request, texts: &[Ar
             is_computed |= names.is_computed;
         }
     }
+    Dependencies { own_files, probed, is_computed }
+}
 
+/// The origin of a bundle that was built from these texts. It leaves out only the toolkit's and the system's headers.
+pub fn record(resources: &Resources, plan: &Plan, request: &Request, texts: &[Arc<Text<'_>>]) -> Origin {
+    let Dependencies { own_files, probed, is_computed } = dependencies(resources, plan, texts);
     let tree = Tree::new(plan);
     let hashed = |names: BTreeSet<String>| {
         BTreeMap::from_iter(names.into_iter().filter_map(|name| Some((name.clone(), tree.hash(&name)?))))
@@ -72,6 +85,15 @@ pub fn record(resources: &Resources, plan: &Plan, request: &Request, texts: &[Ar
     origin
 }
 
+/// The name that a system header is likely to be included by: its path below `include`, or else its file name.
+fn include_name(header: &Path) -> String {
+    let path = header.to_string_lossy();
+    match path.rsplit_once("/include/").or(path.rsplit_once('/')) {
+        Some((_, ending)) => ending.to_owned(),
+        None => path.to_string(),
+    }
+}
+
 /// Each change to the files since `origin` was recorded. It also tells Cargo where the next one could be.
 pub fn changed_files(tree: &Tree, origin: &Origin) -> Result<Vec<String>> {
     watch_all(tree, origin)?;
@@ -88,12 +110,15 @@ pub fn changed_files(tree: &Tree, origin: &Origin) -> Result<Vec<String>> {
     changes.extend(new_lookalikes(tree, origin).map(|name| format!("{name} is new and may shadow a header")));
     changes.extend(replaced_through_variables(tree, origin));
 
-    if let Some(before) = origin.listing.as_ref().filter(|_| changes.is_empty()) {
+    if changes.is_empty()
+        && let Some(before) = &origin.listing
+    {
         let now = tree.listing(origin);
-        let differences = &BTreeSet::from_iter(before) ^ &BTreeSet::from_iter(&now);
-        changes.extend(
-            differences.iter().map(|name| format!("{name} has come or gone, and `__has_include` may ask for it")),
-        );
+        let before = BTreeSet::from_iter(before);
+        let now = BTreeSet::from_iter(&now);
+        for name in before.symmetric_difference(&now) {
+            changes.push(format!("{name} has come or gone, and `__has_include` may ask for it"));
+        }
     }
     Ok(changes)
 }
@@ -103,7 +128,7 @@ fn replaced_through_variables(tree: &Tree, origin: &Origin) -> Vec<String> {
     let folders: Vec<_> = HEADER_VARIABLES.into_iter().flat_map(env::folders).collect();
     let mut changes = Vec::new();
     for (name, before) in origin.files.iter().filter(|(name, _)| Path::new(name).is_absolute()) {
-        let endings = name.match_indices('/').map(|(slash, _)| &name[slash + 1..]);
+        let endings = path_endings(name).skip(1);
         let candidates = endings.flat_map(|ending| folders.iter().map(move |folder| folder.join(ending)));
         let mut others = candidates
             .map(|path| path.to_string_lossy().into_owned())
@@ -122,10 +147,10 @@ pub fn new_lookalikes<'a>(tree: &'a Tree, origin: &Origin) -> impl Iterator<Item
 }
 
 fn watch_all(tree: &Tree, origin: &Origin) -> Result<()> {
-    origin.files.keys().try_for_each(|name| watch::path_and_links(&tree.path(name)))?;
-    let endings = origin.files.keys().chain(&origin.probed).flat_map(|name| {
-        [0].into_iter().chain(name.match_indices('/').map(|(slash, _)| slash + 1)).map(|start| &name[start..])
-    });
+    for name in origin.files.keys() {
+        watch::path_and_links(&tree.path(name))?;
+    }
+    let endings = origin.files.keys().chain(&origin.probed).flat_map(|name| path_endings(name));
     let folders =
         tree.searched(origin).into_iter().map(|folder| tree.path(&format!("{folder}/")).components().collect());
     watch::searches(&folders.collect(), &endings.collect())

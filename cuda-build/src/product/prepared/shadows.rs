@@ -1,4 +1,4 @@
-//! Headers that could be found in place of the ones that were read.
+//! Finds the headers that could be read in place of the ones that were. Folders and names come in, and files go out.
 //!
 //! The preprocessor does not say how each header was asked for or where it looked first. So every ending of a header's
 //! path is tried in every folder that is searched; a new match means that a prepared bundle is out of date.
@@ -15,9 +15,9 @@ pub fn lookalikes<'a>(
     // By first component, in lower case for file systems that ignore it.
     let mut endings: HashMap<String, BTreeSet<&str>> = HashMap::new();
     for name in names {
-        for start in [0].into_iter().chain(name.match_indices('/').map(|(slash, _)| slash + 1)) {
-            let first = name[start..].split('/').next().unwrap_or_default();
-            endings.entry(first.to_ascii_lowercase()).or_default().insert(&name[start..]);
+        for ending in path_endings(name) {
+            let first = ending.split('/').next().unwrap_or_default();
+            endings.entry(first.to_ascii_lowercase()).or_default().insert(ending);
         }
     }
     let mut found = BTreeSet::new();
@@ -29,4 +29,10 @@ pub fn lookalikes<'a>(
         found.extend(candidates.map(|ending| format!("{folder}/{ending}")).filter(|name| resolve(name).is_file()));
     }
     found
+}
+
+/// The whole name, and then what follows each of its slashes: `a/b.h` gives `a/b.h` and `b.h`.
+pub fn path_endings(name: &str) -> impl Iterator<Item = &str> {
+    let after_slashes = name.match_indices('/').map(|(slash, _)| &name[slash + 1..]);
+    std::iter::once(name).chain(after_slashes)
 }

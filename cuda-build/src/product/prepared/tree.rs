@@ -1,4 +1,6 @@
-//! The user's files of one plan, by names that are the same in every checkout.
+//! Knows the user's files of one plan by names that are the same in every checkout.
+//!
+//! A plan comes in. Its [`Tree`] turns such a name into a path or a hash, and lists the headers that could be found.
 
 use super::format_1;
 use super::shadows::lookalikes;
@@ -13,6 +15,8 @@ use std::path::{Path, PathBuf};
 
 /// What a file is called if it is to count as a header though nothing names it.
 const HEADER_EXTENSIONS: [&str; 12] = ["h", "hh", "hpp", "hxx", "cu", "cuh", "inc", "inl", "ipp", "tpp", "txx", "def"];
+
+const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 
 pub struct Tree {
     /// Longest name first.
@@ -48,10 +52,13 @@ impl Tree {
 
     /// The name of a file that is not reached through one of the folders. Outside the crate, that is its path.
     pub fn name_of(path: &Path) -> String {
-        let named = Folder::of_file(path).ok().map(|(folder, file)| folder.name_of(&file));
-        named
-            .filter(|name| !name.starts_with('$') || name.starts_with("$OUT_DIR/"))
-            .unwrap_or_else(|| path.to_string_lossy().into_owned())
+        if let Ok((folder, file)) = Folder::of_file(path) {
+            let name = folder.name_of(&file);
+            if !name.starts_with('$') || name.starts_with("$OUT_DIR/") {
+                return name;
+            }
+        }
+        path.to_string_lossy().into_owned()
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -63,19 +70,24 @@ impl Tree {
     /// What is the same for all the names of one file.
     pub fn identity(&self, name: &str) -> Option<PathBuf> {
         let path = self.path(name);
-        match self.is_format_1 {
-            true => path.canonicalize().ok(),
-            false => Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)),
+        if self.is_format_1 {
+            return path.canonicalize().ok();
         }
+        let real_folder = path.parent()?.canonicalize().ok()?;
+        Some(real_folder.join(path.file_name()?))
     }
 
     /// The file's hash. Text gets the same one whatever its line ends and byte order mark.
     pub fn hash(&self, name: &str) -> Option<String> {
         let bytes = fs::read(self.path(name)).ok()?;
-        let is_text = !bytes.contains(&0);
-        let lines = bytes.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(&bytes).split(|&byte| byte == b'\n');
-        let text = || Vec::from_iter(lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line))).join(&b'\n');
-        Some(if is_text { blake3::hash(&text()) } else { blake3::hash(&bytes) }.to_string())
+        let is_binary = bytes.contains(&0);
+        if is_binary {
+            return Some(blake3::hash(&bytes).to_string());
+        }
+        let text = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes);
+        let lines = text.split(|&byte| byte == b'\n');
+        let lines: Vec<_> = lines.map(|line| line.strip_suffix(b"\r").unwrap_or(line)).collect();
+        Some(blake3::hash(&lines.join(&b'\n')).to_string())
     }
 
     /// The names of the folders that headers are looked for in, except the toolkit's and the system's.
@@ -106,8 +118,9 @@ impl Tree {
                 let file = entry.file_name().to_string_lossy().into_owned();
                 let extension = file.rsplit_once('.').map_or("", |(_, extension)| extension);
                 if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                    let is_header = HEADER_EXTENSIONS.contains(&extension);
-                    headers.extend(is_header.then(|| format!("{}{file}", folder.trim_start_matches("./"))));
+                    if HEADER_EXTENSIONS.contains(&extension) {
+                        headers.insert(format!("{}{file}", folder.trim_start_matches("./")));
+                    }
                 } else if !file.starts_with('.') && file != "target" && !entry.path().join("CACHEDIR.TAG").exists() {
                     pending.push(format!("{folder}{file}/"));
                 }

@@ -13,7 +13,8 @@ pub fn limit() -> Result<u64> {
 fn parse(text: &str) -> Option<u64> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let unit = unit.to_ascii_lowercase();
-    let power = ["", "k", "m", "g", "t"].iter().position(|u| *u == unit.trim_end_matches('b').trim_end_matches('i'))?;
+    let prefix = unit.trim_end_matches('b').trim_end_matches('i');
+    let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == prefix)?;
     let number: f64 = number.trim().parse().ok().filter(|number| *number >= 0.0)?;
     Some((number * 1024f64.powi(power as i32)) as u64)
 }
