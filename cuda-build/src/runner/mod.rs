@@ -17,5 +17,7 @@ mod transcript;
 pub use job::{Job, all, both};
 pub use run::Runner;
 pub use scheduler::{Demand, Scheduler};
-pub use scratch::{Scratch, Workspace};
+#[cfg(feature = "cli")]
+pub use scratch::Scratch;
+pub use scratch::Workspace;
 pub use step::{Alias, Content, InputFile, Outputs, Program, Step, Subject};

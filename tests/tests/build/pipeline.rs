@@ -54,7 +54,8 @@ fn compression_modes() {
             Fatbin::parse(&bytes).unwrap().entries().iter().all(|entry| entry.flags().compression() == method),
             "{mode}"
         );
-        assert_eq!(images(&project.fatbin_path()).len(), 2);
+        // An older cuobjdump refuses uncompressed PTX, also from plain nvcc.
+        assert_eq!(crate::tools::images_by(crate::tools::cuobjdump(), &project.fatbin_path()).len(), 2);
         sizes.push(bytes.len());
     }
     assert!(sizes.is_sorted_by(|a, b| a >= b) && sizes[1] < sizes[0] / 2, "{sizes:?}");

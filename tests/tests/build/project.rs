@@ -170,6 +170,7 @@ impl Project {
             "CARGO_MANIFEST",
             "CARGO_MAKEFLAGS",
             "CONDA",
+            "CXX",
             "VIRTUAL_ENV",
             "TORCH",
             "DOCS_RS",

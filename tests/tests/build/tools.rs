@@ -103,7 +103,11 @@ pub fn instructions(file: &Path) -> Vec<String> {
 
 /// The images that cuobjdump finds in a file, like `sm_80.cubin`.
 pub fn images(file: &Path) -> Vec<String> {
-    let listing = run(cuobjdump_for(file).args(["-all", "-lelf", "-lptx"]).arg(file));
+    images_by(cuobjdump_for(file), file)
+}
+
+pub fn images_by(mut cuobjdump: Command, file: &Path) -> Vec<String> {
+    let listing = run(cuobjdump.args(["-all", "-lelf", "-lptx"]).arg(file));
     let mut images: Vec<_> = listing.lines().filter_map(|line| Some(line[line.rfind("sm_")?..].to_owned())).collect();
     images.sort();
     images
