@@ -45,7 +45,7 @@ impl Bundle {
         let mut extern_block = TokenStream::new();
         let mut table = quote!(::core::include_bytes!(#table_path));
         let storage = match storage {
-            Storage::Archive(fatbin_len, table_len) => {
+            Storage::Archive { fatbin_len, table_len } => {
                 let library = Location::library(*id);
                 let fatbin_symbol = format_ident!("{library}_fatbin");
                 let table_symbol = format_ident!("{library}_table");

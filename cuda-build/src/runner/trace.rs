@@ -73,8 +73,10 @@ impl Trace {
     /// Puts the step in the first free row, and gives that row's number.
     fn take_lane(&self, step: Running) -> usize {
         let mut lanes = lock(&self.lanes);
-        lanes.push(None);
-        let lane = lanes.iter().position(Option::is_none).unwrap_or_default();
+        let lane = lanes.iter().position(Option::is_none).unwrap_or(lanes.len());
+        if lane == lanes.len() {
+            lanes.push(None);
+        }
         lanes[lane] = Some(step);
         lane
     }

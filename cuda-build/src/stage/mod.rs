@@ -1,4 +1,4 @@
-//! The stage layer: one step each on the way from a source to fatbin entries.
+//! The stage layer: one module for each stage on the way from a source to fatbin entries.
 //!
 //! A stage is a blocking function from named inputs to named outputs. It knows nothing of the other files or architectures
 //! of the build, nor of when it runs. The product layer composes the stages, and runs each as a job.

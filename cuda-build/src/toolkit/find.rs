@@ -93,8 +93,9 @@ pub fn find_nvcc(install_under: Option<&Path>) -> Result<Search> {
         return Ok(Search::Found(Nvcc::at(path, install::VARIABLE)));
     }
     Ok(Search::Missing(format!(
-        "cannot find nvcc through NVCC, CUDACXX, CUDA_HOME, CUDA_PATH, CUDA_ROOT, CUDA_TOOLKIT_PATH, PATH, VIRTUAL_ENV, \
+        "cannot find nvcc through NVCC, CUDACXX, CUDA_HOME, CUDA_PATH, CUDA_ROOT, {}, PATH, VIRTUAL_ENV, \
          CONDA_PREFIX or in {}; set CUDA_HOME, or set {}=13.0.2 to install NVIDIA's toolkit with pip",
+        OTHER_TOOLS_ROOTS.join(", "),
         STANDARD_FOLDERS.join(", "),
         install::VARIABLE
     )))

@@ -24,8 +24,13 @@ pub struct Location {
 /// Where a bundle's fatbin is.
 #[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
 pub enum Storage {
-    /// In a static library, with the kernel table. These are their lengths.
-    Archive(usize, usize),
+    /// In a static library, with the kernel table.
+    Archive {
+        /// The fatbin's length in bytes.
+        fatbin_len: usize,
+        /// The table's length in bytes.
+        table_len: usize,
+    },
     /// In this file, to be included: the target has no object format that cuda-build writes.
     Include(String),
     /// In a file that the program opens.

@@ -124,19 +124,19 @@ impl Function {
 
     /// How many clusters of such a launch the GPU runs at once.
     pub fn active_clusters(&self, config: impl Into<LaunchConfig>) -> Result<usize> {
-        let Some(plan) = self.plan(&config.into())? else { return Ok(0) };
-        if plan.cluster.is_none() {
+        let Some(checked) = self.check_launch(&config.into())? else { return Ok(0) };
+        if checked.cluster.is_none() {
             bail!(InvalidInput, "`{}` has no cluster size; set one with `LaunchConfig::cluster`", self.name());
         }
         let query = self.bind()?.driver.cuOccupancyMaxActiveClusters;
         let no_stream = std::ptr::null_mut();
         let mut clusters = 0;
-        let code = plan.with_raw(no_stream, |launch| {
+        let code = checked.with_raw(no_stream, |launch| {
             // SAFETY: the function is loaded, and its context current.
             unsafe { query(&mut clusters, self.as_raw(), launch) }
         });
         if !code.is_success() {
-            return Err(self.launch_error(code, &plan));
+            return Err(self.launch_error(code, &checked));
         }
         Ok(clusters as usize)
     }

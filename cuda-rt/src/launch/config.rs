@@ -1,6 +1,6 @@
 //! The caller's description of a launch: its grid, blocks, shared memory, clusters and kind.
 //!
-//! A [`LaunchConfig`] is built from plain numbers, and knows no kernel or GPU. The `plan` module checks it against
+//! A [`LaunchConfig`] is built from plain numbers, and knows no kernel or GPU. The `checked` module checks it against
 //! both.
 
 /// A size in up to three dimensions. It converts from a `usize`, and from an array of two or three.

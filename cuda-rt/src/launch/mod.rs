@@ -1,7 +1,7 @@
 //! Queues a kernel on a stream.
 //!
 //! A launch comes in as a stream, a [`LaunchConfig`] and one [`Slot`] for each argument. The configuration is checked
-//! (`plan`), the stream is made to wait for earlier work on the buffers (`order`), and the driver is given an array
+//! (`checked`), the stream is made to wait for earlier work on the buffers (`order`), and the driver is given an array
 //! with a pointer to each argument. A launch that succeeds allocates nothing.
 
 mod arg;
@@ -9,7 +9,7 @@ mod capture;
 mod config;
 mod kernel;
 mod order;
-mod plan;
+mod checked;
 
 #[cfg(any(feature = "f16", feature = "f8"))]
 pub(crate) use arg::by_value;
@@ -55,7 +55,7 @@ impl Function {
             // SAFETY: passed on from the caller.
             return unsafe { self.launch_ordered(stream, &config, &mut slots, &mut buffer_uses, &mut pointers) };
         }
-        let Some(plan) = self.plan(config)? else { return Ok(()) };
+        let Some(checked) = self.check_launch(config)? else { return Ok(()) };
         let mut addresses = [0u64; N];
         let mut pointers = [std::ptr::null_mut(); N];
         for index in 0..N {
@@ -75,8 +75,8 @@ impl Function {
             ctx.bind_to_thread()?;
         }
         // SAFETY: the context is current, the pointers lead to live values, and the caller vouches for the rest.
-        let code = unsafe { plan.launch(self, stream.cu_stream(), pointers.as_mut_ptr()) };
-        if code.is_success() { Ok(()) } else { Err(self.launch_error(code, &plan)) }
+        let code = unsafe { checked.launch(self, stream.cu_stream(), pointers.as_mut_ptr()) };
+        if code.is_success() { Ok(()) } else { Err(self.launch_error(code, &checked)) }
     }
 
     /// Launches after the earlier work on the buffers, and records the events that later work on them waits for.
@@ -104,7 +104,7 @@ impl Function {
         for (index, slot) in slots.iter().enumerate() {
             order::check_buffer_context(slot, ctx, || describe(index))?;
         }
-        let Some(plan) = self.plan(config)? else { return Ok(()) };
+        let Some(checked) = self.check_launch(config)? else { return Ok(()) };
 
         ctx.bind_to_thread()?;
         for (index, slot) in slots.iter_mut().enumerate() {
@@ -118,10 +118,10 @@ impl Function {
         // cudarc only stores the failure of a wait.
         ctx.check_err()?;
         // SAFETY: the context is current, the pointers lead to live values, and the caller vouches for the rest.
-        let code = unsafe { plan.launch(self, stream.cu_stream(), pointers.as_mut_ptr()) };
+        let code = unsafe { checked.launch(self, stream.cu_stream(), pointers.as_mut_ptr()) };
         if !code.is_success() {
             // Nothing was queued, so a record would only hide the events of earlier work.
-            return Err(self.launch_error(code, &plan));
+            return Err(self.launch_error(code, &checked));
         }
         for buffer_use in buffer_uses {
             buffer_use.record(stream)?;

@@ -130,7 +130,7 @@ async fn build_archs<'env>(
     };
     let has_input = |arch: &Arch| recipe.plan.inputs.iter().any(|input| input.is_built_for(*arch));
     let archs = recipe.targets.archs().into_iter().filter(has_input).chain(bundle.only_declared.iter().copied());
-    all(archs.map(|arch| build_or_declare(arch))).await
+    all(archs.map(&build_or_declare)).await
 }
 
 /// The warnings of the preprocessor and of the later stages, with the paths of this checkout.

@@ -58,7 +58,7 @@ pub fn write(plan: &Plan, artifacts: &Artifacts) -> Result<()> {
         archive::build(&env::target(), &Location::library(id), &artifacts.fatbin, &artifacts.table)
     {
         write_archive(plan, &archive)?;
-        Storage::Archive(artifacts.fatbin.len(), artifacts.table.len())
+        Storage::Archive { fatbin_len: artifacts.fatbin.len(), table_len: artifacts.table.len() }
     } else {
         Storage::Include(cargo::text(&path)?.to_owned())
     };

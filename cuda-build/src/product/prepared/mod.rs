@@ -176,7 +176,10 @@ fn compare(plan: &Plan, mut manifest: Manifest, bytes: Vec<u8>) -> Result<Prepar
             fault.map(|fault| format!("is in format 1, which may be wrong where {fault}; run `cargo fatbin prepare`"));
     }
     if let Some(lack) = lacking_in_dialect(plan, &request, &fatbin) {
-        doubt = Some(lack);
+        doubt = Some(match doubt {
+            Some(fault) => format!("{lack}, and {fault}"),
+            None => lack,
+        });
     }
     let artifacts = Artifacts::new(bytes, manifest);
     Ok(match doubt {

@@ -50,7 +50,7 @@ pub fn run(tools: &Tools, unit: &Unit<'_>, view: View) -> Result<FullRun> {
     let mut finished = tools.runner.execute(&step)?;
     let mut bytes = std::mem::take(&mut finished.printed);
     if tools.toolkit.host.msvc {
-        bytes = rename_files(&bytes, |path| unit.through_links(path, finished.folder.path()));
+        bytes = rename_files(&bytes, |path| Some(unit.through_links(path, finished.folder.path())));
     }
     let files = included_files(&bytes);
     if !finished.status.success() {

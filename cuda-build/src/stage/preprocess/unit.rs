@@ -240,7 +240,7 @@ impl<'a> Unit<'a> {
     }
 
     /// An absolute path of MSVC's, which ran in `scratch`, as a path through the links.
-    pub(super) fn through_links(&self, path: &str, scratch: &Path) -> Option<String> {
+    pub(super) fn through_links(&self, path: &str, scratch: &Path) -> String {
         // Windows ignores letter case, and MSVC does not always keep it.
         let below = |folder: &Path| {
             let folder = folder.to_string_lossy().replace('\\', "/");
@@ -248,13 +248,13 @@ impl<'a> Unit<'a> {
             rest.strip_prefix('/').filter(|_| start.eq_ignore_ascii_case(&folder))
         };
         if let Some(rest) = below(scratch) {
-            return Some(rest.to_owned());
+            return rest.to_owned();
         }
         for link in &self.links {
             if let Some(rest) = below(&link.folder.path) {
-                return Some(format!("{}/{rest}", link.name));
+                return format!("{}/{rest}", link.name);
             }
         }
-        Some(path.to_owned())
+        path.to_owned()
     }
 }

@@ -1,6 +1,6 @@
 //! Checks a launch configuration against a kernel and its GPU, and hands it to the driver.
 //!
-//! A [`LaunchConfig`] comes in, which may leave the block size open. A [`LaunchPlan`] comes out, with every size chosen
+//! A [`LaunchConfig`] comes in, which may leave the block size open. A [`CheckedLaunch`] comes out, with every size chosen
 //! and within its limit, or else an error that names the kernel and the numbers.
 
 use super::config::{Dim3, Extent, LaunchConfig};
@@ -16,7 +16,7 @@ const AXES: [char; 3] = ['x', 'y', 'z'];
 const WARP_THREADS: usize = 32;
 
 /// A launch whose sizes are all known, and within the limits of its kernel and GPU.
-pub struct LaunchPlan {
+pub struct CheckedLaunch {
     /// In blocks.
     grid: [u32; 3],
     /// Whether the driver takes the kernel's grid in clusters.
@@ -59,7 +59,7 @@ fn spread_threads(threads: usize, size: [usize; 3], limits: [usize; 3]) -> [usiz
 impl Function {
     /// The launch as the driver takes it, or `None` if there is no work.
     #[inline(always)]
-    pub(crate) fn plan(&self, config: &LaunchConfig) -> Result<Option<LaunchPlan>> {
+    pub(crate) fn check_launch(&self, config: &LaunchConfig) -> Result<Option<CheckedLaunch>> {
         let size = match config.extent {
             Extent::Blocks(Dim3(size)) | Extent::Threads(Dim3(size)) => size,
         };
@@ -95,7 +95,7 @@ impl Function {
             Some(cluster) => Some(self.fit_cluster(cluster, &mut grid, config.extent)?),
             None => None,
         };
-        Ok(Some(LaunchPlan {
+        Ok(Some(CheckedLaunch {
             grid: self.check_size("the grid", grid, gpu.max_grid)?,
             grid_counts_clusters: fixed.is_some_and(|fixed| fixed.grid_counts_clusters),
             block: checked_block,
@@ -169,8 +169,8 @@ impl Function {
 
     /// The error for a launch that the driver refused, with the limits that only it can tell.
     #[cold]
-    pub(crate) fn launch_error(&self, code: ResultCode, plan: &LaunchPlan) -> Error {
-        if let Some(BlockLimit { what, blocks, limit }) = self.block_limit(code, plan)
+    pub(crate) fn launch_error(&self, code: ResultCode, checked: &CheckedLaunch) -> Error {
+        if let Some(BlockLimit { what, blocks, limit }) = self.block_limit(code, checked)
             && blocks > limit
         {
             let message = format!("{what} of `{}` has {blocks} blocks, over the GPU's limit of {limit}", self.name());
@@ -180,18 +180,18 @@ impl Function {
     }
 
     /// The limit that a launch which failed with `code` may have exceeded, if the driver tells it.
-    fn block_limit(&self, code: ResultCode, plan: &LaunchPlan) -> Option<BlockLimit> {
+    fn block_limit(&self, code: ResultCode, checked: &CheckedLaunch) -> Option<BlockLimit> {
         match code {
             ResultCode::COOPERATIVE_LAUNCH_TOO_LARGE => {
-                let threads = volume(plan.block);
-                let blocks_each = self.active_blocks_per_multiprocessor(threads, plan.shared_bytes as usize).ok()?;
+                let threads = volume(checked.block);
+                let blocks_each = self.active_blocks_per_multiprocessor(threads, checked.shared_bytes as usize).ok()?;
                 let limit = blocks_each * self.gpu().multiprocessors;
-                Some(BlockLimit { what: "the cooperative grid", blocks: volume(plan.grid), limit })
+                Some(BlockLimit { what: "the cooperative grid", blocks: volume(checked.grid), limit })
             }
             ResultCode::INVALID_CLUSTER_SIZE | ResultCode::INVALID_VALUE => {
-                let cluster = plan.cluster?;
+                let cluster = checked.cluster?;
                 let query = self.gpu().driver.cuOccupancyMaxPotentialClusterSize;
-                let launch = plan.raw(std::ptr::null_mut(), &[]);
+                let launch = checked.raw(std::ptr::null_mut(), &[]);
                 let mut limit = 0;
                 // SAFETY: the function is loaded, and its context current.
                 let code = unsafe { query(&mut limit, self.as_raw(), &launch) };
@@ -205,7 +205,7 @@ impl Function {
     }
 }
 
-impl LaunchPlan {
+impl CheckedLaunch {
     fn raw(&self, stream: CUstream, attributes: &[RawLaunchAttribute]) -> RawLaunch {
         let Self { grid, block, shared_bytes, .. } = *self;
         let attribute_count = attributes.len() as u32;
