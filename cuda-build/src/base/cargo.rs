@@ -1,4 +1,7 @@
-//! The `cargo::` lines that a build script prints: directives, warnings and errors. Each is printed once in a process.
+//! Prints the `cargo::` lines through which a build script talks to Cargo.
+//!
+//! Directives, warnings and errors come in as text, and go to standard output. A directive or a warning is printed only
+//! once in a process.
 
 use crate::base::error::{Error, Result, bail};
 use std::collections::BTreeSet;
@@ -56,8 +59,10 @@ pub fn warn(message: &str) {
     }
 }
 
+/// A `cargo::key=` line for each line of the message, because Cargo reads one line at a time.
 fn each_line(key: &str, message: &str) -> String {
-    message.split(['\n', '\r']).filter(|line| !line.is_empty()).map(|line| format!("cargo::{key}={line}\n")).collect()
+    let lines = message.split(['\n', '\r']).filter(|line| !line.is_empty());
+    lines.map(|line| format!("cargo::{key}={line}\n")).collect()
 }
 
 /// Makes Cargo fail the build with `message`, once the script has ended.

@@ -1,4 +1,7 @@
-//! The only place that reads the environment.
+//! Reads environment variables, which no other module does.
+//!
+//! A variable's name comes in, and its trimmed value goes out. Cargo is told to watch those that are the user's
+//! settings.
 
 #![expect(clippy::disallowed_methods, reason = "this is the module that the rule points to")]
 
@@ -24,7 +27,10 @@ pub fn is_off(value: &str) -> bool {
 
 /// The folder that relative paths start at.
 pub fn crate_root() -> PathBuf {
-    unwatched("CARGO_MANIFEST_DIR").map(PathBuf::from).or_else(|| std::env::current_dir().ok()).unwrap_or_default()
+    match unwatched("CARGO_MANIFEST_DIR") {
+        Some(folder) => PathBuf::from(folder),
+        None => std::env::current_dir().unwrap_or_default(),
+    }
 }
 
 /// The package being built.
@@ -39,8 +45,9 @@ pub fn package_version() -> String {
 
 /// The folders in a variable like `CPATH`. A relative one starts at the crate root, where plain nvcc would run.
 pub fn folders(name: &str) -> Vec<PathBuf> {
-    let list = var(name);
-    list.iter().flat_map(std::env::split_paths).map(|folder| crate_root().join(folder).components().collect()).collect()
+    let Some(list) = var(name) else { return Vec::new() };
+    let from_root = |folder: PathBuf| -> PathBuf { crate_root().join(folder).components().collect() };
+    std::env::split_paths(&list).map(from_root).collect()
 }
 
 /// The triple of this machine.

@@ -1,4 +1,4 @@
-//! The one error type, which is a message for the user and a cause for the code.
+//! The crate's one error type. An [`Error`] holds a message for the user, and a [`Cause`] for the code that gets it.
 
 use std::{fmt, io, path::Path};
 

@@ -1,4 +1,6 @@
-//! Writing files so that no reader sees a part of one, and telling whether a file has changed.
+//! Writes files so that no reader sees a part of one, and tells whether a file has changed.
+//!
+//! The writers take a path and the whole content. [`Stamp::of`] takes a path, and gives a value to compare later.
 
 use super::error::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -50,9 +52,11 @@ pub fn unique_name() -> String {
 /// Replaces the file in one step, so that no reader sees a part of it.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let sibling = path.with_extension(format!("{}.tmp", unique_name()));
-    fs::write(&sibling, bytes)
-        .and_then(|()| fs::rename(&sibling, path))
-        .inspect_err(|_| drop(fs::remove_file(&sibling)))
+    let result = fs::write(&sibling, bytes).and_then(|()| fs::rename(&sibling, path));
+    if result.is_err() {
+        let _ = fs::remove_file(&sibling);
+    }
+    result
 }
 
 /// Writes the file unless it is already right, so that what depends on it is not rebuilt.

@@ -1,4 +1,5 @@
-//! The bottom layer: errors, the environment, files, and what the build script says to Cargo.
+//! The bottom layer holds what every other layer needs: errors, the environment, files, and the lines that the build
+//! script prints for Cargo. It imports nothing from the rest of the crate.
 
 pub mod cargo;
 pub mod env;

@@ -1,4 +1,4 @@
-//! The settings of the property tests, which run the same cases every time.
+//! Gives the property tests a fixed seed, so that they run the same cases every time.
 
 use proptest::test_runner::{Config, RngSeed};
 

@@ -1,4 +1,4 @@
-//! Values that several jobs share.
+//! Lets parallel jobs share values. [`Memo`] computes a value once for all of them, and [`lock`] takes a mutex.
 
 use std::collections::HashMap;
 use std::hash::Hash;

@@ -1,5 +1,7 @@
 //! Tells Cargo which files the result depends on, so that it reruns the build script exactly when it must.
 //!
+//! Paths come in, and `rerun-if-changed` directives go out.
+//!
 //! Cargo compares times, and scans a folder recursively. It would rerun the script every time for a path that is missing,
 //! for one that the script itself writes, and for a folder that holds the target folder. So those are not named to it.
 
@@ -46,7 +48,7 @@ pub fn path(path: &Path) -> Result<()> {
     }
     match status(path) {
         Status::Watchable => cargo::directive("rerun-if-changed", cargo::text(path)?),
-        Status::Missing => appearance(path),
+        Status::Missing => watch_for_creation(path),
         Status::Generated | Status::HoldsTarget => Ok(()),
     }
 }
@@ -59,7 +61,7 @@ pub fn path_and_links(target: &Path) -> Result<()> {
         match status(folder) {
             // Cargo looks at the time of a link to a folder. Of a link to a file it sees only the target's.
             _ if link.is_dir() => path(link)?,
-            Status::HoldsTarget => always()?,
+            Status::HoldsTarget => rerun_always()?,
             _ => path(folder)?,
         }
     }
@@ -72,9 +74,13 @@ pub fn searches(folders: &BTreeSet<PathBuf>, names: &BTreeSet<&str>) -> Result<(
         path_and_links(folder)?;
         // A folder that is watched as a whole still needs the names that lead out of it.
         let is_unwatched = holds_target(folder);
-        let names = names.iter().filter(|name| is_unwatched || name.contains("..") || Path::new(name).is_absolute());
-        let candidates = names.map(|name| folder.join(name)).filter(|candidate| !candidate.is_dir());
-        candidates.into_iter().try_for_each(|candidate| path_and_links(&candidate))?;
+        for name in names {
+            let leads_out = name.contains("..") || Path::new(name).is_absolute();
+            let candidate = folder.join(name);
+            if (is_unwatched || leads_out) && !candidate.is_dir() {
+                path_and_links(&candidate)?;
+            }
+        }
     }
     Ok(())
 }
@@ -85,15 +91,16 @@ pub fn holds_target(folder: &Path) -> bool {
 }
 
 /// Reruns the script in every build. Our own cache makes that cheap.
-fn always() -> Result<()> {
-    let never_made = OUT_DIR.iter().map(|out_dir| out_dir.join("cuda-always-rerun"));
-    never_made.into_iter().try_for_each(|path| cargo::directive("rerun-if-changed", cargo::text(&path)?))
+fn rerun_always() -> Result<()> {
+    let Some(out_dir) = OUT_DIR.as_ref() else { return Ok(()) };
+    let never_made = out_dir.join("cuda-always-rerun");
+    cargo::directive("rerun-if-changed", cargo::text(&never_made)?)
 }
 
 /// Has Cargo scan a folder with a link to the missing path. It passes over a link that leads nowhere, and takes the time
 /// of one that has come to lead somewhere.
 #[cfg(unix)]
-fn appearance(missing: &Path) -> Result<()> {
+fn watch_for_creation(missing: &Path) -> Result<()> {
     use std::time::{Duration, SystemTime};
 
     static LINKS: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
@@ -102,18 +109,19 @@ fn appearance(missing: &Path) -> Result<()> {
         fs::create_dir_all(&folder).ok().map(|()| folder)
     });
     let Some(folder) = LINKS.as_ref() else { return Ok(()) };
-    let link = folder.join(&blake3::hash(missing.as_os_str().as_encoded_bytes()).to_hex()[..32]);
+    let hash = blake3::hash(missing.as_os_str().as_encoded_bytes()).to_hex();
+    let link = folder.join(&hash[..32]);
     let linked = std::os::unix::fs::symlink(missing, link);
     // The folder's own time must be before the start of the script.
     let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(24 * 60 * 60);
     match linked.and_then(|()| fs::File::open(folder)?.set_modified(long_ago)) {
         Ok(()) => cargo::directive("rerun-if-changed", cargo::text(folder)?),
-        Err(_) => always(),
+        Err(_) => rerun_always(),
     }
 }
 
 /// Links need a privilege here, so the nearest folder that exists is watched, if it can be.
 #[cfg(not(unix))]
-fn appearance(missing: &Path) -> Result<()> {
+fn watch_for_creation(missing: &Path) -> Result<()> {
     missing.ancestors().find(|folder| fs::metadata(folder).is_ok()).map_or(Ok(()), path)
 }

@@ -1,4 +1,7 @@
-//! Command lines that come as one text: in a variable, or in a file of options.
+//! Splits and quotes command lines.
+//!
+//! The text of a variable or of a file of options comes in, and its arguments go out. [`for_host`] goes the other way:
+//! it quotes one argument so that it reaches the host compiler whole.
 
 use std::path::Path;
 
@@ -6,7 +9,9 @@ use std::path::Path;
 pub fn split(text: &str) -> Vec<String> {
     let mut quoted = false;
     let words = text.trim_start_matches('\u{feff}').split(|c: char| {
-        quoted ^= c == '"';
+        if c == '"' {
+            quoted = !quoted;
+        }
         c.is_whitespace() && !quoted
     });
     words.filter(|word| !word.is_empty()).map(|word| word.replace('"', "")).collect()
@@ -45,14 +50,19 @@ impl Invocation {
     /// `is_program` picks the program from the words by its file's name. A path with spaces needs no quotes.
     pub fn parse(value: &str, is_program: impl Fn(&str) -> bool) -> Self {
         let whole = value.trim_matches('"');
-        let mut wrapper = split(value);
-        let file_name = |word: &String| Path::new(word).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let found = wrapper.iter().position(|word| !word.starts_with('-') && is_program(&file_name(word)));
-        let Some(index) = found.filter(|_| !Path::new(whole).exists()) else {
-            return Self { program: whole.to_owned(), ..Self::default() };
+        let words = split(value);
+        let names_program = |word: &String| {
+            let file_name = Path::new(word).file_name().unwrap_or_default();
+            !word.starts_with('-') && is_program(&file_name.to_string_lossy())
         };
-        let args = wrapper.split_off(index + 1);
-        Self { program: wrapper.remove(index), wrapper, args }
+        match words.iter().position(names_program) {
+            Some(index) if !Path::new(whole).exists() => Self {
+                wrapper: words[..index].to_vec(),
+                program: words[index].clone(),
+                args: words[index + 1..].to_vec(),
+            },
+            _ => Self { program: whole.to_owned(), ..Self::default() },
+        }
     }
 
     /// The value of `NVCC` or `CUDACXX`.
@@ -65,10 +75,12 @@ impl Invocation {
 /// takes a level of backslashes off, and gives the result to a shell.
 pub fn for_host(argument: &str) -> String {
     let is_plain = argument.chars().all(|c| c.is_alphanumeric() || "-_+=/.:@,".contains(c));
-    let for_shell = match is_plain {
-        true => argument.to_owned(),
-        false if cfg!(windows) => format!("\"{}\"", argument.replace('"', "\\\"")),
-        false => format!("'{}'", argument.replace('\'', "'\\''")),
+    let for_shell = if is_plain {
+        argument.to_owned()
+    } else if cfg!(windows) {
+        format!("\"{}\"", argument.replace('"', "\\\""))
+    } else {
+        format!("'{}'", argument.replace('\'', "'\\''"))
     };
     for_shell.replace('\\', "\\\\").replace(',', "\\,").replace('"', "\\\"")
 }

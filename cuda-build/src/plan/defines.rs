@@ -1,4 +1,6 @@
-//! Macros from the options, and the header that defines them.
+//! Checks the preprocessor macros that the options define or undefine.
+//!
+//! Names and values come in, or the text of a `-D`. [`Define`]s go out, and [`header`] writes them as C++.
 
 use crate::base::error::{Result, bail};
 use crate::base::words::is_identifier;
@@ -25,7 +27,10 @@ impl Define {
 
     /// As prepared bundles store it.
     pub fn as_flag(&self) -> String {
-        self.value.as_ref().map_or(format!("-U{}", self.name), |value| format!("-D{}={value}", self.name))
+        match &self.value {
+            Some(value) => format!("-D{}={value}", self.name),
+            None => format!("-U{}", self.name),
+        }
     }
 
     /// The macros in the value of a `-D`. As with nvcc, `A=1,B=2` is two. A value that nvcc would tear apart, such as
@@ -38,12 +43,14 @@ impl Define {
                 _ => items.push(piece.to_owned()),
             }
         }
-        let define = |item: &String| {
-            let item = item.replace("\\,", ",");
-            let (name, value) = item.split_once('=').unwrap_or((&item, "1"));
-            Self::new(name, Some(value))
-        };
-        items.iter().map(define).collect()
+        items.iter().map(|item| Self::parse(item)).collect()
+    }
+
+    /// One `NAME=value`, or a `NAME` that is defined as 1.
+    fn parse(item: &str) -> Result<Self> {
+        let item = item.replace("\\,", ",");
+        let (name, value) = item.split_once('=').unwrap_or((&item, "1"));
+        Self::new(name, Some(value))
     }
 }
 
@@ -74,8 +81,12 @@ fn split_at_outer_commas(list: &str) -> Vec<&str> {
     let mut chars = list.char_indices();
     while let Some((at, c)) = chars.next() {
         match c {
-            '\\' => drop(chars.next()),
-            _ if quote.is_some() => drop(quote.take_if(|open| *open == c)),
+            '\\' => {
+                // The escaped character means nothing here.
+                chars.next();
+            }
+            _ if quote == Some(c) => quote = None,
+            _ if quote.is_some() => {}
             '"' | '\'' => quote = Some(c),
             '(' | '[' | '{' => depth += 1,
             ')' | ']' | '}' => depth = depth.saturating_sub(1),
@@ -94,7 +105,8 @@ fn split_at_outer_commas(list: &str) -> Vec<&str> {
 pub fn header(defines: &[Define]) -> String {
     let mut header = String::new();
     for Define { name, value } in defines {
-        let _ = writeln!(header, "#undef {}", name.split('(').next().unwrap_or(name));
+        let identifier = name.split('(').next().unwrap_or(name);
+        let _ = writeln!(header, "#undef {identifier}");
         if let Some(value) = value {
             // The comment keeps a final backslash or an open comment from reaching into the next line.
             let _ = writeln!(header, "#define {name} {value} /**/");

@@ -1,7 +1,11 @@
-//! The nvcc flags that the environment sets for all of a machine's builds. One that we cannot use never stops ours.
+//! Reads the nvcc flags that the environment sets for all of a machine's builds.
+//!
+//! `NVCC` or `CUDACXX`, `NVCC_PREPEND_FLAGS` and `NVCC_APPEND_FLAGS` come in, and [`EnvironmentFlags`] go out. A flag
+//! that we cannot use is skipped with a warning, so that it never stops our build.
 
 use super::forwarded::Named;
 use super::nvcc_options::{Argument, is_one_of};
+use crate::base::error::Result;
 use crate::base::words::{self, Invocation};
 use crate::base::{cargo, env, watch};
 use std::path::PathBuf;
@@ -15,6 +19,7 @@ pub const RELOCATABLE: &str = "-rdc --relocatable-device-code -dc --device-c";
 pub struct EnvironmentFlags {
     /// Those that go before the crate's.
     pub before: Vec<String>,
+    /// Those that go after the crate's.
     pub after: Vec<String>,
     /// The folders that `-L` names, where the CUDA runtime may be.
     pub library_folders: Vec<PathBuf>,
@@ -28,38 +33,45 @@ impl EnvironmentFlags {
         if let Some((name, value)) = setting {
             flags.before = flags.usable(name, Invocation::of_nvcc(&value).args, unfit);
         }
-        let [before, after] = ["NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"]
-            .map(|name| flags.usable(name, words::split(&env::var(name).unwrap_or_default()), unfit));
-        flags.before.extend(before);
-        flags.after = after;
+        let prepended = flags.usable_in_variable("NVCC_PREPEND_FLAGS", unfit);
+        flags.before.extend(prepended);
+        flags.after = flags.usable_in_variable("NVCC_APPEND_FLAGS", unfit);
         flags
     }
 
+    fn usable_in_variable(&mut self, variable: &str, unfit: &[&str]) -> Vec<String> {
+        let value = env::var(variable).unwrap_or_default();
+        self.usable(variable, words::split(&value), unfit)
+    }
+
+    /// The words that can be passed on to nvcc. The folders of `-L` are noted instead.
     fn usable(&mut self, variable: &str, words: Vec<String>, unfit: &[&str]) -> Vec<String> {
         let mut usable = Vec::new();
         let mut words = with_files_read(words, 0).into_iter();
         while let Some(word) = words.next() {
             let argument = Argument::parse(&word);
-            let next = argument.takes_next().then(|| words.next()).flatten();
-            let is_unfit = unfit.iter().any(|options| is_one_of(options, argument.option));
-            let reason = match argument.refusal() {
-                Some(_) if matches!(argument.option, "-L" | "--library-path") => {
-                    let folders = argument.attached.or(next.as_deref()).unwrap_or_default().split(',');
-                    self.library_folders.extend(folders.map(|folder| env::crate_root().join(folder)));
-                    continue;
-                }
-                Some(refusal) => refusal.remedy,
-                None if is_unfit => "this kind of build cannot have it",
-                None => {
-                    usable.extend([Some(word), next].into_iter().flatten());
-                    continue;
-                }
-            };
-            let flag = format!("{word} {}", next.unwrap_or_default());
-            cargo::warn(&format!("the flag `{}` in {variable} is skipped: {reason}", flag.trim_end()));
+            let value = if argument.takes_next() { words.next() } else { None };
+            if matches!(argument.option, "-L" | "--library-path") {
+                let folders = argument.attached.or(value.as_deref()).unwrap_or_default();
+                self.library_folders.extend(folders.split(',').map(|folder| env::crate_root().join(folder)));
+            } else if let Some(reason) = reason_to_skip(&argument, unfit) {
+                let flag = format!("{word} {}", value.unwrap_or_default());
+                cargo::warn(&format!("the flag `{}` in {variable} is skipped: {reason}", flag.trim_end()));
+            } else {
+                usable.push(word);
+                usable.extend(value);
+            }
         }
         usable
     }
+}
+
+fn reason_to_skip(argument: &Argument<'_>, unfit: &[&str]) -> Option<&'static str> {
+    if let Some(refusal) = argument.refusal() {
+        return Some(refusal.remedy);
+    }
+    let is_unfit = unfit.iter().any(|options| is_one_of(options, argument.option));
+    is_unfit.then_some("this kind of build cannot have it")
 }
 
 /// The words, with those of each `--options-file` in its place. One that cannot be read stays, and is reported later.
@@ -69,17 +81,21 @@ fn with_files_read(words: Vec<String>, depth: usize) -> Vec<String> {
     while let Some(word) = words.next() {
         let argument = Argument::parse(&word);
         if !matches!(argument.option, "-optf" | "--options-file") {
-            let value = argument.takes_next().then(|| words.next()).flatten();
-            expanded.extend([Some(word), value].into_iter().flatten());
+            let value = if argument.takes_next() { words.next() } else { None };
+            expanded.push(word);
+            expanded.extend(value);
             continue;
         }
         let file = argument.attached.map(str::to_owned).or_else(|| words.next()).unwrap_or_default();
-        let read =
-            watch::path(&env::crate_root().join(&file)).and_then(|()| Named::default().read_options(&file, depth));
-        match read {
+        match watch_and_read(&file, depth) {
             Ok(words) => expanded.extend(with_files_read(words, depth + 1)),
             Err(_) => expanded.push(format!("--options-file={file}")),
         }
     }
     expanded
+}
+
+fn watch_and_read(options_file: &str, depth: usize) -> Result<Vec<String>> {
+    watch::path(&env::crate_root().join(options_file))?;
+    Named::default().read_options(options_file, depth)
 }

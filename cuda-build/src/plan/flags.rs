@@ -1,5 +1,8 @@
-//! nvcc arguments. Those that hold paths or definitions are taken out, because nvcc would pass them through a shell
-//! and because we must know of every header.
+//! Parses the nvcc arguments of one source.
+//!
+//! The source's options and the environment's flags come in, and [`Flags`] go out. Arguments that hold paths or
+//! definitions get fields of their own, because nvcc would pass them through a shell and because we must know of every
+//! header.
 
 use super::Folder;
 use super::defines::Define;
@@ -51,12 +54,20 @@ fn paths(value: &str) -> impl Iterator<Item = &str> {
     value.split(move |c| c == ',' && is_list)
 }
 
+fn in_variable(name: &str, error: Error) -> Error {
+    Error::new(format!("in {name}, {error}"))
+}
+
+/// Whether the option is `-t` with a number attached, as in `-t4`.
+fn is_thread_count(option: &str) -> bool {
+    option.strip_prefix("-t").is_some_and(|count| count.parse::<u32>().is_ok())
+}
+
 impl Flags {
     /// The flags of a source with these options, which stand between those of the environment.
     pub fn new(environment: &EnvironmentFlags, options: &[SourceOptions]) -> Result<Self> {
-        let in_variable = |name: &'static str| move |error| Error::new(format!("in {name}, {error}"));
         let mut flags = Self { library_folders: environment.library_folders.clone(), ..Self::default() };
-        flags.extend(&environment.before, 0).map_err(in_variable("NVCC_PREPEND_FLAGS"))?;
+        flags.extend(&environment.before, 0).map_err(|error| in_variable("NVCC_PREPEND_FLAGS", error))?;
         for options in options {
             for include in &options.includes {
                 flags.includes.push(Include { folder: Folder::new(include)?, system: false });
@@ -66,7 +77,7 @@ impl Flags {
             }
             flags.extend(&options.flags, 0)?;
         }
-        flags.extend(&environment.after, 0).map_err(in_variable("NVCC_APPEND_FLAGS"))?;
+        flags.extend(&environment.after, 0).map_err(|error| in_variable("NVCC_APPEND_FLAGS", error))?;
         Ok(flags)
     }
 
@@ -82,24 +93,10 @@ impl Flags {
             let missing = || Error::new(format!("the nvcc flag `{arg}` has no value; add one after it"));
             let mut value = || attached.or_else(|| args.next()).ok_or_else(missing);
             match option {
-                "-I" | "--include-path" | "-isystem" | "--system-include" => {
-                    for path in paths(value()?) {
-                        self.includes
-                            .push(Include { folder: Folder::new(Path::new(path))?, system: option.contains("system") });
-                    }
-                }
-                "-include" | "--pre-include" => {
-                    for path in paths(value()?) {
-                        let (folder, file) = Folder::of_file(Path::new(path))?;
-                        self.pre_includes.push(PreInclude { folder, file, given: path.to_owned() });
-                    }
-                }
-                "-optf" | "--options-file" => {
-                    for path in paths(value()?) {
-                        let args = self.named.read_options(path, depth)?;
-                        self.extend(&args, depth + 1)?;
-                    }
-                }
+                "-I" | "--include-path" => self.add_includes(value()?, false)?,
+                "-isystem" | "--system-include" => self.add_includes(value()?, true)?,
+                "-include" | "--pre-include" => self.add_pre_includes(value()?)?,
+                "-optf" | "--options-file" => self.add_options_files(value()?, depth)?,
                 "-D" | "--define-macro" => self.defines.extend(Define::parse_list(value()?)?),
                 "-U" | "--undefine-macro" => {
                     for name in value()?.split(',') {
@@ -116,17 +113,42 @@ impl Flags {
                 }
                 // We run the architectures in parallel, within Cargo's limit.
                 "-t" | "--threads" => drop(value()?),
-                _ if option.strip_prefix("-t").is_some_and(|count| count.parse::<u32>().is_ok()) => {}
+                _ if is_thread_count(option) => {}
                 _ if is_one_of(FORWARDING, option) => {
                     let options = self.named.relocate(value()?)?;
                     self.nvcc.push(format!("{option}={options}"));
                 }
+                // An option and its value in one argument, as in `-std c++17`.
                 _ if arg[option.len()..].starts_with(' ') => self.nvcc.extend(arg.split_whitespace().map(Into::into)),
                 _ => {
                     self.named.note_unforeseen(arg);
                     self.nvcc.push(arg.to_owned());
                 }
             }
+        }
+        Ok(())
+    }
+
+    fn add_includes(&mut self, value: &str, system: bool) -> Result<()> {
+        for path in paths(value) {
+            let folder = Folder::new(Path::new(path))?;
+            self.includes.push(Include { folder, system });
+        }
+        Ok(())
+    }
+
+    fn add_pre_includes(&mut self, value: &str) -> Result<()> {
+        for path in paths(value) {
+            let (folder, file) = Folder::of_file(Path::new(path))?;
+            self.pre_includes.push(PreInclude { folder, file, given: path.to_owned() });
+        }
+        Ok(())
+    }
+
+    fn add_options_files(&mut self, value: &str, depth: usize) -> Result<()> {
+        for path in paths(value) {
+            let args = self.named.read_options(path, depth)?;
+            self.extend(&args, depth + 1)?;
         }
         Ok(())
     }
@@ -156,9 +178,13 @@ impl Flags {
 
     /// Whether one of the `forwarding` options passes one of `options` on.
     fn forwards(&self, forwarding: &str, options: &str) -> bool {
-        let arguments = self.nvcc.iter().map(|arg| Argument::parse(arg));
-        let values = arguments.filter(|argument| is_one_of(forwarding, argument.option)).filter_map(|a| a.attached);
-        values.flat_map(|value| value.split([',', ' '])).any(|option| is_one_of(options, option))
+        self.nvcc
+            .iter()
+            .map(|arg| Argument::parse(arg))
+            .filter(|argument| is_one_of(forwarding, argument.option))
+            .filter_map(|argument| argument.attached)
+            .flat_map(|value| value.split([',', ' ']))
+            .any(|option| is_one_of(options, option))
     }
 
     pub fn is_debug(&self) -> bool {

@@ -1,3 +1,7 @@
+//! Gives each folder of sources or headers a name that does not depend on where the crate is checked out.
+//!
+//! A path as the user wrote it comes in. A [`Folder`] goes out, with the absolute path and that name.
+
 use crate::base::error::Result;
 use crate::base::{cargo, env};
 use std::collections::HashMap;
@@ -18,23 +22,15 @@ impl Folder {
         let root = env::crate_root();
         let path: PathBuf = root.join(given).components().collect();
         cargo::text(&path)?;
-        let words = |path: &Path| -> Vec<String> {
-            let parts = path.components().filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir));
-            parts.map(|part| part.as_os_str().to_string_lossy().into_owned()).collect()
-        };
-        let generated = env::unwatched("OUT_DIR").and_then(|out_dir| path.strip_prefix(out_dir).ok());
-        let parts = match (generated, path.strip_prefix(&root)) {
-            (Some(rest), _) => [vec!["$OUT_DIR".to_owned()], words(rest)].concat(),
-            (None, Ok(rest)) => words(rest),
-            (None, Err(_)) => vec![format!("${}", words(&path).pop().unwrap_or_default())],
-        };
-        Ok(Self { name: if parts.is_empty() { ".".to_owned() } else { parts.join("/") }, path })
+        let name = portable_name(&path, &root);
+        Ok(Self { path, name })
     }
 
     /// The folder of a file, and the file's name.
     pub fn of_file(given: &Path) -> Result<(Self, String)> {
         let file = cargo::text(Path::new(given.file_name().unwrap_or_default()))?;
-        Ok((Self::new(given.parent().unwrap_or(given))?, file.to_owned()))
+        let folder = Self::new(given.parent().unwrap_or(given))?;
+        Ok((folder, file.to_owned()))
     }
 
     /// What a file in this folder is called in every checkout.
@@ -46,6 +42,29 @@ impl Folder {
     pub fn display(&self, file: &str) -> String {
         if self.name.starts_with('$') { self.path.join(file).display().to_string() } else { self.name_of(file) }
     }
+}
+
+/// The [`name`](Folder::name) of the folder at `path`, in the crate at `root`.
+fn portable_name(path: &Path, root: &Path) -> String {
+    if let Some(out_dir) = env::unwatched("OUT_DIR")
+        && let Ok(below_out_dir) = path.strip_prefix(out_dir)
+    {
+        let mut parts = vec!["$OUT_DIR".to_owned()];
+        parts.extend(path_parts(below_out_dir));
+        return parts.join("/");
+    }
+    let Ok(below_root) = path.strip_prefix(root) else {
+        let last = path_parts(path).pop().unwrap_or_default();
+        return format!("${last}");
+    };
+    let parts = path_parts(below_root);
+    if parts.is_empty() { ".".to_owned() } else { parts.join("/") }
+}
+
+/// The names in a path, and each `..`.
+fn path_parts(path: &Path) -> Vec<String> {
+    let parts = path.components().filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir));
+    parts.map(|part| part.as_os_str().to_string_lossy().into_owned()).collect()
 }
 
 /// Numbers the folders outside the crate that have the same name but are not the same.

@@ -1,7 +1,8 @@
-//! Paths in the options that nvcc forwards to another tool, as in `-Xcompiler=-include,kernels/first.h`.
+//! Finds the paths in the options that nvcc forwards to another tool, as in `-Xcompiler=-include,kernels/first.h`.
 //!
-//! The tools run in a scratch folder, so a relative path is made to go through a link to the crate root. Every path is
-//! noted, because the result depends on what is there.
+//! The value of such an option comes in. The tools run in a scratch folder, so it goes out with each relative path made
+//! to go through a link to the crate root. Every path is noted in [`Named`], because the result depends on what is
+//! there.
 
 use super::Folder;
 use crate::base::error::{Error, Result, bail};
@@ -17,33 +18,33 @@ const MAX_NESTING: usize = 16;
 #[derive(Clone, Copy, PartialEq, Debug)]
 enum Target {
     /// A folder that is searched for headers.
-    Headers,
+    IncludeFolder,
     /// A header, which is searched for unless it is at that path.
     Header,
     /// A folder of the compiler's own, such as a system root.
-    Tools,
+    ToolFolder,
     /// Any other file.
     File,
 }
 
 /// An option comes before any that it starts with.
 const PATH_OPTIONS: [(&str, Target); 21] = [
-    ("--include-directory-after", Target::Headers),
-    ("--include-directory", Target::Headers),
+    ("--include-directory-after", Target::IncludeFolder),
+    ("--include-directory", Target::IncludeFolder),
     ("--include", Target::Header),
     ("--imacros", Target::Header),
-    ("-I", Target::Headers),
-    ("/I", Target::Headers),
-    ("-isystem", Target::Headers),
-    ("-iquote", Target::Headers),
-    ("-idirafter", Target::Headers),
+    ("-I", Target::IncludeFolder),
+    ("/I", Target::IncludeFolder),
+    ("-isystem", Target::IncludeFolder),
+    ("-iquote", Target::IncludeFolder),
+    ("-idirafter", Target::IncludeFolder),
     ("-include", Target::Header),
     ("-imacros", Target::Header),
     ("/FI", Target::Header),
-    ("-B", Target::Tools),
-    ("-isysroot", Target::Tools),
-    ("--sysroot", Target::Tools),
-    ("--gcc-toolchain", Target::Tools),
+    ("-B", Target::ToolFolder),
+    ("-isysroot", Target::ToolFolder),
+    ("--sysroot", Target::ToolFolder),
+    ("--gcc-toolchain", Target::ToolFolder),
     ("-specs", Target::File),
     ("--specs", Target::File),
     ("-fprofile-use", Target::File),
@@ -107,9 +108,11 @@ impl Named {
         if word.is_empty() {
             return Ok(String::new());
         }
-        let after_option = |(option, target): &(&str, Target)| Some((*target, word.strip_prefix(option)?));
-        let as_value = self.expected.take().map(|target| (target, word));
-        let Some((target, path)) = as_value.or_else(|| PATH_OPTIONS.iter().find_map(after_option)) else {
+        let found = match self.expected.take() {
+            Some(target) => Some((target, word)),
+            None => split_path_option(word),
+        };
+        let Some((target, path)) = found else {
             self.note_unforeseen(word);
             return Ok(word.to_owned());
         };
@@ -118,18 +121,30 @@ impl Named {
             self.expected = Some(target);
             return Ok(word.to_owned());
         }
-        let from_root = env::crate_root().join(path);
-        match target {
-            // Only the shell knows the path.
-            _ if path.contains(['"', '\'', '$', '`']) || path.starts_with('~') => return Ok(word.to_owned()),
-            Target::Headers => self.folders.push(Folder::new(Path::new(path))?),
-            Target::Header => self.folders.push(Folder::of_file(Path::new(path))?.0),
-            Target::File => self.files.push(from_root.clone()),
-            Target::Tools => {}
+        // Only the shell knows such a path.
+        if path.contains(['"', '\'', '$', '`']) || path.starts_with('~') {
+            return Ok(word.to_owned());
         }
-        let stays = Path::new(path).is_absolute() || (target != Target::Headers && !from_root.exists());
+        self.note(target, Path::new(path))?;
+        if !needs_root_link(target, Path::new(path)) {
+            return Ok(word.to_owned());
+        }
         let option = &word[..word.len() - path.len()];
-        Ok(if stays { word.to_owned() } else { format!("{option}{ROOT_LINK}/{path}") })
+        Ok(format!("{option}{ROOT_LINK}/{path}"))
+    }
+
+    /// Notes that the result depends on what is at `path`.
+    fn note(&mut self, target: Target, path: &Path) -> Result<()> {
+        match target {
+            Target::IncludeFolder => self.folders.push(Folder::new(path)?),
+            Target::Header => {
+                let (folder, _) = Folder::of_file(path)?;
+                self.folders.push(folder);
+            }
+            Target::File => self.files.push(env::crate_root().join(path)),
+            Target::ToolFolder => {}
+        }
+        Ok(())
     }
 
     /// Notes a file that any other argument names.
@@ -137,6 +152,16 @@ impl Named {
         let paths = argument.split(['=', ',']).map(Path::new);
         self.files.extend(paths.filter(|path| path.is_absolute() && path.is_file()).map(Path::to_owned));
     }
+}
+
+/// If the word starts with an option that takes a path, what that leads to and the rest of the word.
+fn split_path_option(word: &str) -> Option<(Target, &str)> {
+    PATH_OPTIONS.iter().find_map(|&(option, target)| Some((target, word.strip_prefix(option)?)))
+}
+
+/// Whether the path starts at the crate root.
+fn needs_root_link(target: Target, path: &Path) -> bool {
+    path.is_relative() && (target == Target::IncludeFolder || env::crate_root().join(path).exists())
 }
 
 /// A compiler's own arguments, with the relative paths in them made absolute.

@@ -9,6 +9,7 @@ mod flags;
 mod folder;
 mod forwarded;
 mod input;
+mod kind;
 mod nvcc_options;
 mod options;
 mod planning;

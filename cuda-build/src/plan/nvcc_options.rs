@@ -1,9 +1,12 @@
-//! The nvcc options that are not ours to pass on, and how an argument splits into an option and its value.
+//! Knows the syntax of nvcc's arguments, and which options a user may not pass.
+//!
+//! One argument comes in as text. An [`Argument`] goes out, split into its option and its value.
 
 /// Options that cannot be used, for one reason.
 pub struct Refusal {
     /// Those that take a value.
     with_value: &'static str,
+    /// Those that take none.
     alone: &'static str,
     pub remedy: &'static str,
 }
@@ -48,15 +51,20 @@ pub struct Argument<'a> {
 
 impl<'a> Argument<'a> {
     pub fn parse(argument: &'a str) -> Self {
-        let (option, attached) =
-            argument.split_once(['=', ' ']).map_or((argument, None), |pair| (pair.0, Some(pair.1)));
+        let (option, attached) = match argument.split_once(['=', ' ']) {
+            Some((option, value)) => (option, Some(value)),
+            None => (argument, None),
+        };
+        // These start as `-l` does, but name no library.
         let is_long = is_one_of("-lineinfo -lto -ldir -ltoir -lib -link", option);
-        match argument.split_at_checked(2) {
-            Some((option @ ("-I" | "-D" | "-U" | "-L" | "-l"), value)) if !value.is_empty() && !is_long => {
-                Self { option, attached: Some(value.trim_start_matches(['=', ' '])) }
-            }
-            _ => Self { option, attached },
+        if !is_long
+            && let Some((short, value)) = argument.split_at_checked(2)
+            && matches!(short, "-I" | "-D" | "-U" | "-L" | "-l")
+            && !value.is_empty()
+        {
+            return Self { option: short, attached: Some(value.trim_start_matches(['=', ' '])) };
         }
+        Self { option, attached }
     }
 
     pub fn refusal(&self) -> Option<&'static Refusal> {
@@ -67,8 +75,11 @@ impl<'a> Argument<'a> {
 
     /// Whether the next argument is the value of this one, which is refused or forwards it.
     pub fn takes_next(&self) -> bool {
-        let lists =
-            REFUSALS.iter().map(|refusal| refusal.with_value).chain([FORWARDING, "-rdc --relocatable-device-code"]);
-        self.attached.is_none() && lists.into_iter().any(|list| is_one_of(list, self.option))
+        if self.attached.is_some() {
+            return false;
+        }
+        REFUSALS.iter().any(|refusal| is_one_of(refusal.with_value, self.option))
+            || is_one_of(FORWARDING, self.option)
+            || is_one_of("-rdc --relocatable-device-code", self.option)
     }
 }

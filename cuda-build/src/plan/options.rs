@@ -1,4 +1,6 @@
-//! The options that hold for a whole bundle or library, as the user sets them.
+//! The options that hold for a whole bundle or library.
+//!
+//! The builder or `Cargo.toml` fills in a [`BundleOptions`], and the plan carries it to the layers above.
 
 /// How a bundle's images are compressed. The driver decompresses the one that it loads.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]

@@ -1,9 +1,11 @@
-//! Checks what the user has set, and turns it into a plan for each bundle or library. The inputs are read here.
+//! Checks what the user has set, and reads the inputs.
+//!
+//! [`Settings`] come in, and a [`Plan`] for each bundle or library goes out.
 
 use super::environment::{EnvironmentFlags, LTO, RELOCATABLE};
 use super::folder;
 use super::input::Input;
-use super::options::BundleOptions;
+use super::options::{BundleOptions, Compression, FastCompile};
 use super::source::{InputKind, Instance, Source, SourceOptions};
 use crate::base::env;
 use crate::base::error::{Error, Result, bail};
@@ -23,7 +25,7 @@ pub struct Settings {
     pub external: bool,
 }
 
-/// One bundle or static library to settings.
+/// One bundle or static library to build.
 pub struct Plan {
     pub name: String,
     /// Sorted by name.
@@ -48,59 +50,87 @@ impl Plan {
         let BundleOptions { compression, fast_compile, split_compile, register_budget, deny_spills, lto, relocatable } =
             self.options;
         // Prepared bundles store this. Defaults are left out, so that a new option does not outdate them.
-        let set = [
-            (compression != Default::default()).then(|| format!("compression {compression:?}")),
-            (fast_compile != Default::default()).then(|| format!("fast-compile {fast_compile:?}")),
-            register_budget.map(|budget| format!("register-budget {budget}")),
-            split_compile.then(|| "split-compile".to_owned()),
-            deny_spills.then(|| "deny-spills".to_owned()),
-            lto.then(|| "lto".to_owned()),
-            relocatable.then(|| "relocatable".to_owned()),
-        ];
-        ("bundle".to_owned(), set.into_iter().flatten().collect())
+        let mut words = Vec::new();
+        if compression != Compression::default() {
+            words.push(format!("compression {compression:?}"));
+        }
+        if fast_compile != FastCompile::default() {
+            words.push(format!("fast-compile {fast_compile:?}"));
+        }
+        if let Some(budget) = register_budget {
+            words.push(format!("register-budget {budget}"));
+        }
+        if split_compile {
+            words.push("split-compile".to_owned());
+        }
+        if deny_spills {
+            words.push("deny-spills".to_owned());
+        }
+        if lto {
+            words.push("lto".to_owned());
+        }
+        if relocatable {
+            words.push("relocatable".to_owned());
+        }
+        ("bundle".to_owned(), words)
     }
 }
 
 /// The plan for one bundle of all the inputs.
 pub fn one(settings: &Settings, name: &str) -> Result<Plan> {
-    named(settings, name, bundle_environment(settings))
+    plan_of_all_inputs(settings, name, bundle_environment(settings))
 }
 
 /// The plan for a static library of all the inputs.
 pub fn library(settings: &Settings, name: &str) -> Result<Plan> {
-    named(settings, name, EnvironmentFlags::read(&[LTO, RELOCATABLE]))
+    plan_of_all_inputs(settings, name, EnvironmentFlags::read(&[LTO, RELOCATABLE]))
 }
 
 /// A plan for each of the inputs.
 pub fn each(settings: &Settings) -> Result<Vec<Plan>> {
     let environment = bundle_environment(settings);
-    let inputs = inputs(settings, &environment)?;
-    let names = names_by_stem(&inputs.iter().map(|input| input.path.as_path()).collect::<Vec<_>>());
-    inputs.into_iter().zip(names).map(|(input, name)| plan(settings, name, vec![input], environment.clone())).collect()
+    let inputs = read_inputs(settings, &environment)?;
+    let paths: Vec<&Path> = inputs.iter().map(|input| input.path.as_path()).collect();
+    let names = names_by_stem(&paths);
+    let mut plans = Vec::new();
+    for (input, name) in inputs.into_iter().zip(names) {
+        plans.push(plan(settings, name, vec![input], environment.clone())?);
+    }
+    Ok(plans)
 }
 
 fn bundle_environment(settings: &Settings) -> EnvironmentFlags {
     EnvironmentFlags::read(if settings.options.relocatable { &[LTO] } else { &[] })
 }
 
-fn named(settings: &Settings, name: &str, environment: EnvironmentFlags) -> Result<Plan> {
-    if name.is_empty() || name.len() > 200 || !name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-') {
+fn plan_of_all_inputs(settings: &Settings, name: &str, environment: EnvironmentFlags) -> Result<Plan> {
+    let has_plain_characters = name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
+    if name.is_empty() || name.len() > 200 || !has_plain_characters {
         bail!("{name:?} cannot name a bundle; use up to 200 letters, digits, `_` and `-`");
     }
-    plan(settings, name.to_owned(), inputs(settings, &environment)?, environment)
+    let inputs = read_inputs(settings, &environment)?;
+    plan(settings, name.to_owned(), inputs, environment)
 }
 
-fn inputs(settings: &Settings, environment: &EnvironmentFlags) -> Result<Vec<Input>> {
+fn read_inputs(settings: &Settings, environment: &EnvironmentFlags) -> Result<Vec<Input>> {
     let root = env::crate_root();
-    let by_path: BTreeMap<PathBuf, &Source> = settings.sources.iter().map(|s| (root.join(&s.path), s)).collect();
-    let inputs = by_path.values().map(|source| Input::new(source, &settings.common, environment));
-    let mut inputs = inputs.collect::<Result<Vec<_>>>()?;
+    // A source replaces an earlier one of the same path.
+    let mut by_path = BTreeMap::new();
+    for source in &settings.sources {
+        by_path.insert(root.join(&source.path), source);
+    }
+    let mut inputs = Vec::new();
+    for source in by_path.values() {
+        inputs.push(Input::new(source, &settings.common, environment)?);
+    }
     inputs.sort_by_key(Input::name);
     if inputs.is_empty() {
         bail!("there is nothing to compile; add an input with `file`");
     }
     let sources = inputs.iter().filter(|input| input.kind == InputKind::Cuda).count();
-    if let Some(Instance { cpp: instance, .. }) = settings.common.instances.first().filter(|_| sources != 1) {
+    if let Some(Instance { cpp: instance, .. }) = settings.common.instances.first()
+        && sources != 1
+    {
         bail!("cannot tell which of {sources} .cu files should instantiate `{instance}`; use `Source::instantiate`");
     }
     Ok(inputs)
@@ -122,17 +152,29 @@ fn plan(settings: &Settings, name: String, mut inputs: Vec<Input>, environment: 
 
 /// Each path's stem, after as many of its folders as it takes to tell it from the others.
 fn names_by_stem(paths: &[&Path]) -> Vec<String> {
-    let name = |path: &Path, folders: usize| {
-        let stem = path.with_extension("");
-        let parts = stem.components().filter(|part| matches!(part, Component::Normal(_)));
-        let parts: Vec<_> = parts.map(|part| part.as_os_str().to_string_lossy()).collect();
-        parts[parts.len().saturating_sub(folders + 1)..].join("_").replace(|c: char| !c.is_alphanumeric(), "_")
-    };
-    let unique = |(index, path): (usize, &&Path)| {
-        let clashes = |n| paths.iter().enumerate().any(|(i, other)| i != index && name(other, n) == name(path, n));
-        name(path, (0..path.components().count()).find(|&folders| !clashes(folders)).unwrap_or(0))
-    };
-    paths.iter().enumerate().map(unique).collect()
+    (0..paths.len()).map(|index| distinct_name(paths, index)).collect()
+}
+
+/// The shortest name of `paths[index]` that no other path has with as many folders, or else its stem.
+fn distinct_name(paths: &[&Path], index: usize) -> String {
+    let path = paths[index];
+    for folders in 0..path.components().count() {
+        let name = stem_with_folders(path, folders);
+        let mut others = (0..paths.len()).filter(|&other| other != index);
+        if others.all(|other| stem_with_folders(paths[other], folders) != name) {
+            return name;
+        }
+    }
+    stem_with_folders(path, 0)
+}
+
+/// The stem after the last `folders` folders, with `_` for all but letters and digits.
+fn stem_with_folders(path: &Path, folders: usize) -> String {
+    let stem = path.with_extension("");
+    let parts = stem.components().filter(|part| matches!(part, Component::Normal(_)));
+    let parts: Vec<_> = parts.map(|part| part.as_os_str().to_string_lossy()).collect();
+    let first = parts.len().saturating_sub(folders + 1);
+    parts[first..].join("_").replace(|c: char| !c.is_alphanumeric(), "_")
 }
 
 #[test]

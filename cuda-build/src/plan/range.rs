@@ -1,32 +1,60 @@
-//! The architectures that one source is limited to.
+//! Limits one source to some of the bundle's architectures.
+//!
+//! Text like `80..;75` comes in. An [`ArchRanges`] goes out, which says whether an architecture is in it.
 
 use crate::base::error::Result;
 use cuda_image::{Arch, Suffix};
 use std::ops::RangeInclusive;
 
 #[derive(Clone, Debug)]
-pub struct ArchRanges(Vec<(RangeInclusive<u32>, Suffix)>);
+pub struct ArchRanges(Vec<ArchRange>);
+
+#[derive(Clone, Debug)]
+struct ArchRange {
+    numbers: RangeInclusive<u32>,
+    /// The suffix of the lower bound.
+    suffix: Suffix,
+}
 
 impl ArchRanges {
     pub fn parse(text: &str) -> Result<Self, cuda_image::Error> {
-        let range = |item: &str| {
-            let (low, high, inclusive) = match item.split_once("..") {
-                Some((low, high)) => (low, high.trim_start_matches('='), high.starts_with('=')),
-                None => (item, item, true),
-            };
-            let bound = |text: &str| (!text.is_empty()).then(|| text.parse::<Arch>()).transpose();
-            let (low, high) = (bound(low)?, bound(high)?);
-            let last = high.map_or(u32::MAX, |high| high.number() - u32::from(!inclusive));
-            Ok((low.map_or(0, Arch::number)..=last, low.map_or(Suffix::None, Arch::suffix)))
-        };
         let items = text.split([';', ',', ' ']).filter(|item| !item.is_empty());
-        items.map(range).collect::<Result<_, _>>().map(Self)
+        let ranges = items.map(ArchRange::parse).collect::<Result<_, _>>()?;
+        Ok(Self(ranges))
+    }
+
+    pub fn contains(&self, arch: Arch) -> bool {
+        self.0.iter().any(|range| range.contains(arch))
+    }
+}
+
+impl ArchRange {
+    fn parse(text: &str) -> Result<Self, cuda_image::Error> {
+        let Some((low, high)) = text.split_once("..") else {
+            let arch: Arch = text.parse()?;
+            return Ok(Self { numbers: arch.number()..=arch.number(), suffix: arch.suffix() });
+        };
+        let is_inclusive = high.starts_with('=');
+        let low = parse_bound(low)?;
+        let high = parse_bound(high.trim_start_matches('='))?;
+        let first = low.map_or(0, Arch::number);
+        let last = match high {
+            None => u32::MAX,
+            Some(high) if is_inclusive => high.number(),
+            Some(high) => high.number() - 1,
+        };
+        Ok(Self { numbers: first..=last, suffix: low.map_or(Suffix::None, Arch::suffix) })
     }
 
     /// A bound's suffix asks for those features, and `a` has all that `f` has.
-    pub fn contains(&self, arch: Arch) -> bool {
-        self.0.iter().any(|(numbers, suffix)| numbers.contains(&arch.number()) && arch.suffix() >= *suffix)
+    fn contains(&self, arch: Arch) -> bool {
+        self.numbers.contains(&arch.number()) && arch.suffix() >= self.suffix
     }
+}
+
+/// One end of a range, or `None` if that end is open.
+fn parse_bound(text: &str) -> Result<Option<Arch>, cuda_image::Error> {
+    if text.is_empty() { Ok(None) } else { text.parse().map(Some) }
 }
 
 #[test]

@@ -1,4 +1,6 @@
-//! One input, and the options that can differ between inputs.
+//! The [`Source`] type, with which the user names one input and the options that can differ between inputs.
+//!
+//! The setters only store what they are given. It is checked when the source becomes an input of a plan.
 
 use super::defines::Define;
 use std::path::{Path, PathBuf};
