@@ -1,4 +1,7 @@
-//! The builder: options, and the calls that start a build.
+//! The [`Build`] type, with which a build script says what to compile.
+//!
+//! Its setters collect [`Settings`]. Its `compile` methods turn those into plans, and have the product layer build
+//! them.
 
 use crate::base::error::Error;
 use crate::entry::exit::exit_on_error;
@@ -144,7 +147,8 @@ impl Build {
 
     /// Like [`compile`](Self::compile), returning the error.
     pub fn try_compile(&self, name: &str) -> Result<(), Error> {
-        bundle::build_all(&[plan::one(&self.settings, name)?])
+        let plan = plan::one(&self.settings, name)?;
+        bundle::build_all(&[plan])
     }
 
     /// Builds a bundle of each input, named by its stem. Equal stems get their folders as a prefix (`a_k`, `b_k`).
@@ -156,7 +160,8 @@ impl Build {
 
     /// Like [`compile_each`](Self::compile_each), returning the error.
     pub fn try_compile_each(&self) -> Result<(), Error> {
-        bundle::build_all(&plan::each(&self.settings)?)
+        let plans = plan::each(&self.settings)?;
+        bundle::build_all(&plans)
     }
 
     /// Builds `.cu` files with host code (`<<<...>>>`) into a static library, and links it and the CUDA runtime.
@@ -168,6 +173,7 @@ impl Build {
 
     /// Like [`compile_static`](Self::compile_static), returning the error.
     pub fn try_compile_static(&self, name: &str) -> Result<(), Error> {
-        library::build(&plan::library(&self.settings, name)?)
+        let plan = plan::library(&self.settings, name)?;
+        library::build(&plan)
     }
 }

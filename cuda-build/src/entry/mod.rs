@@ -1,7 +1,10 @@
-//! The entry layer: the three ways in. Each turns what the user wrote into plans, and hands those to the product layer.
+//! The entry layer holds the three ways in: the builder, the tables in `Cargo.toml` and the `cargo fatbin` command.
+//!
+//! What the user wrote comes in. It is turned into plans, which go to the product layer.
 
 pub mod builder;
 pub mod cargo_toml;
 #[cfg(feature = "cli")]
 pub mod cli;
 mod exit;
+mod toml_value;

@@ -1,4 +1,6 @@
-//! `cargo fatbin cache`.
+//! `cargo fatbin cache` shows or empties the cache that builds share.
+//!
+//! An action comes in. The cache's folder, size and limit go out as a report.
 
 use super::report::Report;
 use crate::base::error::{Error, Result};
@@ -24,19 +26,37 @@ pub fn run(options: &Options, report: &mut Report) -> Result<()> {
         return report.either(json!({ "folder": null }), "The cache is off: see CUDA_BUILD_CACHE.");
     };
     let mut removed = 0;
-    for path in store.files().iter().map(|file| &file.path).filter(|_| options.action == Action::Clean) {
-        // A running build may have removed it first.
-        std::fs::remove_file(path)
-            .or_else(|error| if path.exists() { Err(error) } else { Ok(()) })
-            .map_err(Error::io("remove", path))?;
-        removed += 1;
+    let mut cleaned = String::new();
+    if options.action == Action::Clean {
+        removed = remove_entries(&store)?;
+        cleaned = format!("Removed {removed} entries.\n");
     }
-    let (entries, folder) = (store.files(), store.folder.to_string_lossy());
-    let (count, bytes) = (entries.len(), entries.iter().map(|file| file.size).sum::<u64>());
-    let [used, limit] = [bytes, store.limit].map(|bytes| bytes as f64 / f64::from(1 << 20));
-    let cleaned = if options.action == Action::Clean { format!("Removed {removed} entries.\n") } else { String::new() };
+    let folder = store.folder.to_string_lossy();
+    let entries = store.files();
+    let count = entries.len();
+    let bytes: u64 = entries.iter().map(|file| file.size).sum();
+    let used = mebibytes(bytes);
+    let limit = mebibytes(store.limit);
     report.either(
         json!({ "folder": folder, "entries": count, "bytes": bytes, "limit_bytes": store.limit, "removed": removed }),
         format_args!("{cleaned}{folder}: {count} entries, {used:.1} of {limit:.0} MiB"),
     )
+}
+
+/// Removes every entry, and returns how many there were.
+fn remove_entries(store: &Store) -> Result<usize> {
+    let entries = store.files();
+    for entry in &entries {
+        // A running build may have removed it first.
+        if let Err(error) = std::fs::remove_file(&entry.path)
+            && entry.path.exists()
+        {
+            return Err(Error::io("remove", &entry.path)(error));
+        }
+    }
+    Ok(entries.len())
+}
+
+fn mebibytes(bytes: u64) -> f64 {
+    bytes as f64 / f64::from(1 << 20)
 }

@@ -1,7 +1,10 @@
-//! The device code in a file of any kind.
+//! Finds the device code in a file of any kind, for `inspect` and `extract`.
+//!
+//! A path comes in. A [`Group`] goes out for each fatbin in the file, with an [`Item`] for each of its images.
 
 use crate::base::error::{Error, Result, bail};
-use cuda_image::{Cubin, Entry, EntryKind, FileKind, Image, Ptx, find_fatbins};
+use cuda_image::__private::{container, entry_bytes};
+use cuda_image::{Cubin, Entry, EntryKind, FileKind, Found, Image, Ptx, find_fatbins};
 use std::borrow::Cow;
 use std::path::Path;
 
@@ -13,24 +16,54 @@ pub struct Group<'a> {
     pub items: Vec<Item<'a>>,
 }
 
+impl<'a> Group<'a> {
+    fn of_whole_file(bytes: &'a [u8], image: Image) -> Self {
+        let item = Item { image, source: ItemSource::WholeFile(bytes) };
+        Self { bytes, member: None, items: vec![item] }
+    }
+
+    fn of_fatbin(found: Found<'a>) -> Self {
+        let entries = found.fatbin.entries().iter();
+        let items = entries.map(|entry| Item { image: entry.image(), source: ItemSource::Entry(*entry) }).collect();
+        Self { bytes: found.fatbin.as_bytes(), member: found.member.map(Cow::into_owned), items }
+    }
+}
+
+/// One image, and where its bytes are.
 pub struct Item<'a> {
     pub image: Image,
-    /// Its fatbin entry, or else the bytes of the whole file.
-    pub source: Result<Entry<'a>, &'a [u8]>,
+    pub source: ItemSource<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub enum ItemSource<'a> {
+    /// An entry of a fatbin.
+    Entry(Entry<'a>),
+    /// A cubin or PTX file by itself.
+    WholeFile(&'a [u8]),
 }
 
 impl<'a> Item<'a> {
+    /// Its fatbin entry, if it is in a fatbin.
+    pub fn entry(&self) -> Option<Entry<'a>> {
+        match self.source {
+            ItemSource::Entry(entry) => Some(entry),
+            ItemSource::WholeFile(_) => None,
+        }
+    }
+
     /// Decompressed and without padding, or as stored if only NVIDIA's tools can decode it.
     pub fn data(&self) -> Result<Cow<'a, [u8]>, cuda_image::Error> {
         match self.source {
-            Ok(entry) if entry.flags().is_opaque() => {
-                Ok(cuda_image::__private::container(cuda_image::__private::entry_bytes(&entry).as_slice()).into())
+            ItemSource::Entry(entry) if entry.flags().is_opaque() => {
+                Ok(container(entry_bytes(&entry).as_slice()).into())
             }
-            Ok(entry) => entry.data(),
-            Err(bytes) if self.image.kind == EntryKind::Ptx => {
-                Ok(bytes.split(|&byte| byte == 0).next().unwrap_or(bytes).into())
+            ItemSource::Entry(entry) => entry.data(),
+            ItemSource::WholeFile(bytes) if self.image.kind == EntryKind::Ptx => {
+                let before_nul = bytes.split(|&byte| byte == 0).next().unwrap_or(bytes);
+                Ok(before_nul.into())
             }
-            Err(bytes) => Ok(bytes.into()),
+            ItemSource::WholeFile(bytes) => Ok(bytes.into()),
         }
     }
 }
@@ -54,26 +87,24 @@ pub fn map(path: &Path) -> Result<memmap2::Mmap> {
 
 /// The groups in the file. There is at least one.
 pub fn groups<'a>(path: &Path, bytes: &'a [u8]) -> Result<Vec<Group<'a>>> {
-    let bare = |image| vec![Group { bytes, member: None, items: vec![Item { image, source: Err(bytes) }] }];
-    let groups = match FileKind::detect(bytes) {
-        Some(FileKind::Cubin) => Cubin::parse(bytes).map(|cubin| bare(cubin.image())),
-        Some(FileKind::Ptx) => Ptx::parse(bytes).map(|ptx| bare(Image::new(EntryKind::Ptx, ptx.arch(), ptx.version()))),
-        _ => find_fatbins(bytes).map(|found| {
-            let group = |found: cuda_image::Found<'a>| Group {
-                bytes: found.fatbin.as_bytes(),
-                member: found.member.map(Cow::into_owned),
-                items: found
-                    .fatbin
-                    .entries()
-                    .iter()
-                    .map(|entry| Item { image: entry.image(), source: Ok(*entry) })
-                    .collect(),
-            };
-            found.into_iter().map(group).collect()
-        }),
-    };
-    match groups.map_err(unreadable(path))? {
-        groups if groups.is_empty() => bail!("{} has no CUDA device code", path.display()),
-        groups => Ok(groups),
+    let groups = parse_groups(bytes).map_err(unreadable(path))?;
+    if groups.is_empty() {
+        bail!("{} has no CUDA device code", path.display());
+    }
+    Ok(groups)
+}
+
+fn parse_groups(bytes: &[u8]) -> Result<Vec<Group<'_>>, cuda_image::Error> {
+    match FileKind::detect(bytes) {
+        Some(FileKind::Cubin) => {
+            let image = Cubin::parse(bytes)?.image();
+            Ok(vec![Group::of_whole_file(bytes, image)])
+        }
+        Some(FileKind::Ptx) => {
+            let ptx = Ptx::parse(bytes)?;
+            let image = Image::new(EntryKind::Ptx, ptx.arch(), ptx.version());
+            Ok(vec![Group::of_whole_file(bytes, image)])
+        }
+        _ => Ok(find_fatbins(bytes)?.into_iter().map(Group::of_fatbin).collect()),
     }
 }

@@ -1,4 +1,7 @@
 //! The `cargo fatbin` command.
+//!
+//! The process's arguments come in and choose a subcommand. Its report goes to standard output, and an error to
+//! standard error.
 
 mod cache;
 mod contents;
@@ -42,8 +45,11 @@ enum Command {
 /// Runs the command with this process's arguments.
 pub fn main() -> ExitCode {
     // Cargo passes the subcommand's name first.
-    let args = std::env::args_os().enumerate().filter(|(index, arg)| *index != 1 || arg != "fatbin");
-    let Arguments { command, json } = Arguments::parse_from(args.map(|(_, arg)| arg));
+    let mut args: Vec<_> = std::env::args_os().collect();
+    if args.get(1).is_some_and(|arg| arg == "fatbin") {
+        args.remove(1);
+    }
+    let Arguments { command, json } = Arguments::parse_from(args);
     crate::base::cargo::silence();
     let mut report = Report::new(json);
     let result = match command {

@@ -1,4 +1,7 @@
-//! `cargo fatbin prepare`. The crate's own build script does the work, so its options need not be repeated.
+//! `cargo fatbin prepare` builds a crate's bundles in advance, so that its users need no toolkit.
+//!
+//! A package comes in, and its bundles go into its folder of prepared bundles. The crate's own build script does the
+//! work, so its options need not be repeated.
 
 use super::report::Report;
 use crate::base::error::{Error, Result, bail};
@@ -29,63 +32,96 @@ pub struct Options {
     cargo_args: Vec<String>,
 }
 
+struct Package {
+    name: String,
+    /// Where its prepared bundles are kept.
+    prepared_folder: PathBuf,
+}
+
 impl Options {
     fn cargo(&self, action: &str) -> Command {
         let mut command = Command::new(env::unwatched("CARGO").unwrap_or_else(|| "cargo".to_owned()));
         command.arg(action).stderr(Stdio::inherit());
-        self.manifest_path.iter().for_each(|path| _ = command.arg("--manifest-path").arg(path));
+        if let Some(path) = &self.manifest_path {
+            command.arg("--manifest-path").arg(path);
+        }
         command
     }
 
-    fn ask(&self, action: &str, args: &[&str]) -> Result<Value> {
+    /// Runs a Cargo command that prints JSON.
+    fn cargo_json(&self, action: &str, args: &[&str]) -> Result<Value> {
         let output = self.cargo(action).args(args).output().map_err(Error::io("run", Path::new("cargo")))?;
         serde_json::from_slice(&output.stdout)
             .map_err(|_| Error::new("cannot read the package; run this in a crate's folder"))
     }
 
-    /// The package's name and folder.
-    fn find_package(&self) -> Result<(String, PathBuf)> {
-        let here = self.ask("locate-project", &[])?;
-        let metadata = self.ask("metadata", &["--no-deps", "--format-version=1"])?;
+    /// The package that `--package` names, or else the one in the current folder.
+    fn find_package(&self) -> Result<Package> {
+        let here = self.cargo_json("locate-project", &[])?;
+        let metadata = self.cargo_json("metadata", &["--no-deps", "--format-version=1"])?;
         let packages = metadata["packages"].as_array().map_or(&[][..], Vec::as_slice);
-        let is_wanted = |found: &&Value| {
-            self.package.as_ref().map_or(found["manifest_path"] == here["root"], |name| found["name"] == **name)
+        let is_wanted = |package: &&Value| match &self.package {
+            Some(name) => package["name"] == **name,
+            None => package["manifest_path"] == here["root"],
         };
         let text = |package: &Value, key: &str| package[key].as_str().unwrap_or_default().to_owned();
         let Some(package) = packages.iter().find(is_wanted) else {
-            bail!(
-                "say which package to prepare, with -p and one of {}",
-                list(packages.iter().map(|package| text(package, "name")))
-            );
+            let names = list(packages.iter().map(|package| text(package, "name")));
+            bail!("say which package to prepare, with -p and one of {names}");
         };
-        Ok((text(package, "name"), Path::new(&text(package, "manifest_path")).with_file_name(FOLDER)))
+        let manifest_path = PathBuf::from(text(package, "manifest_path"));
+        Ok(Package { name: text(package, "name"), prepared_folder: manifest_path.with_file_name(FOLDER) })
+    }
+
+    /// Runs the package's build script through `cargo check`, and has it leave its bundles in `results`.
+    fn run_build_script(&self, package: &str, results: &Path) -> Result<()> {
+        let mode = if self.check { "check" } else { "write" };
+        let mut command = self.cargo("check");
+        command.args(["--package", package]).args(&self.cargo_args).stdout(std::io::stderr());
+        // What is shipped is the crate's own list, not the one that suits this machine.
+        for variable in ["CUDA_BUILD_ARCHS", "CUDAARCHS", "CUDA_COMPUTE_CAP", "TORCH_CUDA_ARCH_LIST"] {
+            command.env_remove(variable);
+        }
+        command.env(VARIABLE, format!("{mode}:{package}:{}", cargo::text(results)?));
+        let status = command.status().map_err(Error::io("run", Path::new("cargo")))?;
+        if !status.success() {
+            let outcome = if self.check { "its prepared bundles do not pass" } else { "nothing was written" };
+            bail!("`cargo check` of {package} failed as shown above, so {outcome}");
+        }
+        Ok(())
     }
 }
 
 /// The files in the folder that belong to a bundle.
 fn bundle_files(folder: &Path) -> BTreeSet<String> {
-    let names =
-        fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());
-    let bundles = names.filter_map(|name| name.strip_suffix(".manifest.json").map(str::to_owned));
-    bundles.flat_map(|bundle| [format!("{bundle}.fatbin"), format!("{bundle}.manifest.json")]).collect()
+    let mut files = BTreeSet::new();
+    let Ok(entries) = fs::read_dir(folder) else { return files };
+    for entry in entries.flatten() {
+        let Ok(name) = entry.file_name().into_string() else { continue };
+        if let Some(bundle) = name.strip_suffix(".manifest.json") {
+            files.insert(format!("{bundle}.fatbin"));
+            files.insert(name);
+        }
+    }
+    files
+}
+
+/// Removes those of the files that exist.
+fn remove_files(folder: &Path, files: &BTreeSet<String>) -> Result<()> {
+    for file in files {
+        let path = folder.join(file);
+        if path.exists() {
+            fs::remove_file(&path).map_err(Error::io("remove", &path))?;
+        }
+    }
+    Ok(())
 }
 
 pub fn run(options: &Options, report: &mut Report) -> Result<()> {
-    let (package, folder) = options.find_package()?;
+    let Package { name: package, prepared_folder: folder } = options.find_package()?;
     let scratch = Scratch::new(&std::env::temp_dir())?;
     let results = scratch.folder()?;
-    let mode = if options.check { "check" } else { "write" };
-    let mut check = options.cargo("check");
-    check.args(["--package", &package]).args(&options.cargo_args).stdout(std::io::stderr());
-    // What is shipped is the crate's own list, not the one that suits this machine.
-    for variable in ["CUDA_BUILD_ARCHS", "CUDAARCHS", "CUDA_COMPUTE_CAP", "TORCH_CUDA_ARCH_LIST"] {
-        check.env_remove(variable);
-    }
-    check.env(VARIABLE, format!("{mode}:{package}:{}", cargo::text(results.path())?));
-    if !check.status().map_err(Error::io("run", Path::new("cargo")))?.success() {
-        let outcome = if options.check { "its prepared bundles do not pass" } else { "nothing was written" };
-        bail!("`cargo check` of {package} failed as shown above, so {outcome}");
-    }
+    options.run_build_script(&package, results.path())?;
 
     let wanted = bundle_files(results.path());
     if wanted.is_empty() {
@@ -93,16 +129,14 @@ pub fn run(options: &Options, report: &mut Report) -> Result<()> {
     }
     let surplus = &bundle_files(&folder) - &wanted;
     if !options.check {
-        wanted.iter().try_for_each(|file| update(&folder.join(file), &results.read(file)?))?;
+        for file in &wanted {
+            update(&folder.join(file), &results.read(file)?)?;
+        }
         update(&folder.join(".gitattributes"), b"*.fatbin binary\n")?;
-        let paths = surplus.iter().map(|file| folder.join(file)).filter(|path| path.exists());
-        paths.into_iter().try_for_each(|path| fs::remove_file(&path).map_err(Error::io("remove", &path)))?;
+        remove_files(&folder, &surplus)?;
     } else if !surplus.is_empty() {
-        bail!(
-            "{} has {}, which the crate no longer builds; run `cargo fatbin prepare`",
-            folder.display(),
-            list(surplus)
-        );
+        let surplus = list(surplus);
+        bail!("{} has {surplus}, which the crate no longer builds; run `cargo fatbin prepare`", folder.display());
     }
     let bundles: Vec<_> = wanted.iter().filter_map(|file| file.strip_suffix(".fatbin")).collect();
     let verb = if options.check { "Up to date" } else { "Prepared" };

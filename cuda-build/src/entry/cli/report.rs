@@ -1,4 +1,4 @@
-//! Writes what a subcommand has found, as text or as JSON.
+//! Writes what a subcommand has found to standard output, as text or as JSON.
 
 use crate::base::error::{Error, Result};
 use std::io::{self, Write};
@@ -15,11 +15,11 @@ impl Report {
     }
 
     pub fn flush(&mut self) -> Result<()> {
-        self.check(|out| out.flush())
+        self.write_with(|out| out.flush())
     }
 
     pub fn text(&mut self, text: impl std::fmt::Display) -> Result<()> {
-        self.check(|out| write!(out, "{text}"))
+        self.write_with(|out| write!(out, "{text}"))
     }
 
     /// Writes one of the two forms, and a line end.
@@ -27,7 +27,7 @@ impl Report {
         if self.json { self.text(format_args!("{json:#}\n")) } else { self.text(format_args!("{text}\n")) }
     }
 
-    fn check(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    fn write_with(&mut self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         match write(&mut self.out) {
             // The reader, such as `head`, has all that it wants.
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => std::process::exit(0),

@@ -1,20 +1,35 @@
-//! Aligned columns.
+//! Lays out a report's tables. Rows of cells come in, and lines of text with aligned columns go out.
+
+/// No cell is padded to more characters than this.
+const MAX_WIDTH: usize = 200;
 
 /// The rows, indented, under a head. A column whose head starts with `>` is aligned to the right.
 pub fn table<const N: usize>(head: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let titles = head.iter().any(|title| !title.is_empty()).then(|| head.map(|title| title.replace('>', "")));
-    let rows: Vec<_> = titles.into_iter().chain(rows).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let mut all_rows = Vec::new();
+    if head.iter().any(|title| !title.is_empty()) {
+        all_rows.push(head.map(|title| title.replace('>', "")));
+    }
+    all_rows.extend(rows);
+
     // The last column can be very wide, and needs no padding.
-    let widths: [usize; N] = std::array::from_fn(|column| if column + 1 < N { width(column).min(200) } else { 0 });
-    let line = |row: &[String; N]| {
-        let cell = |((text, width), head): ((&String, usize), &str)| match head.starts_with('>') {
-            true => format!("  {text:>width$}"),
-            false => format!("  {text:<width$}"),
-        };
-        // Names come from the file, and must not steer the terminal.
-        let cells: String = row.iter().zip(widths).zip(head).map(cell).collect();
-        cells.trim_end().replace(char::is_control, "?") + "\n"
-    };
-    rows.iter().map(line).collect()
+    let mut widths = [0; N];
+    for column in 0..N - 1 {
+        let widest = all_rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        widths[column] = widest.min(MAX_WIDTH);
+    }
+    all_rows.iter().map(|row| line(row, &head, &widths)).collect()
+}
+
+fn line(row: &[String], head: &[&str], widths: &[usize]) -> String {
+    let mut line = String::new();
+    for (column, cell) in row.iter().enumerate() {
+        let width = widths[column];
+        if head[column].starts_with('>') {
+            line += &format!("  {cell:>width$}");
+        } else {
+            line += &format!("  {cell:<width$}");
+        }
+    }
+    // Names come from the file, and must not steer the terminal.
+    line.trim_end().replace(char::is_control, "?") + "\n"
 }

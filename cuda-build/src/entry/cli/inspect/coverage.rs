@@ -1,9 +1,13 @@
-//! Which GPUs get a cubin, a JIT compile or nothing.
+//! Works out which well-known GPUs would get a cubin, a JIT compile or nothing.
+//!
+//! The images of each fatbin come in. One row for each GPU goes out, as text or as JSON.
 
 use crate::entry::cli::table::table;
+use cuda_image::__private::list;
 use cuda_image::{Capability, Device, EntryKind, FallbackStrategy, Image, Version, select};
 use serde_json::{Value, json};
 
+/// The name and the architecture number of each GPU.
 const GPUS: [(&str, u32); 15] = [
     ("Maxwell (GTX 900)", 52),
     ("Pascal (P100)", 60),
@@ -21,55 +25,84 @@ const GPUS: [(&str, u32); 15] = [
     ("Blackwell (RTX 50)", 120),
     ("later generations", LATER),
 ];
+/// Stands for any GPU that is newer than those we know.
 const LATER: u32 = 990;
-const OUTCOMES: [&str; 3] = ["cubin", "JIT", "nothing"];
 
 pub struct Coverage {
     driver: Version,
-    /// For each GPU, the fatbins with each outcome.
-    counts: [[usize; 3]; GPUS.len()],
+    rows: Vec<Row>,
 }
 
-fn capability(number: u32) -> Capability {
-    Capability::new(number / 10, number % 10)
+/// One GPU, and how many fatbins give it each outcome.
+struct Row {
+    gpu: &'static str,
+    number: u32,
+    cubin: usize,
+    jit: usize,
+    nothing: usize,
 }
 
 impl Coverage {
     pub fn new(driver: Version) -> Self {
-        Self { driver, counts: Default::default() }
+        let rows = GPUS.map(|(gpu, number)| Row { gpu, number, cubin: 0, jit: 0, nothing: 0 });
+        Self { driver, rows: rows.into() }
     }
 
+    /// Counts one fatbin.
     pub fn add(&mut self, images: &[Image]) {
         // An empty fatbin asks nothing of any GPU.
-        for ((_, number), counts) in GPUS.iter().zip(&mut self.counts).filter(|_| !images.is_empty()) {
-            let ranked =
-                select(images, Device::new(capability(*number), self.driver), FallbackStrategy::default()).ranked;
-            counts[ranked.first().map_or(2, |&best| usize::from(images[best].kind == EntryKind::Ptx))] += 1;
+        if images.is_empty() {
+            return;
+        }
+        for row in &mut self.rows {
+            let device = Device::new(row.capability(), self.driver);
+            let selection = select(images, device, FallbackStrategy::default());
+            match selection.ranked.first() {
+                Some(&best) if images[best].kind == EntryKind::Ptx => row.jit += 1,
+                Some(_) => row.cubin += 1,
+                None => row.nothing += 1,
+            }
         }
     }
 
-    fn rows(&self) -> impl Iterator<Item = (&str, Option<String>, [usize; 3])> {
-        let known = |number| (number != LATER).then(|| capability(number).to_string());
-        GPUS.into_iter().zip(self.counts).map(move |((name, number), counts)| (name, known(number), counts))
-    }
-
     pub fn json(&self) -> Value {
-        let row = |(gpu, capability, [cubin, jit, nothing]): (_, _, [usize; 3])| json!({ "gpu": gpu, "capability": capability, "cubin": cubin, "jit": jit, "nothing": nothing });
-        self.rows().map(row).collect()
+        self.rows.iter().map(Row::json).collect()
     }
 
     pub fn text(&self) -> String {
-        let rows = self.rows().map(|(name, capability, counts)| {
-            let found: Vec<_> = OUTCOMES.into_iter().zip(counts).filter(|(_, count)| *count > 0).collect();
-            let outcome = match found[..] {
-                [] => OUTCOMES[2].to_owned(),
-                [(outcome, _)] => outcome.to_owned(),
-                _ => cuda_image::__private::list(
-                    found.iter().map(|(outcome, count)| format!("{outcome} for {count} fatbins")),
-                ),
-            };
-            [name.to_owned(), capability.unwrap_or_default(), outcome]
-        });
+        let rows = self.rows.iter().map(Row::cells);
         format!("\nCoverage\n{}", table(["GPU", ">capability", "gets"], rows))
+    }
+}
+
+impl Row {
+    fn capability(&self) -> Capability {
+        Capability::new(self.number / 10, self.number % 10)
+    }
+
+    /// The capability as text, unless it is made up.
+    fn shown_capability(&self) -> Option<String> {
+        (self.number != LATER).then(|| self.capability().to_string())
+    }
+
+    fn json(&self) -> Value {
+        json!({
+            "gpu": self.gpu,
+            "capability": self.shown_capability(),
+            "cubin": self.cubin,
+            "jit": self.jit,
+            "nothing": self.nothing,
+        })
+    }
+
+    fn cells(&self) -> [String; 3] {
+        let mut outcomes = vec![("cubin", self.cubin), ("JIT", self.jit), ("nothing", self.nothing)];
+        outcomes.retain(|(_, count)| *count > 0);
+        let gets = match outcomes[..] {
+            [] => "nothing".to_owned(),
+            [(outcome, _)] => outcome.to_owned(),
+            _ => list(outcomes.iter().map(|(outcome, count)| format!("{outcome} for {count} fatbins"))),
+        };
+        [self.gpu.to_owned(), self.shown_capability().unwrap_or_default(), gets]
     }
 }

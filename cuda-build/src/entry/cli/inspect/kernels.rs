@@ -1,10 +1,13 @@
-//! The kernels of one fatbin, over all its images.
+//! Lists the kernels of one fatbin, over all its images.
+//!
+//! A [`Group`] comes in, and its cubins and PTX are decompressed and parsed. Each kernel's signature and resources go
+//! out, as text or as JSON.
 
 use crate::base::error::Result;
 use crate::entry::cli::contents::{Group, Item, unreadable};
 use crate::entry::cli::table::table;
 use cuda_image::__private::manifest::Manifest;
-use cuda_image::__private::{Table, content_id, untyped_kernel};
+use cuda_image::__private::{Table, content_id, list, untyped_kernel};
 use cuda_image::{CompiledKernel, Cubin, EntryKind, Image, KernelInfo, Ptx};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -16,123 +19,184 @@ const AT_ONCE: usize = 4;
 pub struct Kernels {
     /// The group's images, with the toolkit that built each cubin.
     pub images: Vec<Image>,
-    by_symbol: BTreeMap<String, (String, Vec<Usage>)>,
+    by_symbol: BTreeMap<String, Kernel>,
+}
+
+#[derive(Default)]
+struct Kernel {
+    signature: String,
+    /// One for each image that has the kernel.
+    usages: Vec<Usage>,
 }
 
 /// A kernel in one image.
 struct Usage {
+    symbol: String,
     image: Image,
+    /// Its own symbol is empty, because that would borrow from the decompressed image.
     kernel: CompiledKernel<'static>,
 }
 
-fn read_item(item: &Item<'_>) -> Result<(Image, Vec<(String, Usage)>), cuda_image::Error> {
-    if !matches!(item.image.kind, EntryKind::Sass | EntryKind::Ptx) {
-        return Ok((item.image, Vec::new()));
-    }
-    let data = item.data()?;
-    let (image, kernels) = match item.image.kind {
+/// What one item holds.
+struct ParsedItem {
+    image: Image,
+    usages: Vec<Usage>,
+}
+
+fn parse_item(item: &Item<'_>) -> Result<ParsedItem, cuda_image::Error> {
+    match item.image.kind {
         EntryKind::Sass => {
+            let data = item.data()?;
             let cubin = Cubin::parse(&data)?;
-            (item.image.built_by(cubin.toolkit()).relocatable(cubin.is_relocatable()), cubin.kernels().to_vec())
+            let image = item.image.built_by(cubin.toolkit()).relocatable(cubin.is_relocatable());
+            Ok(ParsedItem::new(image, cubin.kernels()))
         }
-        _ => (item.image, Ptx::parse(&data)?.kernels().to_vec()),
-    };
-    let detach = |borrowed: CompiledKernel<'_>| {
-        let mut kernel = CompiledKernel::default();
-        (kernel.registers, kernel.shared_bytes) = (borrowed.registers, borrowed.shared_bytes);
-        (kernel.max_threads, kernel.params) = (borrowed.max_threads, borrowed.params);
-        (borrowed.symbol.to_owned(), Usage { image, kernel })
-    };
-    Ok((image, kernels.into_iter().map(detach).collect()))
+        EntryKind::Ptx => {
+            let data = item.data()?;
+            let ptx = Ptx::parse(&data)?;
+            Ok(ParsedItem::new(item.image, ptx.kernels()))
+        }
+        _ => Ok(ParsedItem::new(item.image, &[])),
+    }
+}
+
+/// Parses each item on a thread of its own.
+fn parse_in_parallel(items: &[Item<'_>]) -> Vec<Result<ParsedItem, cuda_image::Error>> {
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| parse_item(item))).collect();
+        let mut results = Vec::new();
+        for thread in threads {
+            match thread.join() {
+                Ok(result) => results.push(result),
+                Err(panic) => std::panic::resume_unwind(panic),
+            }
+        }
+        results
+    })
+}
+
+impl ParsedItem {
+    fn new(image: Image, kernels: &[CompiledKernel<'_>]) -> Self {
+        let usages = kernels.iter().map(|kernel| Usage::new(image, kernel)).collect();
+        Self { image, usages }
+    }
 }
 
 /// The full signatures, if cuda-build made the fatbin: from the manifest beside it, or the table in the same program.
 fn described(group: &Group<'_>, path: &Path, file: &[u8]) -> Option<Vec<KernelInfo>> {
     let id = content_id(group.bytes);
-    let beside = std::fs::read(path.with_extension("manifest.json")).ok().and_then(|json| Manifest::parse(&json).ok());
-    if let Some(manifest) = beside.filter(|manifest| manifest.fatbin_id == format!("{id:016x}")) {
+    if let Ok(json) = std::fs::read(path.with_extension("manifest.json"))
+        && let Ok(manifest) = Manifest::parse(&json)
+        && manifest.fatbin_id == format!("{id:016x}")
+    {
         return Some(manifest.kernels.into_iter().map(|kernel| kernel.info).collect());
     }
     // The first line of the table ends with the id.
-    let table = &file[memchr::memmem::find(file, format!("\t{id}\n").as_bytes())?..];
-    let lines = table.split_inclusive(|&byte| byte == b'\n').skip(1);
-    let is_kernel = |line: &[u8]| Table::kernels(&[b"\n", line].concat()).ok();
-    Some(lines.map_while(is_kernel).flatten().collect())
+    let start = memchr::memmem::find(file, format!("\t{id}\n").as_bytes())?;
+    let lines = file[start..].split_inclusive(|&byte| byte == b'\n').skip(1);
+    let parse_line = |line: &[u8]| Table::kernels(&[b"\n", line].concat()).ok();
+    Some(lines.map_while(parse_line).flatten().collect())
 }
 
 impl Kernels {
     pub fn read(group: &Group<'_>, path: &Path, file: &[u8]) -> Result<Self> {
-        let mut all = Self { images: Vec::new(), by_symbol: BTreeMap::new() };
+        let mut images = Vec::new();
+        let mut by_symbol: BTreeMap<String, Kernel> = BTreeMap::new();
         for items in group.items.chunks(AT_ONCE) {
-            let read = std::thread::scope(|scope| {
-                let threads: Vec<_> = items.iter().map(|item| scope.spawn(|| read_item(item))).collect();
-                Vec::from_iter(
-                    threads
-                        .into_iter()
-                        .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
-                )
-            });
-            for result in read {
-                let (image, kernels) = result.map_err(unreadable(path))?;
-                all.images.push(image);
-                kernels.into_iter().for_each(|(symbol, usage)| all.by_symbol.entry(symbol).or_default().1.push(usage));
+            for result in parse_in_parallel(items) {
+                let parsed = result.map_err(unreadable(path))?;
+                images.push(parsed.image);
+                for usage in parsed.usages {
+                    by_symbol.entry(usage.symbol.clone()).or_default().usages.push(usage);
+                }
             }
         }
-        let has_plain_name = all.by_symbol.keys().any(|symbol| !symbol.starts_with("_Z"));
-        let described = has_plain_name.then(|| described(group, path, file)).flatten().unwrap_or_default();
-        for (symbol, (signature, usages)) in &mut all.by_symbol {
-            let mut kernel = usages[0].kernel.clone();
-            kernel.symbol = symbol;
-            let known = described.iter().find(|info| info.symbol() == symbol).cloned();
-            *signature = known.unwrap_or_else(|| untyped_kernel(&kernel, Vec::new())).signature().to_owned();
+        // A mangled name holds its own signature.
+        let has_plain_name = by_symbol.keys().any(|symbol| !symbol.starts_with("_Z"));
+        let described = if has_plain_name { described(group, path, file).unwrap_or_default() } else { Vec::new() };
+        for kernel in by_symbol.values_mut() {
+            kernel.signature = kernel.usages[0].signature(&described);
         }
-        Ok(all)
+        Ok(Self { images, by_symbol })
     }
 
     pub fn json(&self) -> Value {
-        let usage = |Usage { image, kernel }: &Usage| {
-            json!({
-                "kind": image.kind.to_string(),
-                "arch": image.arch,
-                "registers": kernel.registers,
-                "shared_bytes": kernel.shared_bytes,
-                "max_threads": kernel.max_threads,
-                "param_bytes": Vec::from_iter(kernel.params.iter().map(|param| param.size)),
-            })
-        };
-        let kernel = |(symbol, (signature, usages)): (&String, &(String, Vec<Usage>))| json!({ "symbol": symbol, "signature": signature, "images": Vec::from_iter(usages.iter().map(usage)) });
-        self.by_symbol.iter().map(kernel).collect()
+        self.by_symbol.iter().map(|(symbol, kernel)| kernel.json(symbol)).collect()
     }
 
     pub fn text(&self) -> String {
-        let row = |(signature, usages): &(String, Vec<Usage>)| {
-            // PTX says what the cubins beside it say, or less.
-            let cubins = || usages.iter().filter(|usage| usage.image.kind == EntryKind::Sass);
-            let range = |number: fn(&CompiledKernel<'_>) -> u64| {
-                let numbers = || cubins().map(|usage| number(&usage.kernel));
-                match numbers().min().zip(numbers().max()) {
-                    Some((least, most)) if least < most => format!("{least}-{most}"),
-                    same => same.map_or(String::new(), |(number, _)| number.to_string()),
-                }
-            };
-            let mut archs: Vec<_> = usages.iter().map(|usage| usage.image.arch).collect();
-            archs.sort();
-            archs.dedup();
-            let is_everywhere = self.images.iter().all(|image| archs.contains(&image.arch));
-            let archs = if is_everywhere { "all".to_owned() } else { cuda_image::__private::list(archs) };
-            [
-                range(|kernel| kernel.registers.unwrap_or(0).into()),
-                range(|kernel| kernel.shared_bytes),
-                archs,
-                signature.clone(),
-            ]
-        };
-        match self.by_symbol.len() {
-            0 => String::new(),
-            _ => format!(
-                "\nKernels\n{}",
-                table([">registers", ">shared bytes", "archs", "signature"], self.by_symbol.values().map(row))
-            ),
+        if self.by_symbol.is_empty() {
+            return String::new();
         }
+        let rows = self.by_symbol.values().map(|kernel| kernel.cells(&self.images));
+        format!("\nKernels\n{}", table([">registers", ">shared bytes", "archs", "signature"], rows))
+    }
+}
+
+impl Kernel {
+    fn json(&self, symbol: &str) -> Value {
+        let images: Vec<Value> = self.usages.iter().map(Usage::json).collect();
+        json!({ "symbol": symbol, "signature": self.signature, "images": images })
+    }
+
+    fn cells(&self, images: &[Image]) -> [String; 4] {
+        let registers = self.range_over_cubins(|kernel| kernel.registers.unwrap_or(0).into());
+        let shared_bytes = self.range_over_cubins(|kernel| kernel.shared_bytes);
+        [registers, shared_bytes, self.archs(images), self.signature.clone()]
+    }
+
+    /// The least and the most of a number, as `24-32`, or as `32` if they are the same.
+    fn range_over_cubins(&self, number: fn(&CompiledKernel<'_>) -> u64) -> String {
+        // PTX says what the cubins beside it say, or less.
+        let cubins = self.usages.iter().filter(|usage| usage.image.kind == EntryKind::Sass);
+        let numbers: Vec<u64> = cubins.map(|usage| number(&usage.kernel)).collect();
+        match (numbers.iter().min(), numbers.iter().max()) {
+            (Some(least), Some(most)) if least < most => format!("{least}-{most}"),
+            (Some(only), _) => only.to_string(),
+            (None, _) => String::new(),
+        }
+    }
+
+    /// The architectures that have the kernel, or `all` if that of each image does.
+    fn archs(&self, images: &[Image]) -> String {
+        let mut archs: Vec<_> = self.usages.iter().map(|usage| usage.image.arch).collect();
+        archs.sort();
+        archs.dedup();
+        let is_everywhere = images.iter().all(|image| archs.contains(&image.arch));
+        if is_everywhere { "all".to_owned() } else { list(archs) }
+    }
+}
+
+impl Usage {
+    fn new(image: Image, borrowed: &CompiledKernel<'_>) -> Self {
+        let mut kernel = CompiledKernel::default();
+        kernel.registers = borrowed.registers;
+        kernel.shared_bytes = borrowed.shared_bytes;
+        kernel.max_threads = borrowed.max_threads;
+        kernel.params = borrowed.params.clone();
+        Self { symbol: borrowed.symbol.to_owned(), image, kernel }
+    }
+
+    /// The signature among those `described`, or else the one that the image itself tells.
+    fn signature(&self, described: &[KernelInfo]) -> String {
+        if let Some(info) = described.iter().find(|info| info.symbol() == self.symbol) {
+            return info.signature().to_owned();
+        }
+        let mut kernel = self.kernel.clone();
+        kernel.symbol = &self.symbol;
+        untyped_kernel(&kernel, Vec::new()).signature().to_owned()
+    }
+
+    fn json(&self) -> Value {
+        let Self { image, kernel, .. } = self;
+        let param_bytes: Vec<_> = kernel.params.iter().map(|param| param.size).collect();
+        json!({
+            "kind": image.kind.to_string(),
+            "arch": image.arch,
+            "registers": kernel.registers,
+            "shared_bytes": kernel.shared_bytes,
+            "max_threads": kernel.max_threads,
+            "param_bytes": param_bytes,
+        })
     }
 }
