@@ -43,7 +43,7 @@ pub fn watch_variable(name: &str) {
 }
 
 /// The path as text, which is all that Cargo and a C++ `#include` can take.
-pub fn text(path: &Path) -> Result<&str> {
+pub fn path_as_str(path: &Path) -> Result<&str> {
     path.to_str().ok_or_else(|| Error::new(format!("the path {} is not UTF-8; rename it", path.display())))
 }
 

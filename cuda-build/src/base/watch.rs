@@ -47,7 +47,7 @@ pub fn path(path: &Path) -> Result<()> {
         return Ok(());
     }
     match status(path) {
-        Status::Watchable => cargo::directive("rerun-if-changed", cargo::text(path)?),
+        Status::Watchable => cargo::directive("rerun-if-changed", cargo::path_as_str(path)?),
         Status::Missing => watch_for_creation(path),
         Status::Generated | Status::HoldsTarget => Ok(()),
     }
@@ -94,7 +94,7 @@ pub fn holds_target(folder: &Path) -> bool {
 fn rerun_always() -> Result<()> {
     let Some(out_dir) = OUT_DIR.as_ref() else { return Ok(()) };
     let never_made = out_dir.join("cuda-always-rerun");
-    cargo::directive("rerun-if-changed", cargo::text(&never_made)?)
+    cargo::directive("rerun-if-changed", cargo::path_as_str(&never_made)?)
 }
 
 /// Has Cargo scan a folder with a link to the missing path. It passes over a link that leads nowhere, and takes the time
@@ -115,7 +115,7 @@ fn watch_for_creation(missing: &Path) -> Result<()> {
     // The folder's own time must be before the start of the script.
     let long_ago = SystemTime::UNIX_EPOCH + Duration::from_secs(24 * 60 * 60);
     match linked.and_then(|()| fs::File::open(folder)?.set_modified(long_ago)) {
-        Ok(()) => cargo::directive("rerun-if-changed", cargo::text(folder)?),
+        Ok(()) => cargo::directive("rerun-if-changed", cargo::path_as_str(folder)?),
         Err(_) => rerun_always(),
     }
 }

@@ -104,9 +104,10 @@ impl<'a> Setting<'a> {
         let base = root.join(folder);
         watch::path(&base)?;
 
-        let escaped_base = glob::Pattern::escape(cargo::text(&base)?);
+        let escaped_base = glob::Pattern::escape(cargo::path_as_str(&base)?);
         let full = Path::new(&escaped_base).join(rest);
-        let matches = glob::glob(cargo::text(&full)?).map_err(|error| self.error(&format!("a pattern: {error}")))?;
+        let matches =
+            glob::glob(cargo::path_as_str(&full)?).map_err(|error| self.error(&format!("a pattern: {error}")))?;
         let mut files = Vec::new();
         for path in matches.flatten() {
             match path.strip_prefix(&base) {

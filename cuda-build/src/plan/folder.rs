@@ -21,14 +21,14 @@ impl Folder {
     pub fn new(given: &Path) -> Result<Self> {
         let root = env::crate_root();
         let path: PathBuf = root.join(given).components().collect();
-        cargo::text(&path)?;
+        cargo::path_as_str(&path)?;
         let name = portable_name(&path, &root);
         Ok(Self { path, name })
     }
 
     /// The folder of a file, and the file's name.
     pub fn of_file(given: &Path) -> Result<(Self, String)> {
-        let file = cargo::text(Path::new(given.file_name().unwrap_or_default()))?;
+        let file = cargo::path_as_str(Path::new(given.file_name().unwrap_or_default()))?;
         let folder = Self::new(given.parent().unwrap_or(given))?;
         Ok((folder, file.to_owned()))
     }

@@ -17,6 +17,7 @@ mod range;
 mod source;
 
 pub use defines::{Define, header as defines_header};
+#[cfg(feature = "cli")]
 pub use environment::EnvironmentFlags;
 pub use flags::{Flags, Include, PreInclude};
 pub use folder::Folder;

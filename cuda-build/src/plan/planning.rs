@@ -139,8 +139,7 @@ fn read_inputs(settings: &Settings, environment: &EnvironmentFlags) -> Result<Ve
 fn plan(settings: &Settings, name: String, mut inputs: Vec<Input>, environment: EnvironmentFlags) -> Result<Plan> {
     folder::tell_apart(inputs.iter_mut().flat_map(Input::folders_mut));
     let out_dir = settings.out_dir.clone().or_else(|| env::unwatched("OUT_DIR").map(PathBuf::from));
-    let out_dir =
-        out_dir.ok_or_else(|| Error::new("OUT_DIR is not set; call this from settings.rs, or set `out_dir`"))?;
+    let out_dir = out_dir.ok_or_else(|| Error::new("OUT_DIR is not set; call this from build.rs, or set `out_dir`"))?;
     let mut options = settings.options.clone();
     options.lto |= inputs.iter().any(|input| input.flags.lto);
     if options.lto && options.relocatable {

@@ -115,7 +115,7 @@ fn tell_linker(plan: &Plan, toolkit: &Toolkit) -> Result<()> {
     let msvc = toolkit.host.msvc;
     let runtime = toolkit.library(if msvc { "cudart_static.lib" } else { "libcudart_static.a" })?;
     for folder in [&plan.out_dir, runtime.parent().unwrap_or(&runtime)] {
-        cargo::directive("rustc-link-search", &format!("native={}", cargo::text(folder)?))?;
+        cargo::directive("rustc-link-search", &format!("native={}", cargo::path_as_str(folder)?))?;
     }
     cargo::directive("rustc-link-lib", &format!("static={}", plan.name))?;
     // Unbundled, the runtime is linked once however many crates ask for it.

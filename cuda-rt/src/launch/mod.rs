@@ -6,10 +6,10 @@
 
 mod arg;
 mod capture;
+mod checked;
 mod config;
 mod kernel;
 mod order;
-mod checked;
 
 #[cfg(any(feature = "f16", feature = "f8"))]
 pub(crate) use arg::by_value;

@@ -53,6 +53,7 @@ fn a_bundle_that_may_hold_a_fault_is_compiled_again_or_else_used_with_a_warning(
         ("unnamed-types", None, "two types have the same name, or none"),
         ("default-archs", Some("CUDA_COMPUTE_CAP"), "lacks some of what CUDA_COMPUTE_CAP stands for: sm_90a"),
         ("default-archs", Some("CUDAARCHS"), "lacks some of what CUDAARCHS stands for: sm_90, compute_90"),
+        ("two-doubts", Some("CUDA_COMPUTE_CAP"), ", and is in format 1, which may be wrong where one -D"),
     ] {
         let project = Project::of_fixture(&format!("format-1-cases/{case}"));
         let project = variable.map_or(project.clone(), |variable| project.with(variable, "90"));

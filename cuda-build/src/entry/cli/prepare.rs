@@ -82,7 +82,7 @@ impl Options {
         for variable in ["CUDA_BUILD_ARCHS", "CUDAARCHS", "CUDA_COMPUTE_CAP", "TORCH_CUDA_ARCH_LIST"] {
             command.env_remove(variable);
         }
-        command.env(VARIABLE, format!("{mode}:{package}:{}", cargo::text(results)?));
+        command.env(VARIABLE, format!("{mode}:{package}:{}", cargo::path_as_str(results)?));
         let status = command.status().map_err(Error::io("run", Path::new("cargo")))?;
         if !status.success() {
             let outcome = if self.check { "its prepared bundles do not pass" } else { "nothing was written" };

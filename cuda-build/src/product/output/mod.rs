@@ -60,7 +60,7 @@ pub fn write(plan: &Plan, artifacts: &Artifacts) -> Result<()> {
         write_archive(plan, &archive)?;
         Storage::Archive { fatbin_len: artifacts.fatbin.len(), table_len: artifacts.table.len() }
     } else {
-        Storage::Include(cargo::text(&path)?.to_owned())
+        Storage::Include(cargo::path_as_str(&path)?.to_owned())
     };
     announce(plan, artifacts, storage)
 }
@@ -70,7 +70,7 @@ fn write_archive(plan: &Plan, archive: &Archive) -> Result<()> {
     let folder = plan.out_dir.join(format!("{}.link", plan.name));
     update(&folder.join(&archive.file_name), &archive.bytes)?;
     remove_where(&folder, |other| other != archive.file_name);
-    cargo::directive("rustc-link-search", &format!("native={}", cargo::text(&folder)?))
+    cargo::directive("rustc-link-search", &format!("native={}", cargo::path_as_str(&folder)?))
 }
 
 /// Writes what the macros need to document a bundle that has no code.
@@ -91,7 +91,7 @@ fn id(plan: &Plan, artifacts: &Artifacts) -> u64 {
 fn announce(plan: &Plan, artifacts: &Artifacts, storage: Storage) -> Result<()> {
     let file = |extension: &str, bytes: &[u8]| {
         let path = plan.out_dir.join(format!("{}.{extension}", plan.name));
-        update(&path, bytes).and_then(|()| cargo::text(&path).map(str::to_owned))
+        update(&path, bytes).and_then(|()| cargo::path_as_str(&path).map(str::to_owned))
     };
     let manifest = file("manifest.json", &artifacts.manifest)?;
     let table = file("table", &artifacts.table)?;
