@@ -6,20 +6,35 @@
 use crate::base::error::Result;
 use std::future::poll_fn;
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 
 /// A job's result, to be awaited. The job runs whether or not it is awaited, and each clone gives the same result.
 #[derive(Clone)]
 pub struct Job<T> {
-    pub(super) result: Arc<OnceLock<Result<T>>>,
+    pub(super) state: Arc<JobState<T>>,
+}
+
+/// What a job shares with those who await it.
+pub(super) struct JobState<T> {
+    pub result: OnceLock<Result<T>>,
+    pub may_fail: AtomicBool,
+}
+
+impl<T> Job<T> {
+    /// Says that the pipeline goes on if this job fails, so that its error is never reported in the place of another's.
+    pub fn may_fail(self) -> Self {
+        self.state.may_fail.store(true, Ordering::Relaxed);
+        self
+    }
 }
 
 impl<T: Clone> Future for Job<T> {
     type Output = Result<T>;
 
     fn poll(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<Self::Output> {
-        match self.result.get() {
+        match self.state.result.get() {
             Some(result) => Poll::Ready(result.clone()),
             None => Poll::Pending,
         }

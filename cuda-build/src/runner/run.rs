@@ -6,9 +6,11 @@ use super::step::{Outputs, Step, Subject};
 use super::trace::Trace;
 use super::transcript::Transcript;
 use crate::base::error::{Cause, Error, Result, bail};
+use crate::base::sync::{Memo, lock};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::ExitStatus;
+use std::sync::{Arc, Mutex};
 
 /// The part of a cache entry that holds a step's messages. The other parts are its files.
 const LOG_PART: &str = "messages";
@@ -20,6 +22,8 @@ pub struct Runner {
     pub scratch: Scratch,
     trace: Trace,
     transcript: Option<Transcript>,
+    /// A lock for each key, so that a step waits for an equal one that is running, and then finds it in the cache.
+    running: Memo<Digest, Arc<Mutex<()>>>,
 }
 
 /// A step that has run, whether or not it succeeded.
@@ -39,6 +43,7 @@ impl Runner {
             scratch: Scratch::new(out_dir)?,
             trace: Trace::start(out_dir),
             transcript: verbose.then(|| Transcript::start(out_dir)),
+            running: Memo::default(),
         })
     }
 
@@ -55,6 +60,8 @@ impl Runner {
     /// Like [`run`](Self::run), where `produce` has its own way to get the outputs that the cache lacks.
     pub fn run_by(&self, step: &Step<'_>, produce: impl FnOnce() -> Result<Outputs>) -> Result<Outputs> {
         let key = step.key();
+        let running = self.running.get(key, Arc::default);
+        let _alone = lock(&running);
         let outputs = match self.stored(key) {
             Some(outputs) => outputs,
             None => {

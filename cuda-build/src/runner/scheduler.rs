@@ -1,19 +1,21 @@
 //! Decides which job starts next, and runs it on a thread.
 //!
 //! A pipeline is `async` code that [spawns](Scheduler::spawn) jobs and awaits their results. It runs on the caller's thread
-//! and does no work of its own. A job is an ordinary blocking function that never waits for another job. A thread exists
+//! and does no work of its own. A job is an ordinary blocking function that never waits for a job to start. A thread exists
 //! only while its job holds a token, so there are never more of them than Cargo's `-j`, however many jobs wait.
 
-use super::job::Job;
-use super::tokens::{self, Token, Tokens};
+use super::job::{Job, JobState};
+use super::tokens::{self, Gathering, Token, Tokens};
 use crate::base::error::{Error, Result};
+use crate::base::sync::lock;
 use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
@@ -78,11 +80,15 @@ enum Event {
 pub struct Scheduler<'env> {
     queue: RefCell<BTreeMap<Turn, WaitingJob<'env>>>,
     arrivals: Cell<usize>,
+    /// The errors of the jobs that had to succeed, by their order of arrival.
+    failures: Arc<Mutex<BTreeMap<usize, Error>>>,
 }
 
 /// What the machine is doing for us.
 struct Load {
     tokens: Tokens,
+    /// Held while the first job of the queue needs several tokens.
+    gathering: Option<Gathering>,
     running: usize,
     /// When the last running job ended.
     idle_since: Instant,
@@ -95,17 +101,25 @@ impl<'env> Scheduler<'env> {
         demand: Demand,
         work: impl FnOnce(usize) -> Result<T> + Send + 'env,
     ) -> Job<T> {
-        let result = Arc::new(OnceLock::new());
-        let job = Job { result: result.clone() };
+        let arrival = self.arrivals.replace(self.arrivals.get() + 1);
+        let state = Arc::new(JobState { result: OnceLock::new(), may_fail: AtomicBool::new(false) });
+        let job = Job { state: state.clone() };
+        let failures = self.failures.clone();
         let work = Box::new(move |threads| {
-            result.get_or_init(|| work(threads));
+            if let Err(error) = state.result.get_or_init(|| work(threads))
+                && !state.may_fail.load(Ordering::Relaxed)
+            {
+                lock(&failures).insert(arrival, error.clone());
+            }
         });
-        let turn = Turn { priority: Reverse(demand.priority), arrival: self.arrivals.replace(self.arrivals.get() + 1) };
+        let turn = Turn { priority: Reverse(demand.priority), arrival };
         self.queue.borrow_mut().insert(turn, WaitingJob { demand, work });
         job
     }
 
     /// Runs jobs until `pipeline` has its result. Jobs that are running then are left to end, and no others start.
+    ///
+    /// If several fail, the error is that of the first to be spawned, so that it does not depend on which was quickest.
     pub fn run<T>(&self, pipeline: impl Future<Output = Result<T>>) -> Result<T> {
         let mut pipeline = pin!(pipeline);
         let mut result = None;
@@ -115,23 +129,26 @@ impl<'env> Scheduler<'env> {
             }
             result.is_some()
         })?;
-        result.expect("the loop ends only when the pipeline is ready")
+        let result = result.expect("the loop ends only when the pipeline is ready");
+        result.map_err(|error| lock(&self.failures).values().next().cloned().unwrap_or(error))
     }
 
     /// `advance` lets the pipeline take the results so far, and says whether it has ended.
     fn run_until(&self, advance: &mut dyn FnMut() -> bool) -> Result<()> {
-        let (sender, events) = mpsc::channel();
-        let for_tokens = sender.clone();
-        let tokens = Tokens::new(move |token| drop(for_tokens.send(Event::TokenArrived(token))));
-        let mut load = Load { tokens, running: 0, idle_since: Instant::now() };
         thread::scope(|scope| {
+            // These end before the scope waits for the jobs that still run, so that no token stays idle meanwhile.
+            let (sender, events) = mpsc::channel();
+            let for_tokens = sender.clone();
+            let tokens = Tokens::new(move |token| drop(for_tokens.send(Event::TokenArrived(token))));
+            let mut load = Load { tokens, gathering: None, running: 0, idle_since: Instant::now() };
+
             let mut has_news = true;
             while !(has_news && advance()) {
-                load.tokens.adjust_to(self.threads_wanted());
+                self.adjust_tokens(&mut load);
                 while let Some(threads) = self.threads_for_next(&load) {
                     self.start_next(threads, &mut load, scope, sender.clone())?;
                 }
-                load.tokens.adjust_to(self.threads_wanted());
+                self.adjust_tokens(&mut load);
 
                 has_news = false;
                 for event in events.recv_timeout(TICK).into_iter().chain(events.try_iter()) {
@@ -143,8 +160,15 @@ impl<'env> Scheduler<'env> {
         })
     }
 
-    fn threads_wanted(&self) -> usize {
-        self.queue.borrow().values().take(tokens::limit()).map(|job| job.demand.most_threads).sum()
+    /// Gets the tokens that the queue can use, and gives back the others.
+    fn adjust_tokens(&self, load: &mut Load) {
+        let queue = self.queue.borrow();
+        let needs_several = queue.values().next().is_some_and(|first| first.demand.least_threads > 1);
+        load.gathering = if needs_several { load.gathering.take().or_else(Gathering::begin) } else { None };
+
+        let waits_for_another_build = needs_several && load.gathering.is_none();
+        let usable = queue.values().take(tokens::limit()).map(|job| job.demand.most_threads).sum();
+        load.tokens.adjust_to(if waits_for_another_build { 0 } else { usable });
     }
 
     /// The number of threads to start the first job of the queue on, if it is to start now.
@@ -209,7 +233,7 @@ impl Load {
 mod tests {
     use super::*;
     use crate::runner::job::all;
-    use std::sync::atomic::{AtomicUsize, Ordering};
+    use std::sync::atomic::AtomicUsize;
 
     #[test]
     fn thousands_of_jobs_share_a_bounded_number_of_threads() {
@@ -242,5 +266,43 @@ mod tests {
         jobs.push(scheduler.spawn(Demand::one_thread(2), |_| Err(Error::new("it failed"))));
         assert_eq!(scheduler.run(all(jobs)).unwrap_err().to_string(), "it failed");
         assert!(started.load(Ordering::SeqCst) < 10 * tokens::limit());
+    }
+
+    #[test]
+    fn the_error_is_that_of_the_first_job_that_had_to_succeed() {
+        let scheduler = Scheduler::default();
+        let fail = |message: &'static str, millis: u64| {
+            scheduler.spawn(Demand::one_thread(0), move |_| {
+                thread::sleep(Duration::from_millis(millis));
+                Err::<(), _>(Error::new(message))
+            })
+        };
+        let _optional = fail("optional", 0).may_fail();
+        let jobs = [fail("slow", 200), fail("quick", 0)];
+        assert_eq!(scheduler.run(all(jobs)).unwrap_err().to_string(), "slow");
+    }
+
+    #[test]
+    fn builds_on_several_threads_take_turns_at_jobs_that_need_several_tokens() {
+        let busy = AtomicUsize::new(0);
+        let work = |threads| {
+            let at_once = busy.fetch_add(threads, Ordering::SeqCst) + threads;
+            thread::sleep(Duration::from_millis(20));
+            busy.fetch_sub(threads, Ordering::SeqCst);
+            Ok(at_once)
+        };
+        let build = || {
+            let scheduler = Scheduler::default();
+            // The first job leaves each build with one token.
+            let first = scheduler.spawn(Demand::one_thread(1), work);
+            let split = (0..3).map(|_| scheduler.spawn(Demand::several_threads(0, tokens::limit()), work));
+            let counts = scheduler.run(all([first].into_iter().chain(split))).unwrap();
+            assert!(counts.into_iter().max() <= Some(tokens::limit()));
+        };
+        thread::scope(|scope| {
+            for _ in 0..tokens::limit() {
+                scope.spawn(build);
+            }
+        });
     }
 }

@@ -6,7 +6,7 @@
 use crate::base::env;
 use jobserver::{Acquired, Client, HelperThread};
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 static JOBSERVER: LazyLock<Option<Client>> = LazyLock::new(|| {
     // SAFETY: Cargo hands the jobserver's descriptors to build scripts, and `true` has them checked to be pipes.
@@ -45,6 +45,27 @@ impl Drop for Token {
         if self.from_jobserver.is_none() {
             OWN_TOKENS.fetch_add(1, Ordering::Relaxed);
         }
+    }
+}
+
+/// The right to keep tokens idle until there are enough for one job. Dropping it gives it back.
+///
+/// One scheduler of the process has it at a time. Two could otherwise hold one token each, and wait for the other's.
+pub struct Gathering(());
+
+static IS_GATHERING: AtomicBool = AtomicBool::new(false);
+
+impl Gathering {
+    /// Takes the right, unless another scheduler has it.
+    pub fn begin() -> Option<Self> {
+        let was_taken = IS_GATHERING.swap(true, Ordering::Relaxed);
+        if was_taken { None } else { Some(Self(())) }
+    }
+}
+
+impl Drop for Gathering {
+    fn drop(&mut self) {
+        IS_GATHERING.store(false, Ordering::Relaxed);
     }
 }
 

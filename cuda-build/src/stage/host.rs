@@ -46,8 +46,13 @@ pub fn compile(tools: &Tools, input: &HostInput<'_>, threads: usize) -> Result<H
         }
         Ok(outputs)
     };
-    let mut outputs =
-        if includes_binary_file(tools, input.host_text) { produce()? } else { tools.runner.run_by(&step, produce)? };
+    let mut outputs = if includes_binary_file(tools, input.host_text) {
+        let outputs = produce()?;
+        tools.runner.transcribe(&step, &outputs.log);
+        outputs
+    } else {
+        tools.runner.run_by(&step, produce)?
+    };
     Ok(HostObject { object: outputs.take("unit.o")?, log: outputs.log })
 }
 

@@ -70,7 +70,7 @@ async fn preprocess<'env>(pipeline: &Pipeline<'env>, bundle: &'env BundleRecipe<
     let built: Vec<_> = bundle.recipe.targets.archs().into_iter().flat_map(start).collect();
     let mut declared = Vec::new();
     for &arch in &bundle.only_declared {
-        declared.extend(start(arch).map(|job| (arch, job)));
+        declared.extend(start(arch).map(|job| (arch, job.may_fail())));
     }
 
     let mut texts = Texts { accepted: all(built).await?, refusals: Vec::new() };

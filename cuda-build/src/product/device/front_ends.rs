@@ -86,14 +86,15 @@ impl<'a, 'env> FrontEnds<'a, 'env> {
             let tools = self.pipeline.tools();
             let recipe = self.recipe;
             let text = text.clone();
-            self.pipeline.spawn(text.unit.input.weight(), move || {
+            let job = self.pipeline.spawn(text.unit.input.weight(), move || {
                 let front_end = FrontEnd::new(tools, &text, recipe.mode(), &recipe.plan.options)?;
                 let interface = match translation.as_ref().and_then(|translation| translation.declarations.as_ref()) {
                     Some(declarations) => Interface::read(&front_end, declarations)?,
                     None => Interface::read(&front_end, &front_end.check()?)?,
                 };
                 Ok(Arc::new(interface))
-            })
+            });
+            if is_built { job } else { job.may_fail() }
         };
         let job = self.interfaces.borrow_mut().entry(TextId::of(text)).or_insert_with(spawn).clone();
         job.await

@@ -101,7 +101,8 @@ impl<'a> Text<'a> {
     fn preprocess_again(&self) -> Result<Vec<u8>> {
         match full_run::run(self.tools, self.unit, self.view)? {
             FullRun::Accepted { bytes, summary } if self.digest == summary.digest => Ok(bytes),
-            FullRun::Accepted { .. } | FullRun::Refused { .. } => Err(self.changed()),
+            FullRun::Accepted { .. } => Err(self.changed()),
+            FullRun::Refused { error, .. } => Err(error),
         }
     }
 
