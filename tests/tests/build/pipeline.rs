@@ -177,7 +177,8 @@ fn equal_stems_get_their_folders_and_a_name_is_used_once() {
 
 #[test]
 fn two_bundles_of_one_source_compile_it_once() {
-    let project = Project::new("[package.metadata.cuda.twin]\nfile = 'k.cu'\narchs = '80'", &[("k.cu", K)]);
+    let keys = "file = 'k.cu'\narchs = '80'";
+    let project = Project::new(&format!("{keys}\n[package.metadata.cuda.twin]\n{keys}"), &[("k.cu", K)]);
     assert_eq!(project.build().ran("compile").len(), 1);
     assert_eq!(std::fs::read(project.out.join("twin.fatbin")).unwrap(), project.fatbin());
 }
