@@ -60,7 +60,7 @@ pub fn try_compile_manifest() -> Result<(), Error> {
     let mut libraries = Vec::new();
     for (name, table) in declared {
         let table = Setting { key: format!("package.metadata.cuda.{name}"), value: table };
-        let (settings, mode) = read_bundle(&table)?;
+        let Declaration { settings, mode } = read_bundle(&table)?;
         match mode {
             Mode::One => bundles.push(plan::one(&settings, name)?),
             Mode::Each => bundles.extend(plan::each(&settings)?),
@@ -69,6 +69,12 @@ pub fn try_compile_manifest() -> Result<(), Error> {
     }
     bundle::build_all(&bundles)?;
     libraries.iter().try_for_each(library::build)
+}
+
+/// What one table of `Cargo.toml` asks for.
+struct Declaration {
+    settings: Settings,
+    mode: Mode,
 }
 
 /// What is made of one table's inputs.
@@ -86,7 +92,7 @@ fn with_common_keys(own: &[&'static str]) -> Vec<&'static str> {
     [own, &COMMON_KEYS].concat()
 }
 
-fn read_bundle(table: &Setting<'_>) -> Result<(Settings, Mode)> {
+fn read_bundle(table: &Setting<'_>) -> Result<Declaration> {
     let mut settings = Settings::default();
     let mut mode = Mode::One;
     let mut sources = Vec::new();
@@ -122,7 +128,7 @@ fn read_bundle(table: &Setting<'_>) -> Result<(Settings, Mode)> {
     }
     // Last, so that they replace what a pattern in `files` matched.
     settings.sources.extend(sources);
-    Ok((settings, mode))
+    Ok(Declaration { settings, mode })
 }
 
 fn read_source_list(list: &Setting<'_>) -> Result<Vec<Source>> {

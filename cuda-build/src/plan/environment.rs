@@ -4,16 +4,16 @@
 //! that we cannot use is skipped with a warning, so that it never stops our build.
 
 use super::forwarded::Named;
-use super::nvcc_options::{Argument, is_one_of};
+use super::nvcc_options::Argument;
 use crate::base::error::Result;
 use crate::base::words::{self, Invocation};
 use crate::base::{cargo, env, watch};
 use std::path::PathBuf;
 
 /// The flags that ask for link-time optimisation.
-pub const LTO: &str = "-dlto --dlink-time-opt -lto --lto";
+pub const LTO: &[&str] = &["-dlto", "--dlink-time-opt", "-lto", "--lto"];
 /// The flags that ask for relocatable code.
-pub const RELOCATABLE: &str = "-rdc --relocatable-device-code -dc --device-c";
+pub const RELOCATABLE: &[&str] = &["-rdc", "--relocatable-device-code", "-dc", "--device-c"];
 
 #[derive(Clone, Default)]
 pub struct EnvironmentFlags {
@@ -70,8 +70,7 @@ fn reason_to_skip(argument: &Argument<'_>, unfit: &[&str]) -> Option<&'static st
     if let Some(refusal) = argument.refusal() {
         return Some(refusal.remedy);
     }
-    let is_unfit = unfit.iter().any(|options| is_one_of(options, argument.option));
-    is_unfit.then_some("this kind of build cannot have it")
+    unfit.contains(&argument.option).then_some("this kind of build cannot have it")
 }
 
 /// The words, with those of each `--options-file` in its place. One that cannot be read stays, and is reported later.

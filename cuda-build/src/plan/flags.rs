@@ -4,11 +4,11 @@
 //! definitions get fields of their own, because nvcc would pass them through a shell and because we must know of every
 //! header.
 
-use super::Folder;
 use super::defines::Define;
 use super::environment::{EnvironmentFlags, LTO};
 use super::forwarded::Named;
-use super::nvcc_options::{Argument, FORWARDING, is_one_of};
+use super::nvcc_options::{Argument, FORWARDING};
+use super::{FileInFolder, Folder};
 use crate::base::env;
 use crate::base::error::{Error, Result, bail};
 use crate::plan::source::SourceOptions;
@@ -106,7 +106,7 @@ impl Flags {
                 "-ccbin" | "--compiler-bindir" => self.host_compiler = Some(value()?.to_owned()),
                 "-rdc" | "--relocatable-device-code" => self.rdc = value()?.eq_ignore_ascii_case("true"),
                 "-dc" | "--device-c" => self.rdc = true,
-                _ if is_one_of(LTO, option) => self.lto = true,
+                _ if LTO.contains(&option) => self.lto = true,
                 "-Xnvlink" | "--nvlink-options" => {
                     let options = self.named.relocate(value()?)?;
                     self.linker.extend(options.split(',').map(str::to_owned));
@@ -114,7 +114,7 @@ impl Flags {
                 // We run the architectures in parallel, within Cargo's limit.
                 "-t" | "--threads" => drop(value()?),
                 _ if is_thread_count(option) => {}
-                _ if is_one_of(FORWARDING, option) => {
+                _ if FORWARDING.contains(&option) => {
                     let options = self.named.relocate(value()?)?;
                     self.nvcc.push(format!("{option}={options}"));
                 }
@@ -139,7 +139,7 @@ impl Flags {
 
     fn add_pre_includes(&mut self, value: &str) -> Result<()> {
         for path in paths(value) {
-            let (folder, file) = Folder::of_file(Path::new(path))?;
+            let FileInFolder { folder, file } = FileInFolder::new(Path::new(path))?;
             self.pre_includes.push(PreInclude { folder, file, given: path.to_owned() });
         }
         Ok(())
@@ -164,45 +164,45 @@ impl Flags {
         includes.chain(self.pre_includes.iter_mut().map(|header| &mut header.folder)).chain(&mut self.named.folders)
     }
 
-    /// Whether one of these space-separated options is passed to nvcc.
-    pub fn has(&self, options: &str) -> bool {
-        self.nvcc.iter().any(|arg| is_one_of(options, arg))
+    /// Whether one of these options is passed to nvcc.
+    pub fn has(&self, options: &[&str]) -> bool {
+        self.nvcc.iter().any(|arg| options.contains(&arg.as_str()))
     }
 
-    /// The last value of one of these space-separated options, whether a space or `=` comes before it.
-    pub fn value(&self, options: &str) -> Option<&str> {
+    /// The last value of one of these options, whether a space or `=` comes before it.
+    pub fn value(&self, options: &[&str]) -> Option<&str> {
         let mut args = self.nvcc.iter().map(|arg| Argument::parse(arg)).enumerate().rev();
-        let (index, argument) = args.find(|(_, argument)| is_one_of(options, argument.option))?;
+        let (index, argument) = args.find(|(_, argument)| options.contains(&argument.option))?;
         argument.attached.or_else(|| self.nvcc.get(index + 1).map(String::as_str))
     }
 
     /// Whether one of the `forwarding` options passes one of `options` on.
-    fn forwards(&self, forwarding: &str, options: &str) -> bool {
+    fn forwards(&self, forwarding: &[&str], options: &[&str]) -> bool {
         self.nvcc
             .iter()
             .map(|arg| Argument::parse(arg))
-            .filter(|argument| is_one_of(forwarding, argument.option))
+            .filter(|argument| forwarding.contains(&argument.option))
             .filter_map(|argument| argument.attached)
             .flat_map(|value| value.split([',', ' ']))
-            .any(|option| is_one_of(options, option))
+            .any(|option| options.contains(&option))
     }
 
     pub fn is_debug(&self) -> bool {
-        self.has("-G --device-debug")
+        self.has(&["-G", "--device-debug"])
     }
 
     /// Whether the output records paths and line numbers.
     pub fn records_lines(&self) -> bool {
         self.is_debug()
-            || self.has("-lineinfo --generate-line-info")
-            || self.forwards("-Xcicc", "-g -generate-line-info --generate-line-info")
+            || self.has(&["-lineinfo", "--generate-line-info"])
+            || self.forwards(&["-Xcicc"], &["-g", "-generate-line-info", "--generate-line-info"])
     }
 
     /// Whether the user asks to see what the tools do.
     pub fn is_verbose(&self) -> bool {
-        self.has("-v --verbose -res-usage --resource-usage")
-            || self.forwards("-Xptxas --ptxas-options", "-v --verbose")
-            || self.linker.iter().any(|option| is_one_of("-v --verbose", option))
+        self.has(&["-v", "--verbose", "-res-usage", "--resource-usage"])
+            || self.forwards(&["-Xptxas", "--ptxas-options"], &["-v", "--verbose"])
+            || self.linker.iter().any(|option| matches!(option.as_str(), "-v" | "--verbose"))
     }
 }
 
@@ -219,7 +219,7 @@ fn paths_and_definitions_are_taken_out() {
     assert_eq!(includes, [("a", false), ("b c", true)]);
     assert_eq!(flags.defines, [Define::new("V", Some("1,2")).unwrap(), Define::new("W", None).unwrap()]);
     assert_eq!(flags.nvcc, ["-Xcompiler=-c", "-std", "c++17"]);
-    assert!(flags.rdc && flags.value("-std") == Some("c++17"));
+    assert!(flags.rdc && flags.value(&["-std"]) == Some("c++17"));
     assert!(parse(&["-arch=sm_80"]).unwrap_err().to_string().contains("use `archs`"));
     assert!(parse(&["-I"]).unwrap_err().to_string().contains("has no value"));
 }

@@ -26,13 +26,6 @@ impl Folder {
         Ok(Self { path, name })
     }
 
-    /// The folder of a file, and the file's name.
-    pub fn of_file(given: &Path) -> Result<(Self, String)> {
-        let file = cargo::path_as_str(Path::new(given.file_name().unwrap_or_default()))?;
-        let folder = Self::new(given.parent().unwrap_or(given))?;
-        Ok((folder, file.to_owned()))
-    }
-
     /// What a file in this folder is called in every checkout.
     pub fn name_of(&self, file: &str) -> String {
         if self.name == "." { file.to_owned() } else { format!("{}/{file}", self.name) }
@@ -41,6 +34,20 @@ impl Folder {
     /// A file in this folder as the user would look for it: from the crate root where that is possible.
     pub fn display(&self, file: &str) -> String {
         if self.name.starts_with('$') { self.path.join(file).display().to_string() } else { self.name_of(file) }
+    }
+}
+
+/// The path of a file, split into its folder and its own name.
+pub struct FileInFolder {
+    pub folder: Folder,
+    pub file: String,
+}
+
+impl FileInFolder {
+    pub fn new(given: &Path) -> Result<Self> {
+        let file = cargo::path_as_str(Path::new(given.file_name().unwrap_or_default()))?;
+        let folder = Folder::new(given.parent().unwrap_or(given))?;
+        Ok(Self { folder, file: file.to_owned() })
     }
 }
 

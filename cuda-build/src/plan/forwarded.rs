@@ -4,7 +4,7 @@
 //! to go through a link to the crate root. Every path is noted in [`Named`], because the result depends on what is
 //! there.
 
-use super::Folder;
+use super::{FileInFolder, Folder};
 use crate::base::error::{Error, Result, bail};
 use crate::base::{env, words};
 use std::path::{Path, PathBuf};
@@ -137,10 +137,7 @@ impl Named {
     fn note(&mut self, target: Target, path: &Path) -> Result<()> {
         match target {
             Target::IncludeFolder => self.folders.push(Folder::new(path)?),
-            Target::Header => {
-                let (folder, _) = Folder::of_file(path)?;
-                self.folders.push(folder);
-            }
+            Target::Header => self.folders.push(FileInFolder::new(path)?.folder),
             Target::File => self.files.push(env::crate_root().join(path)),
             Target::ToolFolder => {}
         }

@@ -6,7 +6,7 @@
 use super::defines::Define;
 use super::environment::EnvironmentFlags;
 use super::flags::{Flags, Include};
-use super::folder::Folder;
+use super::folder::{FileInFolder, Folder};
 use super::kind;
 use super::range::ArchRanges;
 use super::source::{InputKind, Instance, Source, SourceOptions};
@@ -35,7 +35,7 @@ pub struct Input {
 
 impl Input {
     pub(super) fn new(source: &Source, common: &SourceOptions, environment: &EnvironmentFlags) -> Result<Self> {
-        let (folder, file) = Folder::of_file(&source.path)?;
+        let FileInFolder { folder, file } = FileInFolder::new(&source.path)?;
         let path = folder.path.join(&file);
         let label = folder.display(&file);
         let bytes = fs::read(&path).map_err(|e| {

@@ -20,7 +20,7 @@ pub use defines::{Define, header as defines_header};
 #[cfg(feature = "cli")]
 pub use environment::EnvironmentFlags;
 pub use flags::{Flags, Include, PreInclude};
-pub use folder::Folder;
+pub use folder::{FileInFolder, Folder};
 pub use forwarded::{ROOT_LINK, with_absolute_paths};
 pub use input::Input;
 pub use options::{BundleOptions, Compression, FastCompile};

@@ -5,42 +5,81 @@
 /// Options that cannot be used, for one reason.
 pub struct Refusal {
     /// Those that take a value.
-    with_value: &'static str,
+    with_value: &'static [&'static str],
     /// Those that take none.
-    alone: &'static str,
+    alone: &'static [&'static str],
     pub remedy: &'static str,
 }
 
 const LIBRARIES: Refusal = Refusal {
-    with_value: "-l --library -L --library-path",
-    alone: "",
+    with_value: &["-l", "--library", "-L", "--library-path"],
+    alone: &[],
     remedy: "nvlink ignores a library that is missing, so add it with `file`",
 };
 
 const REFUSALS: [Refusal; 3] = [
     Refusal {
-        with_value: "-arch --gpu-architecture -code --gpu-code -gencode --generate-code",
-        alone: "",
+        with_value: &["-arch", "--gpu-architecture", "-code", "--gpu-code", "-gencode", "--generate-code"],
+        alone: &[],
         remedy: "use `archs` or CUDA_BUILD_ARCHS",
     },
     Refusal {
-        with_value: "-o --output-file -x --x -MF --dependency-output -odir --output-directory",
-        alone: "-c --compile -ptx --ptx -cubin --cubin -fatbin --fatbin -E --preprocess -lib --lib -dlink --device-link \
-                -cuda --cuda -optix-ir --optix-ir -link --link -run --run -dw --device-w -M --generate-dependencies -MM \
-                --generate-nonsystem-dependencies -MD -MMD -dryrun --dryrun",
+        with_value: &["-o", "--output-file", "-x", "--x", "-MF", "--dependency-output", "-odir", "--output-directory"],
+        alone: &[
+            "-c",
+            "--compile",
+            "-ptx",
+            "--ptx",
+            "-cubin",
+            "--cubin",
+            "-fatbin",
+            "--fatbin",
+            "-E",
+            "--preprocess",
+            "-lib",
+            "--lib",
+            "-dlink",
+            "--device-link",
+            "-cuda",
+            "--cuda",
+            "-optix-ir",
+            "--optix-ir",
+            "-link",
+            "--link",
+            "-run",
+            "--run",
+            "-dw",
+            "--device-w",
+            "-M",
+            "--generate-dependencies",
+            "-MM",
+            "--generate-nonsystem-dependencies",
+            "-MD",
+            "-MMD",
+            "-dryrun",
+            "--dryrun",
+        ],
         remedy: "cuda-build chooses the outputs, so leave it out",
     },
     LIBRARIES,
 ];
 
 /// Options whose value is for another tool, and so may itself start with `-`.
-pub const FORWARDING: &str = "-Xcompiler --compiler-options -Xptxas --ptxas-options -Xcudafe -Xcicc -Xfatbin -Xlinker \
-                              --linker-options -Xarchive --archive-options -Xnvlink --nvlink-options";
-
-/// Whether `word` is among the space-separated `words`.
-pub fn is_one_of(words: &str, word: &str) -> bool {
-    words.split_whitespace().any(|candidate| candidate == word)
-}
+pub const FORWARDING: &[&str] = &[
+    "-Xcompiler",
+    "--compiler-options",
+    "-Xptxas",
+    "--ptxas-options",
+    "-Xcudafe",
+    "-Xcicc",
+    "-Xfatbin",
+    "-Xlinker",
+    "--linker-options",
+    "-Xarchive",
+    "--archive-options",
+    "-Xnvlink",
+    "--nvlink-options",
+];
 
 /// One argument: `-std=c++17`, `-Iinc`, `-std c++17` or `-w`.
 pub struct Argument<'a> {
@@ -56,7 +95,7 @@ impl<'a> Argument<'a> {
             None => (argument, None),
         };
         // These start as `-l` does, but name no library.
-        let is_long = is_one_of("-lineinfo -lto -ldir -ltoir -lib -link", option);
+        let is_long = matches!(option, "-lineinfo" | "-lto" | "-ldir" | "-ltoir" | "-lib" | "-link");
         if !is_long
             && let Some((short, value)) = argument.split_at_checked(2)
             && matches!(short, "-I" | "-D" | "-U" | "-L" | "-l")
@@ -70,7 +109,7 @@ impl<'a> Argument<'a> {
     pub fn refusal(&self) -> Option<&'static Refusal> {
         REFUSALS
             .iter()
-            .find(|refusal| is_one_of(refusal.with_value, self.option) || is_one_of(refusal.alone, self.option))
+            .find(|refusal| refusal.with_value.contains(&self.option) || refusal.alone.contains(&self.option))
     }
 
     /// Whether the next argument is the value of this one, which is refused or forwards it.
@@ -78,8 +117,8 @@ impl<'a> Argument<'a> {
         if self.attached.is_some() {
             return false;
         }
-        REFUSALS.iter().any(|refusal| is_one_of(refusal.with_value, self.option))
-            || is_one_of(FORWARDING, self.option)
-            || is_one_of("-rdc --relocatable-device-code", self.option)
+        REFUSALS.iter().any(|refusal| refusal.with_value.contains(&self.option))
+            || FORWARDING.contains(&self.option)
+            || matches!(self.option, "-rdc" | "--relocatable-device-code")
     }
 }

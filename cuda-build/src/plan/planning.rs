@@ -41,12 +41,14 @@ pub struct Plan {
 impl Plan {
     /// The plan as text that is the same in every checkout.
     pub fn describe(&self) -> BTreeMap<String, Vec<String>> {
-        let inputs = self.inputs.iter().map(|input| (input.name(), input.describe()));
-        inputs.chain([self.describe_bundle()]).collect()
+        let mut description: BTreeMap<_, _> =
+            self.inputs.iter().map(|input| (input.name(), input.describe())).collect();
+        self.describe_bundle(&mut description);
+        description
     }
 
-    /// The entry of [`describe`](Self::describe) for the options of the whole bundle.
-    pub fn describe_bundle(&self) -> (String, Vec<String>) {
+    /// Adds the options of the whole bundle to a description of its inputs.
+    pub fn describe_bundle(&self, description: &mut BTreeMap<String, Vec<String>>) {
         let BundleOptions { compression, fast_compile, split_compile, register_budget, deny_spills, lto, relocatable } =
             self.options;
         // Prepared bundles store this. Defaults are left out, so that a new option does not outdate them.
@@ -72,7 +74,7 @@ impl Plan {
         if relocatable {
             words.push("relocatable".to_owned());
         }
-        ("bundle".to_owned(), words)
+        description.insert("bundle".to_owned(), words);
     }
 }
 
@@ -83,7 +85,7 @@ pub fn one(settings: &Settings, name: &str) -> Result<Plan> {
 
 /// The plan for a static library of all the inputs.
 pub fn library(settings: &Settings, name: &str) -> Result<Plan> {
-    plan_of_all_inputs(settings, name, EnvironmentFlags::read(&[LTO, RELOCATABLE]))
+    plan_of_all_inputs(settings, name, EnvironmentFlags::read(&[LTO, RELOCATABLE].concat()))
 }
 
 /// A plan for each of the inputs.
@@ -100,7 +102,7 @@ pub fn each(settings: &Settings) -> Result<Vec<Plan>> {
 }
 
 fn bundle_environment(settings: &Settings) -> EnvironmentFlags {
-    EnvironmentFlags::read(if settings.options.relocatable { &[LTO] } else { &[] })
+    EnvironmentFlags::read(if settings.options.relocatable { LTO } else { &[] })
 }
 
 fn plan_of_all_inputs(settings: &Settings, name: &str, environment: EnvironmentFlags) -> Result<Plan> {

@@ -79,7 +79,7 @@ impl Request {
         let names = [&for_target, &with_underscores, "TARGET_CXX", "HOST_CXX", "CXX", "CROSS_COMPILE"];
         Self {
             explicit: from_flag.or(for_nvcc).or(for_cmake),
-            allow_unsupported: flags.has("-allow-unsupported-compiler --allow-unsupported-compiler"),
+            allow_unsupported: flags.has(&["-allow-unsupported-compiler", "--allow-unsupported-compiler"]),
             cc_variables: names.map(env::var),
             target,
         }

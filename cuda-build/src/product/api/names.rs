@@ -10,8 +10,10 @@ use cuda_image::Type;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// Names that generated code needs for itself, or that no Rust item can have.
-const RESERVED: &str =
-    "BUNDLE self Self super crate _ bool i8 u8 i16 u16 i32 u32 i64 u64 i128 u128 isize usize f32 f64";
+const RESERVED: &[&str] = &[
+    "BUNDLE", "self", "Self", "super", "crate", "_", "bool", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64",
+    "i128", "u128", "isize", "usize", "f32", "f64",
+];
 
 /// The paths that are in use.
 #[derive(Default)]
@@ -31,7 +33,7 @@ impl Taken {
         loop {
             let mut path = parent.to_vec();
             path.push(name.clone());
-            let is_reserved = RESERVED.split(' ').any(|reserved| reserved == name);
+            let is_reserved = RESERVED.contains(&name.as_str());
             if !is_reserved && self.paths.insert(path.clone()) {
                 return path;
             }

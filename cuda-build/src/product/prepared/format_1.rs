@@ -6,7 +6,7 @@
 
 use crate::base::env;
 use crate::base::error::Result;
-use crate::plan::{Define, Folder, Input, Plan};
+use crate::plan::{Define, FileInFolder, Folder, Input, Plan};
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -75,7 +75,7 @@ impl Options {
                     }
                 }
                 "-include" | "--pre-include" => {
-                    let (folder, file) = Folder::of_file(Path::new(value()))?;
+                    let FileInFolder { folder, file } = FileInFolder::new(Path::new(value()))?;
                     self.pre_includes.push(PreInclude { folder, file });
                 }
                 "-D" | "--define-macro" => {
@@ -137,6 +137,6 @@ pub fn describe(plan: &Plan) -> Result<BTreeMap<String, Vec<String>>> {
         words.extend(input.describe_beyond_flags());
         description.insert(own_folder(input)?.name_of(&input.file), words);
     }
-    description.extend([plan.describe_bundle()]);
+    plan.describe_bundle(&mut description);
     Ok(description)
 }

@@ -46,7 +46,7 @@ fn dependencies(resources: &Resources, plan: &Plan, texts: &[Arc<Text<'_>>]) -> 
                 continue;
             }
             own_files.insert(match text.unit.split(&file.name) {
-                Some((folder, rest)) => folder.name_of(rest),
+                Some(path) => path.folder.name_of(path.rest),
                 None => Tree::name_of(&file.path),
             });
             probed.extend(names.all().cloned());

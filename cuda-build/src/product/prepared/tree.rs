@@ -6,8 +6,7 @@ use super::format_1;
 use super::shadows::lookalikes;
 use crate::base::env;
 use crate::base::error::Result;
-use crate::plan::InputKind;
-use crate::plan::{Folder, Plan};
+use crate::plan::{FileInFolder, Folder, InputKind, Plan};
 use cuda_image::__private::manifest::Origin;
 use std::collections::BTreeSet;
 use std::fs;
@@ -52,7 +51,7 @@ impl Tree {
 
     /// The name of a file that is not reached through one of the folders. Outside the crate, that is its path.
     pub fn name_of(path: &Path) -> String {
-        if let Ok((folder, file)) = Folder::of_file(path) {
+        if let Ok(FileInFolder { folder, file }) = FileInFolder::new(path) {
             let name = folder.name_of(&file);
             if !name.starts_with('$') || name.starts_with("$OUT_DIR/") {
                 return name;

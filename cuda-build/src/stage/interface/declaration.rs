@@ -8,8 +8,21 @@ use cuda_image::{MAX_TYPE_DEPTH, Scalar, Type};
 use std::collections::HashMap;
 
 /// The words that do not change a layout.
-const IGNORED: &str = "typedef static extern volatile register __restrict__ __restrict __device__ __constant__ \
-                       __managed__ __var_used__ __grid_constant__ __extension__";
+const IGNORED: &[&str] = &[
+    "typedef",
+    "static",
+    "extern",
+    "volatile",
+    "register",
+    "__restrict__",
+    "__restrict",
+    "__device__",
+    "__constant__",
+    "__managed__",
+    "__var_used__",
+    "__grid_constant__",
+    "__extension__",
+];
 
 #[derive(Clone)]
 pub struct Declaration {
@@ -59,7 +72,7 @@ fn skip_qualifiers<'t, 'a>(mut tokens: &'t [&'a str], constant: &mut bool) -> Op
                 *constant = true;
                 rest
             }
-            [word, rest @ ..] if IGNORED.split(' ').any(|ignored| ignored == *word) => rest,
+            [word, rest @ ..] if IGNORED.contains(word) => rest,
             _ => return Some(tokens),
         };
     }

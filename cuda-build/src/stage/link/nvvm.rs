@@ -78,10 +78,10 @@ const MATH_OPTIONS: [MathOption; 4] = [
 
 /// libNVVM's spelling of nvcc's options for arithmetic. As in nvcc, each wins over `--use_fast_math`.
 fn nvvm_options(flags: &Flags) -> Vec<String> {
-    let is_fast = flags.has("-use_fast_math --use_fast_math");
+    let is_fast = flags.has(&["-use_fast_math", "--use_fast_math"]);
     let mut options = Vec::new();
     for MathOption { nvcc_name, nvvm_name, fast_value } in MATH_OPTIONS {
-        let is_on = match flags.value(&format!("-{nvcc_name} --{nvcc_name}")) {
+        let is_on = match flags.value(&[&format!("-{nvcc_name}"), &format!("--{nvcc_name}")]) {
             Some(stated) => stated.eq_ignore_ascii_case("true"),
             None if is_fast => fast_value,
             None => continue,

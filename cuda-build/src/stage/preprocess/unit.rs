@@ -60,6 +60,13 @@ pub struct Unit<'a> {
     defines: String,
 }
 
+/// A path that goes through one of the user's folders.
+pub struct UserPath<'a> {
+    pub folder: &'a Folder,
+    /// The path below that folder.
+    pub rest: &'a str,
+}
+
 /// A folder under a plain name.
 struct Link {
     name: String,
@@ -224,17 +231,17 @@ impl<'a> Unit<'a> {
         files
     }
 
-    /// The user's folder that a path in the preprocessor's output goes through, and the rest of the path.
-    pub fn split<'n>(&self, name: &'n str) -> Option<(&Folder, &'n str)> {
+    /// Splits a path in the preprocessor's output, if it goes through one of the user's folders.
+    pub fn split<'n>(&'n self, name: &'n str) -> Option<UserPath<'n>> {
         let (first, rest) = name.trim_start_matches("./").split_once('/')?;
         let link = self.links.iter().find(|link| link.name == first)?;
-        Some((&link.folder, rest))
+        Some(UserPath { folder: &link.folder, rest })
     }
 
     /// Where a path in the preprocessor's output leads, unless that is one of our own files.
     pub fn resolve(&self, name: &str) -> Option<PathBuf> {
         match self.split(name) {
-            Some((folder, rest)) => Some(folder.path.join(rest)),
+            Some(UserPath { folder, rest }) => Some(folder.path.join(rest)),
             None => Some(PathBuf::from(name)).filter(|path| path.is_absolute()),
         }
     }
