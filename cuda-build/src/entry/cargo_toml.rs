@@ -60,7 +60,7 @@ pub fn try_compile_manifest() -> Result<(), Error> {
     let mut libraries = Vec::new();
     for (name, table) in declared {
         let table = Setting { key: format!("package.metadata.cuda.{name}"), value: table };
-        let Declaration { settings, mode } = read_bundle(&table)?;
+        let BundleTable { settings, mode } = read_bundle(&table)?;
         match mode {
             Mode::One => bundles.push(plan::one(&settings, name)?),
             Mode::Each => bundles.extend(plan::each(&settings)?),
@@ -72,7 +72,7 @@ pub fn try_compile_manifest() -> Result<(), Error> {
 }
 
 /// What one table of `Cargo.toml` asks for.
-struct Declaration {
+struct BundleTable {
     settings: Settings,
     mode: Mode,
 }
@@ -92,7 +92,7 @@ fn with_common_keys(own: &[&'static str]) -> Vec<&'static str> {
     [own, &COMMON_KEYS].concat()
 }
 
-fn read_bundle(table: &Setting<'_>) -> Result<Declaration> {
+fn read_bundle(table: &Setting<'_>) -> Result<BundleTable> {
     let mut settings = Settings::default();
     let mut mode = Mode::One;
     let mut sources = Vec::new();
@@ -128,7 +128,7 @@ fn read_bundle(table: &Setting<'_>) -> Result<Declaration> {
     }
     // Last, so that they replace what a pattern in `files` matched.
     settings.sources.extend(sources);
-    Ok(Declaration { settings, mode })
+    Ok(BundleTable { settings, mode })
 }
 
 fn read_source_list(list: &Setting<'_>) -> Result<Vec<Source>> {

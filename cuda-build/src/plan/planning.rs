@@ -43,12 +43,12 @@ impl Plan {
     pub fn describe(&self) -> BTreeMap<String, Vec<String>> {
         let mut description: BTreeMap<_, _> =
             self.inputs.iter().map(|input| (input.name(), input.describe())).collect();
-        self.describe_bundle(&mut description);
+        self.add_bundle_options(&mut description);
         description
     }
 
     /// Adds the options of the whole bundle to a description of its inputs.
-    pub fn describe_bundle(&self, description: &mut BTreeMap<String, Vec<String>>) {
+    pub fn add_bundle_options(&self, description: &mut BTreeMap<String, Vec<String>>) {
         let BundleOptions { compression, fast_compile, split_compile, register_budget, deny_spills, lto, relocatable } =
             self.options;
         // Prepared bundles store this. Defaults are left out, so that a new option does not outdate them.

@@ -19,17 +19,12 @@ struct Include {
     folder: Folder,
 }
 
-/// A header that is read before the source.
-struct PreInclude {
-    folder: Folder,
-    file: String,
-}
-
 /// An input's options, as the first release read them.
 #[derive(Default)]
 pub struct Options {
     includes: Vec<Include>,
-    pre_includes: Vec<PreInclude>,
+    /// The headers that are read before the source.
+    pre_includes: Vec<FileInFolder>,
     pub defines: Vec<Define>,
     rdc: bool,
     linker: Vec<String>,
@@ -74,10 +69,7 @@ impl Options {
                         self.includes.push(Include { option: written, folder: Folder::new(Path::new(path))? });
                     }
                 }
-                "-include" | "--pre-include" => {
-                    let FileInFolder { folder, file } = FileInFolder::new(Path::new(value()))?;
-                    self.pre_includes.push(PreInclude { folder, file });
-                }
+                "-include" | "--pre-include" => self.pre_includes.push(FileInFolder::new(Path::new(value()))?),
                 "-D" | "--define-macro" => {
                     let definition = value().replace("\\,", ",");
                     let (name, value) = definition.split_once('=').unwrap_or((&definition, "1"));
@@ -103,7 +95,7 @@ impl Options {
         for Include { option, folder } in &self.includes {
             words.push(format!("{option}{}", folder.name));
         }
-        for PreInclude { folder, file } in &self.pre_includes {
+        for FileInFolder { folder, file } in &self.pre_includes {
             words.push(format!("-include {}", folder.name_of(file)));
         }
         words.extend(self.defines.iter().map(Define::as_flag));
@@ -137,6 +129,6 @@ pub fn describe(plan: &Plan) -> Result<BTreeMap<String, Vec<String>>> {
         words.extend(input.describe_beyond_flags());
         description.insert(own_folder(input)?.name_of(&input.file), words);
     }
-    plan.describe_bundle(&mut description);
+    plan.add_bundle_options(&mut description);
     Ok(description)
 }
