@@ -26,7 +26,7 @@ mod entry;
 pub use base::error::Error;
 pub use entry::builder::Build;
 pub use entry::cargo_toml::{compile_manifest, try_compile_manifest};
-pub use plan::{Compression, FastCompile, InputKind, Source};
+pub use plan::{Compression, Cudart, FastCompile, InputKind, Source};
 
 /// For this project's own tests, benchmarks and command. Not public API.
 #[doc(hidden)]
@@ -38,7 +38,10 @@ pub mod __private {
     #[cfg(fuzzing)]
     pub use crate::plan::fuzz as fuzz_flags;
     #[cfg(fuzzing)]
-    pub use crate::stage::{interface::fuzz as fuzz_lowered_c, preprocess::fuzz as fuzz_line_markers};
+    pub use crate::stage::{
+        exports::fuzz as fuzz_exports, host::fuzz as fuzz_host, interface::fuzz as fuzz_lowered_c,
+        preprocess::fuzz as fuzz_line_markers,
+    };
 
     /// The nvcc that a build would use.
     pub fn nvcc(install_under: &Path) -> Result<PathBuf, crate::Error> {

@@ -65,7 +65,9 @@ pub const MAX_TYPE_DEPTH: usize = 128;
 #[doc(hidden)]
 pub mod __private {
     pub use crate::fatbin::{container, container_header, entry_bytes};
-    pub use crate::signature::demangle::{Demangled, demangle, demangle_in_full, demangle_words};
+    pub use crate::signature::demangle::{
+        Demangled, demangle, demangle_in_full, demangle_words, without_hidden_namespaces,
+    };
     pub use crate::signature::lookup::find_kernel;
     pub use crate::signature::type_name::{parse_type, split_outside_brackets};
     pub use crate::signature::untyped::untyped_kernel;

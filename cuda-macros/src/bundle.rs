@@ -83,7 +83,7 @@ fn location_variable(bundle_name: &str) -> String {
 }
 
 fn no_such_bundle(name: &str, span: Span) -> Error {
-    let compiled = compiled_bundle_names();
+    let compiled = compiled_names(LOCATION_VARIABLE);
     let remedy = if compiled.is_empty() {
         format!("; call `cuda_build::Build::new().file(...).compile({name:?})` in this crate's build.rs")
     } else {
@@ -92,11 +92,12 @@ fn no_such_bundle(name: &str, span: Span) -> Error {
     Error::new(span, format!("the build script compiled no bundle `{name}`{remedy}"))
 }
 
-fn compiled_bundle_names() -> Vec<String> {
+/// The names of what the build script has compiled, by the start of the variables that say where.
+pub fn compiled_names(prefix: &str) -> Vec<String> {
     let mut names = Vec::new();
     for (variable, _) in env::vars_os() {
         if let Some(variable) = variable.to_str()
-            && let Some(name) = variable.strip_prefix(LOCATION_VARIABLE)
+            && let Some(name) = variable.strip_prefix(prefix)
         {
             names.push(name.to_owned());
         }

@@ -4,14 +4,15 @@
 //! and types in it. The macros read that manifest and generate a *handle*, which is a Rust type, for each kernel or
 //! variable. They run no tool and decompress nothing.
 //!
-//! The module `include` expands `include_fatbin!`, and `declare` expands `#[cuda_kernel]`. Throughout the crate,
-//! `runtime` is the path by which generated code names `cuda_rt`.
+//! The module `include` expands `include_fatbin!`, and `declare` expands `#[cuda_kernel]`. `library` expands the two macros
+//! for a *library* of host functions. Throughout the crate, `runtime` is the path by which generated code names `cuda_rt`.
 
 mod bundle;
 mod check;
 mod declare;
 mod handle;
 mod include;
+mod library;
 mod names;
 mod record;
 mod scope;
@@ -45,4 +46,29 @@ pub fn include_fatbin(input: TokenStream) -> TokenStream {
 pub fn cuda_kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     let expansion = declare::expand(options.into(), item.into());
     expansion.unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Called by `cuda_rt::include_library!`, which passes its own path first.
+#[doc(hidden)]
+#[proc_macro]
+pub fn include_library(input: TokenStream) -> TokenStream {
+    let expansion = syn::parse(input).and_then(library::include::expand);
+    expansion.unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Checks a hand-written `extern "C"` block against a library that the build script compiled. The block stays as it is.
+///
+/// A function that the library lacks is an error, and so is any difference in how a function is called: the number of
+/// parameters, a size, an integer for a float, the layout of a struct, or the result.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `"ops"` | the library that has the functions |
+/// | `strict` | also refuses a difference of sign, constness or pointee, and compares structs by their fields' names |
+/// | `crate = path` | the path of `cuda_rt`, if the dependency is renamed |
+#[proc_macro_attribute]
+pub fn cuda_library(options: TokenStream, item: TokenStream) -> TokenStream {
+    let checks = library::declare::checks(options.into(), item.clone().into());
+    // The block is kept whatever is wrong, so that its uses add no further errors.
+    TokenStream::from_iter([item, checks.unwrap_or_else(syn::Error::into_compile_error).into()])
 }

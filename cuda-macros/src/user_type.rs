@@ -66,7 +66,7 @@ pub fn is_primitive(ty: &Type) -> bool {
 }
 
 /// Whether `ty` is a path that ends in one of `names`.
-fn is_named(ty: &Type, names: &[&str]) -> bool {
+pub fn is_named(ty: &Type, names: &[&str]) -> bool {
     let Type::Path(path) = ty else { return false };
     let Some(last) = path.path.segments.last() else { return false };
     names.iter().any(|name| last.ident == name)

@@ -34,8 +34,10 @@ pub enum ErrorKind {
     Conflict,
     /// A file, an image or an option cannot be used.
     InvalidInput,
-    /// Any other failure of the driver. [`Error::driver_code`] says which.
+    /// Any other failure of the driver or, in a host function, of the CUDA runtime. [`Error::driver_code`] says which.
     Driver,
+    /// A host function threw a C++ exception.
+    Exception,
 }
 
 /// What failed, on what, and the remedy. Formatting it never needs the driver.
@@ -75,9 +77,12 @@ impl Error {
             _ => (ErrorKind::Driver, ""),
         };
         let description = driver::describe(code);
-        let mut error = Self::new(kind, format_args!("cannot {action}: {description}{remedy}"));
-        error.0.code = Some(code);
-        error
+        Self::new(kind, format_args!("cannot {action}: {description}{remedy}")).with_code(code)
+    }
+
+    pub(crate) fn with_code(mut self, code: u32) -> Self {
+        self.0.code = Some(code);
+        self
     }
 
     /// For `map_err`: "cannot read `what`: ...".
@@ -99,7 +104,7 @@ impl Error {
         self.0.kind
     }
 
-    /// The driver's `CUresult`, if the driver reported the failure.
+    /// The driver's `CUresult`, if the driver reported the failure, or the `cudaError_t` of a host function.
     pub fn driver_code(&self) -> Option<u32> {
         self.0.code
     }

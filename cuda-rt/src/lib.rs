@@ -1,6 +1,7 @@
 //! Loads the CUDA kernels that `cuda-build` compiled, and launches them with checked types.
 //!
-//! [`include_fatbin!`] gives a handle for every kernel of a bundle, and [`cuda_kernel`] declares one by hand. Contexts,
+//! [`include_fatbin!`] gives a handle for every kernel of a bundle, and [`cuda_kernel`] declares one by hand.
+//! [`include_library!`] and [`cuda_library`] do the same for host functions that launch kernels themselves. Contexts,
 //! streams and buffers are those of [`cudarc`]. Nothing here panics for want of a driver or a GPU.
 //!
 //! A kernel can also be found by a name that is made at run time:
@@ -28,6 +29,7 @@ mod expansion;
 mod function;
 mod global;
 mod launch;
+mod library;
 mod linker;
 mod load;
 mod type_checks;
@@ -38,7 +40,7 @@ pub use context::context;
 pub use error::{Error, ErrorKind, Result};
 pub use function::{Attributes, BlockSize, CachePreference, Carveout, Function};
 pub use global::Global;
-pub use launch::{Arg, Args, Dim3, Kernel, LaunchConfig, capture};
+pub use launch::{Arg, Args, Dim3, Host, HostArg, Kernel, LaunchConfig, capture};
 pub use linker::{InputOptions, Linked, Linker};
 pub use load::{CacheMode, JitOptions, LoadOptions, Module, OptLevel};
 pub use types::{Bf16, ConstPtr, DeviceType, Element, F8E4M3, F8E5M2, F16, MutPtr, Signature, Untyped, Void};
@@ -46,9 +48,12 @@ pub use types::{Bf16, ConstPtr, DeviceType, Element, F8E4M3, F8E5M2, F16, MutPtr
 pub use cuda_image::{self, FallbackStrategy};
 pub use cudarc;
 
-// The examples of the two macros need a built bundle, which this crate's doctests lack. The tests crate compiles them.
+// The examples of the macros need a built bundle or library, which this crate's doctests lack. The tests crate compiles them.
 #[cfg_attr(not(doctest), doc = include_str!("cuda_kernel.md"))]
 pub use cuda_macros::cuda_kernel;
+
+#[cfg_attr(not(doctest), doc = include_str!("cuda_library.md"))]
+pub use cuda_macros::cuda_library;
 
 /// Embeds a bundle that the build script compiled.
 ///
@@ -69,16 +74,35 @@ macro_rules! include_fatbin {
     };
 }
 
+/// Gives a typed function for each host function of a library that the build script compiled with `compile_static`.
+///
+/// | Form | Gives |
+/// |---|---|
+/// | `include_library!(pub mod ops)` | a module with the functions, their types, and `raw` with their C declarations |
+/// | `include_library!(mod m = "ops")` | the same under another name |
+/// | `include_library!(mod m { use super::a::Shape; })` | the same, with that type in place of the generated `Shape` |
+///
+#[cfg_attr(not(doctest), doc = include_str!("include_library.md"))]
+#[macro_export]
+macro_rules! include_library {
+    ($($input:tt)*) => {
+        $crate::__private::include_library! { $crate; $($input)* }
+    };
+}
+
 /// What generated code uses. Not public API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::bundle::Storage;
     pub use crate::expansion::*;
     pub use crate::global::Access;
-    pub use crate::launch::Slot;
+    pub use crate::launch::{Callee, Guard, HostSlot, Slot, call_host};
+    pub use crate::library::abi_checks as abi;
+    pub use crate::library::failure::{DeviceModule, HostFunction, Outcome, left_out};
     pub use crate::type_checks::*;
     pub use crate::types::{Shape, Values};
-    pub use cuda_macros::include_fatbin;
+    pub use cuda_macros::{include_fatbin, include_library};
+    pub use cudarc::driver::sys::CUstream;
     pub use cudarc::driver::{CudaStream, DeviceRepr, ValidAsZeroBits};
 }
 

@@ -1,6 +1,7 @@
 //! Builds the bundles that the GPU and layout tests use.
 
 mod layouts;
+mod libraries;
 #[path = "../src/random.rs"]
 mod random;
 
@@ -64,4 +65,5 @@ fn main() {
     Build::new().archs("80").files(&physics).compile("linked_at_load");
     Build::new().archs("80").files(&physics).lto(true).compile("linked_ptx");
     build("80;90", "kernels/link/launcher.cu").compile_static("launcher");
+    libraries::build();
 }

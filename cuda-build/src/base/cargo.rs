@@ -1,7 +1,7 @@
 //! Prints the `cargo::` lines through which a build script talks to Cargo.
 //!
-//! Directives, warnings and errors come in as text, and go to standard output. A directive or a warning is printed only
-//! once in a process.
+//! Directives, warnings and errors come in as text, and go to standard output. A warning, or a directive that is not
+//! about linking, is printed only once in a process.
 
 use crate::base::error::{Error, Result, bail};
 use std::collections::BTreeSet;
@@ -36,6 +36,13 @@ pub fn directive(key: &str, value: &str) -> Result<()> {
     }
     say(&format!("{key}={value}"));
     Ok(())
+}
+
+/// Has the program linked with a library. It is said again each time, because GNU ld needs a library after its last user.
+pub fn link_library(library: &str) {
+    if !SILENT.load(Ordering::Relaxed) {
+        print!("{}", each_line("rustc-link-lib", library));
+    }
 }
 
 pub fn watch_variable(name: &str) {

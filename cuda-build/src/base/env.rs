@@ -14,6 +14,12 @@ pub fn var(name: &str) -> Option<String> {
     unwatched(name)
 }
 
+/// Like [`var`], for a setting that means something when it is blank.
+pub fn var_or_blank(name: &str) -> Option<String> {
+    cargo::watch_variable(name);
+    Some(std::env::var_os(name)?.to_string_lossy().trim().to_owned())
+}
+
 /// A variable that Cargo sets, or one like `PATH` that changes too often to watch.
 pub fn unwatched(name: &str) -> Option<String> {
     let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();

@@ -5,7 +5,7 @@
 
 use crate::base::error::Error;
 use crate::entry::exit::exit_on_error;
-use crate::plan::{self, Compression, FastCompile, Settings, Source};
+use crate::plan::{self, Compression, Cudart, FastCompile, Settings, Source};
 use crate::product::{bundle, library};
 use std::path::Path;
 
@@ -83,6 +83,8 @@ impl Build {
 
     /// Instantiates a kernel template, such as `"ops::reduce<float, 256>"`, and names its handle `rust_name`.
     ///
+    /// In a library it takes a C++ host function, or an instance of a template for one, and names its binding.
+    ///
     /// With several `.cu` files, use [`Source::instantiate`] to say in which.
     pub fn instantiate(&mut self, instance: &str, rust_name: &str) -> &mut Self {
         self.settings.common.instantiate(instance, rust_name);
@@ -137,6 +139,18 @@ impl Build {
         self
     }
 
+    /// Links a library with one of the toolkit's, such as `"cublas"`, or with the driver, `"cuda"`.
+    pub fn link(&mut self, library: impl AsRef<str>) -> &mut Self {
+        self.settings.link.libraries.push(library.as_ref().to_owned());
+        self
+    }
+
+    /// Sets how a library gets the CUDA runtime.
+    pub fn cudart(&mut self, cudart: Cudart) -> &mut Self {
+        self.settings.link.cudart = cudart;
+        self
+    }
+
     /// Builds one bundle. Several inputs are device-linked.
     ///
     /// It writes `<name>.fatbin`, a `<name>.<arch>.fatbin` for each architecture, and `<name>.manifest.json`.
@@ -166,6 +180,7 @@ impl Build {
 
     /// Builds `.cu` files with host code (`<<<...>>>`) into a static library, and links it and the CUDA runtime.
     ///
+    /// `cuda_rt::include_library!` then gives a typed function for each `extern "C"` function that they define.
     /// On failure it shows the error as Cargo shows errors, and ends the process.
     pub fn compile_static(&self, name: &str) {
         exit_on_error(self.try_compile_static(name));

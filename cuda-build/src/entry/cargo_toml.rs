@@ -7,13 +7,13 @@ use crate::base::error::{Error, Result, bail};
 use crate::base::{env, watch};
 use crate::entry::exit::exit_on_error;
 use crate::entry::toml_value::Setting;
-use crate::plan::{self, Compression, FastCompile, InputKind, Settings, Source, SourceOptions};
+use crate::plan::{self, Compression, Cudart, FastCompile, InputKind, Settings, Source, SourceOptions};
 use crate::product::{bundle, library};
 use toml::{Table, Value};
 
 const COMMON_KEYS: [&str; 5] = ["include", "define", "flags", "instantiate", "archs"];
 const SOURCE_KEYS: [&str; 2] = ["file", "kind"];
-const BUNDLE_KEYS: [&str; 14] = [
+const BUNDLE_KEYS: [&str; 16] = [
     "file",
     "files",
     "sources",
@@ -28,6 +28,8 @@ const BUNDLE_KEYS: [&str; 14] = [
     "lto",
     "relocatable",
     "embed",
+    "link",
+    "cudart",
 ];
 
 /// Builds the bundles declared in the crate's `Cargo.toml`, in one pool of jobs.
@@ -123,6 +125,8 @@ fn read_bundle(table: &Setting<'_>) -> Result<BundleTable> {
             "lto" => options.lto = setting.boolean()?,
             "relocatable" => options.relocatable = setting.boolean()?,
             "embed" => settings.external = !setting.boolean()?,
+            "link" => settings.link.libraries.extend(setting.texts()?),
+            "cudart" => settings.link.cudart = setting.choice(&[Cudart::Static, Cudart::Shared, Cudart::None])?,
             _ => read_common(key, &setting, &mut settings.common)?,
         }
     }
@@ -147,7 +151,7 @@ fn read_sources(table: &Setting<'_>) -> Result<Vec<Source>> {
         use InputKind::*;
         match key {
             "file" => files = Some(setting.files()?),
-            "kind" => source.kind = Some(setting.choice(&[Cuda, Ptx, Cubin, Fatbin, Object, Library, NvvmIr])?),
+            "kind" => source.kind = Some(setting.choice(&[Cuda, Ptx, Cubin, Fatbin, Object, Library, NvvmIr, Cpp, C])?),
             "archs" => source.archs = Some(setting.texts()?.join(";")),
             _ => read_common(key, &setting, &mut source.options)?,
         }

@@ -12,8 +12,6 @@ use std::path::PathBuf;
 
 /// The flags that ask for link-time optimisation.
 pub const LTO: &[&str] = &["-dlto", "--dlink-time-opt", "-lto", "--lto"];
-/// The flags that ask for relocatable code.
-pub const RELOCATABLE: &[&str] = &["-rdc", "--relocatable-device-code", "-dc", "--device-c"];
 
 #[derive(Clone, Default)]
 pub struct EnvironmentFlags {

@@ -69,6 +69,11 @@ impl Input {
         self.arch_limit.as_ref().is_none_or(|limit| limit.ranges.contains(arch))
     }
 
+    /// The architectures that it is limited to, as the user wrote them.
+    pub fn arch_limit(&self) -> Option<&str> {
+        self.arch_limit.as_ref().map(|limit| limit.text.as_str())
+    }
+
     /// The source's own folder, then every other that headers come from.
     pub fn folders(&self) -> impl Iterator<Item = &Folder> {
         [&self.folder].into_iter().chain(self.flags.folders())
@@ -113,8 +118,9 @@ fn checked_instances(source: &Source, common: &SourceOptions, kind: InputKind, l
         instances.extend_from_slice(&common.instances);
     }
     instances.extend_from_slice(&source.options.instances);
+    let is_cpp = matches!(kind, InputKind::Cuda | InputKind::Cpp);
     for Instance { cpp, rust_name } in &instances {
-        if !is_identifier(rust_name) || cpp.contains(['\n', '\r', ';']) || kind != InputKind::Cuda {
+        if !is_identifier(rust_name) || cpp.contains(['\n', '\r', ';']) || !is_cpp {
             bail!(
                 "cannot instantiate {cpp:?} as {rust_name:?} in {label}; give a .cu file, a name like \
                  \"reduce<float, 256>\" and then a Rust identifier"

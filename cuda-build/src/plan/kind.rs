@@ -30,7 +30,7 @@ pub fn detect(bytes: &[u8], stated: Option<InputKind>, label: &str) -> Result<In
             bail!("{label} is neither text nor a kind of device code that we know; leave it out")
         }
         None => match stated {
-            Some(stated @ (InputKind::Cuda | InputKind::NvvmIr)) => stated,
+            Some(stated @ (InputKind::Cuda | InputKind::NvvmIr | InputKind::Cpp | InputKind::C)) => stated,
             _ if is_ir(&String::from_utf8_lossy(bytes)) => InputKind::NvvmIr,
             _ => InputKind::Cuda,
         },

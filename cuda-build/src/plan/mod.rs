@@ -8,6 +8,7 @@ mod environment;
 mod flags;
 mod folder;
 mod forwarded;
+mod host_options;
 mod input;
 mod kind;
 mod nvcc_options;
@@ -22,9 +23,10 @@ pub use environment::EnvironmentFlags;
 pub use flags::{Flags, Include, PreInclude};
 pub use folder::{FileInFolder, Folder};
 pub use forwarded::{ROOT_LINK, with_absolute_paths};
+pub use host_options::{HostOptions, StandardLibrary};
 pub use input::Input;
-pub use options::{BundleOptions, Compression, FastCompile};
-pub use planning::{Plan, Settings, each, library, one};
+pub use options::{BundleOptions, Compression, Cudart, FastCompile};
+pub use planning::{Plan, Product, Settings, each, library, one};
 pub use source::{InputKind, Instance, Source, SourceOptions};
 
 /// Splits flags, for the fuzzer.

@@ -14,7 +14,7 @@ pub struct Refusal {
 const LIBRARIES: Refusal = Refusal {
     with_value: &["-l", "--library", "-L", "--library-path"],
     alone: &[],
-    remedy: "nvlink ignores a library that is missing, so add it with `file`",
+    remedy: "name a host library with `link`, as in `link(\"cuda\")` for the driver, and add device code with `file`",
 };
 
 const REFUSALS: [Refusal; 3] = [

@@ -43,3 +43,24 @@ pub struct BundleOptions {
     pub lto: bool,
     pub relocatable: bool,
 }
+
+/// How a library gets the CUDA runtime.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[non_exhaustive]
+pub enum Cudart {
+    /// It is linked into the program, which then needs only the driver.
+    #[default]
+    Static,
+    /// The program loads the toolkit's shared library when it starts.
+    Shared,
+    /// Something else links it.
+    None,
+}
+
+/// What a library is linked with. A bundle has no use for it.
+#[derive(Clone, Default, Debug)]
+pub struct LinkOptions {
+    pub cudart: Cudart,
+    /// The toolkit's libraries, by names like `cublas`.
+    pub libraries: Vec<String>,
+}

@@ -2,14 +2,15 @@
 //!
 //! [`Settings`] come in, and a [`Plan`] for each bundle or library goes out.
 
-use super::environment::{EnvironmentFlags, LTO, RELOCATABLE};
+use super::environment::{EnvironmentFlags, LTO};
 use super::folder;
 use super::input::Input;
-use super::options::{BundleOptions, Compression, FastCompile};
+use super::options::{BundleOptions, Compression, FastCompile, LinkOptions};
 use super::source::{InputKind, Instance, Source, SourceOptions};
 use crate::base::env;
 use crate::base::error::{Error, Result, bail};
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
 /// All that a builder or a table in `Cargo.toml` has set. None of it is checked yet.
@@ -19,18 +20,37 @@ pub struct Settings {
     /// The options that every source has before its own.
     pub common: SourceOptions,
     pub options: BundleOptions,
+    pub link: LinkOptions,
     pub archs: Option<String>,
     pub out_dir: Option<PathBuf>,
     /// Whether the fatbin is left out of the executable.
     pub external: bool,
 }
 
+/// What a plan is for. It displays as the word for that.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Product {
+    Bundle,
+    Library,
+}
+
+impl fmt::Display for Product {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bundle => "bundle",
+            Self::Library => "library",
+        })
+    }
+}
+
 /// One bundle or static library to build.
 pub struct Plan {
+    pub product: Product,
     pub name: String,
     /// Sorted by name.
     pub inputs: Vec<Input>,
     pub options: BundleOptions,
+    pub link: LinkOptions,
     /// The crate's own list of architectures.
     pub archs: Option<String>,
     pub out_dir: PathBuf,
@@ -39,6 +59,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// What messages call it, such as "the bundle `math`".
+    pub fn title(&self) -> String {
+        format!("the {} `{}`", self.product, self.name)
+    }
+
     /// The plan as text that is the same in every checkout.
     pub fn describe(&self) -> BTreeMap<String, Vec<String>> {
         let mut description: BTreeMap<_, _> =
@@ -80,12 +105,12 @@ impl Plan {
 
 /// The plan for one bundle of all the inputs.
 pub fn one(settings: &Settings, name: &str) -> Result<Plan> {
-    plan_of_all_inputs(settings, name, bundle_environment(settings))
+    plan_of_all_inputs(settings, Product::Bundle, name, bundle_environment(settings))
 }
 
 /// The plan for a static library of all the inputs.
 pub fn library(settings: &Settings, name: &str) -> Result<Plan> {
-    plan_of_all_inputs(settings, name, EnvironmentFlags::read(&[LTO, RELOCATABLE].concat()))
+    plan_of_all_inputs(settings, Product::Library, name, EnvironmentFlags::read(&[]))
 }
 
 /// A plan for each of the inputs.
@@ -96,7 +121,7 @@ pub fn each(settings: &Settings) -> Result<Vec<Plan>> {
     let names = names_by_stem(&paths);
     let mut plans = Vec::new();
     for (input, name) in inputs.into_iter().zip(names) {
-        plans.push(plan(settings, name, vec![input], environment.clone())?);
+        plans.push(plan(settings, Product::Bundle, name, vec![input], environment.clone())?);
     }
     Ok(plans)
 }
@@ -105,13 +130,18 @@ fn bundle_environment(settings: &Settings) -> EnvironmentFlags {
     EnvironmentFlags::read(if settings.options.relocatable { LTO } else { &[] })
 }
 
-fn plan_of_all_inputs(settings: &Settings, name: &str, environment: EnvironmentFlags) -> Result<Plan> {
+fn plan_of_all_inputs(
+    settings: &Settings,
+    product: Product,
+    name: &str,
+    environment: EnvironmentFlags,
+) -> Result<Plan> {
     let has_plain_characters = name.chars().all(|c| c.is_alphanumeric() || c == '_' || c == '-');
     if name.is_empty() || name.len() > 200 || !has_plain_characters {
-        bail!("{name:?} cannot name a bundle; use up to 200 letters, digits, `_` and `-`");
+        bail!("{name:?} cannot name a {product}; use up to 200 letters, digits, `_` and `-`");
     }
     let inputs = read_inputs(settings, &environment)?;
-    plan(settings, name.to_owned(), inputs, environment)
+    plan(settings, product, name.to_owned(), inputs, environment)
 }
 
 fn read_inputs(settings: &Settings, environment: &EnvironmentFlags) -> Result<Vec<Input>> {
@@ -138,17 +168,64 @@ fn read_inputs(settings: &Settings, environment: &EnvironmentFlags) -> Result<Ve
     Ok(inputs)
 }
 
-fn plan(settings: &Settings, name: String, mut inputs: Vec<Input>, environment: EnvironmentFlags) -> Result<Plan> {
+fn plan(
+    settings: &Settings,
+    product: Product,
+    name: String,
+    mut inputs: Vec<Input>,
+    environment: EnvironmentFlags,
+) -> Result<Plan> {
     folder::tell_apart(inputs.iter_mut().flat_map(Input::folders_mut));
     let out_dir = settings.out_dir.clone().or_else(|| env::unwatched("OUT_DIR").map(PathBuf::from));
     let out_dir = out_dir.ok_or_else(|| Error::new("OUT_DIR is not set; call this from build.rs, or set `out_dir`"))?;
     let mut options = settings.options.clone();
     options.lto |= inputs.iter().any(|input| input.flags.lto);
-    if options.lto && options.relocatable {
-        bail!("the bundle `{name}` cannot be both `lto` and `relocatable`: the driver does not link LTO-IR; drop one");
+    let plan = Plan {
+        product,
+        name,
+        inputs,
+        options,
+        link: settings.link.clone(),
+        archs: settings.archs.clone(),
+        out_dir: env::crate_root().join(out_dir),
+        external: settings.external,
+        environment,
+    };
+    match product {
+        Product::Bundle => check_bundle(&plan)?,
+        Product::Library => check_library(&plan)?,
     }
-    let out_dir = env::crate_root().join(out_dir);
-    Ok(Plan { name, inputs, options, archs: settings.archs.clone(), out_dir, external: settings.external, environment })
+    Ok(plan)
+}
+
+/// Refuses what a bundle cannot have.
+fn check_bundle(plan: &Plan) -> Result<()> {
+    let title = plan.title();
+    if plan.options.lto && plan.options.relocatable {
+        bail!("{title} cannot be both `lto` and `relocatable`: the driver does not link LTO-IR; drop one");
+    }
+    if let Some(input) = plan.inputs.iter().find(|input| input.kind.is_host_only()) {
+        bail!("{title} holds only device code, and {} is for the host; build it with `compile_static`", input.label);
+    }
+    Ok(())
+}
+
+/// Refuses what a library cannot have.
+fn check_library(plan: &Plan) -> Result<()> {
+    let title = plan.title();
+    if let Some(input) = plan.inputs.iter().find(|input| input.kind != InputKind::Cuda && !input.kind.is_host_only()) {
+        bail!("{title} takes only CUDA, C++ and C sources, and {} is not one; put it in a bundle", input.label);
+    }
+    if plan.options.relocatable || plan.external {
+        bail!("{title} cannot have `relocatable` or `embed`, which are for bundles; for a device link, pass -rdc=true");
+    }
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-+".contains(c);
+    for library in &plan.link.libraries {
+        if !library.starts_with(|c: char| c.is_ascii_alphabetic()) || !library.chars().all(is_plain) {
+            bail!("{title} cannot link {library:?}; give one name, like \"cublas\", with no `-l` and no extension");
+        }
+    }
+    Ok(())
 }
 
 /// Each path's stem, after as many of its folders as it takes to tell it from the others.

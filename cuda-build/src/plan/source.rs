@@ -23,6 +23,16 @@ pub enum InputKind {
     Library,
     /// NVVM IR, as text or bitcode.
     NvvmIr,
+    /// C++ for the host's compiler alone, in a library. It is never told from the content.
+    Cpp,
+    /// C for the host's compiler alone, in a library. It is never told from the content.
+    C,
+}
+
+impl InputKind {
+    pub(crate) fn is_host_only(self) -> bool {
+        matches!(self, Self::Cpp | Self::C)
+    }
 }
 
 /// The options that both a whole build and one source can have.
@@ -34,7 +44,7 @@ pub struct SourceOptions {
     pub instances: Vec<Instance>,
 }
 
-/// A kernel template to instantiate.
+/// A kernel template to instantiate or, in a library, a C++ host function to bind.
 #[derive(Clone, Debug)]
 pub struct Instance {
     /// Such as `reduce<float, 256>`.

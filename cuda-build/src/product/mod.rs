@@ -1,7 +1,7 @@
 //! The product layer: composes the stages into a bundle or a static library, and tells Cargo and the macros of the result.
 //!
 //! Plans come in, and files in `OUT_DIR` go out. Both products start from a [`recipe`] and run in a [`pipeline`]. A
-//! [`bundle`] sends each architecture through the [`device`] stages, and a [`library`] each source through the host stage.
+//! [`bundle`] sends each architecture through the [`device`] stages. A [`library`] does that for each source, beside the host stages.
 
 mod api;
 mod artifacts;

@@ -1,4 +1,6 @@
 //! A plan as it applies to one toolkit: the architectures to build, and each input made ready for its first stage.
+//!
+//! A recipe gives device code that is loaded as one. A bundle has one recipe, and a library may have one for each source.
 
 use crate::base::error::Result;
 use crate::plan::{Input, InputKind, Plan};
@@ -29,24 +31,25 @@ pub enum Code<'a> {
 
 impl<'a> Recipe<'a> {
     pub fn for_bundle(plan: &'a Plan, targets: Targets, toolkit: &Toolkit) -> Result<Self> {
-        Self::new(plan, targets, toolkit, None)
-    }
-
-    pub fn for_library(plan: &'a Plan, targets: Targets, toolkit: &Toolkit) -> Result<Self> {
-        Self::new(plan, targets, toolkit, Some(&plan.name))
-    }
-
-    fn new(plan: &'a Plan, targets: Targets, toolkit: &Toolkit, library: Option<&str>) -> Result<Self> {
         let mut inputs = Vec::new();
         for (index, input) in plan.inputs.iter().enumerate() {
             let code = match input.kind {
-                InputKind::Cuda => Code::Cuda(Unit::new(UnitId(index), input, toolkit, &targets.archs(), library)?),
+                InputKind::Cuda => Code::Cuda(Unit::new(UnitId(index), input, toolkit, &targets.archs(), None)?),
                 InputKind::NvvmIr => Code::NvvmIr,
                 _ => Code::Compiled(read_objects(input)?),
             };
             inputs.push(ReadyInput { input, code });
         }
         Ok(Self { plan, targets, inputs })
+    }
+
+    /// The device code of some of a library's units: one alone, or all that are linked together.
+    pub fn for_units(plan: &'a Plan, mut targets: Targets, units: Vec<Unit<'a>>) -> Self {
+        let has_unit = |arch: &Arch| units.iter().any(|unit| unit.input.is_built_for(*arch));
+        targets.cubins.retain(has_unit);
+        targets.ptx.retain(has_unit);
+        let inputs = units.into_iter().map(|unit| ReadyInput { input: unit.input, code: Code::Cuda(unit) }).collect();
+        Self { plan, targets, inputs }
     }
 
     pub fn units(&self) -> impl Iterator<Item = &Unit<'a>> {
@@ -70,22 +73,26 @@ impl<'a> Recipe<'a> {
         if options.lto {
             return Mode::Lto;
         }
-        let [lone] = self.plan.inputs.as_slice() else { return Mode::Relocatable };
+        let [ReadyInput { input: lone, .. }] = self.inputs.as_slice() else { return Mode::Relocatable };
         let is_source = matches!(lone.kind, InputKind::Cuda | InputKind::Ptx | InputKind::NvvmIr);
         if is_source && !options.relocatable && !lone.flags.rdc { Mode::WholeProgram } else { Mode::Relocatable }
     }
 
     /// What a step on all the inputs is said to work on.
     pub fn subject(&self, arch: Arch) -> Subject {
-        let label = match self.plan.inputs.as_slice() {
-            [lone] => &lone.label,
+        Subject::new(self.label()).for_target(arch)
+    }
+
+    /// What messages call all the inputs.
+    pub fn label(&self) -> &str {
+        match self.inputs.as_slice() {
+            [lone] => &lone.input.label,
             _ => &self.plan.name,
-        };
-        Subject::new(label).for_target(arch)
+        }
     }
 
     /// The priority of a job on all the inputs.
     pub fn weight(&self) -> u64 {
-        self.plan.inputs.iter().map(Input::weight).sum()
+        self.inputs.iter().map(|ready| ready.input.weight()).sum()
     }
 }

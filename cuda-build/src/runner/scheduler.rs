@@ -44,11 +44,6 @@ impl Demand {
         Self { priority, least_threads: 1, most_threads: 1 }
     }
 
-    /// As many threads as are spare.
-    pub fn spare_threads(priority: u64) -> Self {
-        Self { priority, least_threads: 1, most_threads: tokens::limit().min(MAX_THREADS) }
-    }
-
     /// Two threads or more, unless the build is limited to one job. `sharers` such jobs come at about the same time.
     pub fn several_threads(priority: u64, sharers: usize) -> Self {
         let least_threads = tokens::limit().min(2);

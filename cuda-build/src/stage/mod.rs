@@ -11,10 +11,12 @@
 //! | [`assemble`] | PTX | a cubin |
 //! | [`link`] | relocatable cubins or LTO-IR | one cubin, or one PTX |
 //! | [`pack`] | a cubin or PTX | a fatbin entry |
-//! | [`host`] | a `.cu` file with host code | an object for the host's linker |
+//! | [`host`] | a library's source | its host code as plain C++, and an object of that |
+//! | [`exports`] | an object with debug information | the host functions and their types |
 
 pub mod assemble;
 pub mod code_args;
+pub mod exports;
 pub mod front_end;
 pub mod host;
 pub mod interface;

@@ -47,7 +47,7 @@ impl<'a> Packer<'a> {
     }
 
     /// The compression options, for nvcc to pass on.
-    pub fn nvcc_args(self) -> Vec<String> {
+    fn nvcc_args(self) -> Vec<String> {
         self.compression.iter().map(|option| format!("-Xfatbin={option}")).collect()
     }
 

@@ -60,6 +60,11 @@ pub struct HostCompiler {
     env: Vec<(String, String)>,
 }
 
+/// The nvcc argument that gives the host compiler this one.
+pub fn for_host_compiler(argument: &str) -> String {
+    format!("-Xcompiler={}", words::for_host(argument))
+}
+
 /// A compiler in a setting like `ccache g++ --sysroot=/sdk`.
 fn invocation(value: &str) -> Invocation {
     let is_compiler = |file: &str| !["ccache", "sccache", "distcc", "icecc"].contains(&file.trim_end_matches(".exe"));
@@ -199,7 +204,7 @@ impl HostCompiler {
     /// Makes an nvcc command use this compiler.
     pub fn configure(&self, nvcc: &mut Command) {
         nvcc.arg("-ccbin").arg(&self.path).args(&self.nvcc_args).envs(self.env.iter().cloned());
-        nvcc.args(self.own_args.iter().map(|arg| format!("-Xcompiler={}", words::for_host(arg))));
+        nvcc.args(self.own_args.iter().map(|arg| for_host_compiler(arg)));
         if self.msvc {
             // CUDA 13's C++ library refuses the traditional preprocessor. Sources are UTF-8 whatever the code page.
             nvcc.args(["-Xcompiler=/Zc:preprocessor", "-Xcompiler=/utf-8"]);
@@ -223,6 +228,18 @@ impl HostCompiler {
     /// The nvcc argument that makes `__FILE__` start with `to` where it would start with `from`.
     pub fn map_file_names(&self, from: &str, to: &str) -> Option<String> {
         self.maps_file_names.then(|| format!("-Xcompiler=-fmacro-prefix-map={from}={to}"))
+    }
+
+    /// The nvcc argument that optimises host code as Cargo's `opt-level` says.
+    pub fn optimise(&self, level: &str) -> String {
+        let option = match (self.msvc, level) {
+            (true, "0") => "/Od".to_owned(),
+            (true, "1" | "s" | "z") => "/O1".to_owned(),
+            (true, _) => "/O2".to_owned(),
+            (false, "z") => "-Os".to_owned(),
+            (false, _) => format!("-O{level}"),
+        };
+        for_host_compiler(&option)
     }
 
     /// The nvcc argument that makes an object fit for linking by rustc.

@@ -95,6 +95,13 @@ pub fn rename_files(text: &[u8], rename: impl Fn(&str) -> Option<String>) -> Vec
     out
 }
 
+/// Removes the marker of the working folder, which gcc writes near the start when it is asked for debug information.
+pub fn remove_working_folder(text: &mut Vec<u8>) {
+    let is_folder = |line: &[u8]| Marker::parse(line).is_some_and(|marker| marker.name.ends_with("//"));
+    let Some((at, line)) = lines_from(text, b"# ").take(2).find(|(_, line)| is_folder(line)) else { return };
+    text.drain(at..at + line.len());
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

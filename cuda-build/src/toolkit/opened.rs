@@ -100,6 +100,20 @@ impl Toolkit {
         is_under_one_of(path, &self.installation.system_folders)
     }
 
+    pub fn is_host_clang(&self) -> bool {
+        self.host_commands.contains("-cc1")
+    }
+
+    /// The C++ that registers linked device code with the CUDA runtime.
+    pub fn link_stub(&self) -> Result<PathBuf> {
+        let beside_nvlink = self.installation.nvlink.with_file_name("crt");
+        let under = |root: &PathBuf| [root.join("bin/crt"), root.join("lib/nvidia-cuda-toolkit/bin/crt")];
+        let folders = self.installation.roots.iter().flat_map(under).chain([beside_nvlink]);
+        let found = folders.map(|folder| folder.join("link.stub")).find(|path| path.is_file());
+        let nvcc = self.nvcc.path.display();
+        found.ok_or_else(|| Error::new(format!("there is no crt/link.stub beside {nvcc}; install the whole toolkit")))
+    }
+
     pub fn supports(&self, arch: Arch) -> bool {
         let knows_suffix = arch.suffix() != Suffix::Family || self.is_at_least(12, 9);
         knows_suffix && self.archs.contains(&Arch::new(arch.number(), Suffix::None))

@@ -6,8 +6,13 @@
 //! Prepared bundles store the JSON, so a later release must read every [`FORMAT`] that was ever written.
 
 mod compact;
+mod library;
 mod location;
 
+pub use library::{
+    DeviceModule, HostFunction, HostParam, HostSymbol, HostType, LIBRARY_VARIABLE, Library, LibraryState, ModuleImage,
+    Presence, Prototype,
+};
 pub use location::{LOCATION_VARIABLE, Location, Storage};
 
 use crate::bytes::BYTE_ORDER_MARK;

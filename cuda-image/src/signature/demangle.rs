@@ -129,7 +129,7 @@ fn start_of_params(text: &str) -> Option<usize> {
 
 /// Drops the namespaces that nobody writes: anonymous ones, and the inline ones in which libraries record their
 /// version. Thrust's and CUB's also list the architectures, so they would make a crate's API depend on the build.
-pub(super) fn without_hidden_namespaces(name: &str) -> String {
+pub fn without_hidden_namespaces(name: &str) -> String {
     let name = name.replace("(anonymous namespace)::", "");
     name.split_inclusive("::").filter(|segment| !is_version_namespace(segment)).collect()
 }

@@ -53,7 +53,7 @@ impl Part<'_> {
 
 impl Checker<'_> {
     /// Checks that `rust_type`, which the user wrote at `span`, is laid out like `expected`.
-    pub(super) fn check_layout(&mut self, span: Span, rust_type: &TokenStream, expected: &Type) {
+    pub fn check_layout(&mut self, span: Span, rust_type: &TokenStream, expected: &Type) {
         let whole = Part { span, rust_type, path: Vec::new(), offset: 0 };
         self.check_part(&whole, expected);
     }
@@ -145,7 +145,7 @@ impl Checker<'_> {
     /// Defines a trait `__Fits` for the types that meet `bound`. For any other type, rustc reports `requirement`.
     ///
     /// `template_suffix` ends the message. It is not escaped, so it can name the offending type as `{Self}`.
-    fn fits_trait(&self, bound: &TokenStream, requirement: &str, template_suffix: &str) -> TokenStream {
+    pub fn fits_trait(&self, bound: &TokenStream, requirement: &str, template_suffix: &str) -> TokenStream {
         let message = format!("{}, {}{template_suffix}", escape_braces(&self.subject), escape_braces(requirement));
         let note = escape_braces(&self.note);
         quote! {

@@ -103,7 +103,7 @@ impl<'a> Checker<'a> {
     }
 
     /// The fields of `ty`, if it is one of the bundle's structs or unions.
-    fn fields_of(&self, ty: &Type) -> Option<&'a [Field]> {
+    pub fn fields_of(&self, ty: &Type) -> Option<&'a [Field]> {
         let Type::Named { name, .. } = ty else { return None };
         let definition = self.types.iter().find(|definition| definition.name == *name)?;
         match &definition.body {
@@ -121,12 +121,12 @@ impl<'a> Checker<'a> {
     }
 
     /// Makes rustc report `requirement` at `span` unless the constant expression `condition` holds.
-    fn assert(&mut self, span: Span, condition: TokenStream, requirement: &str) {
+    pub fn assert(&mut self, span: Span, condition: TokenStream, requirement: &str) {
         let message = self.message(requirement);
         self.assertions.extend(quote_spanned!(span=> const _: () = ::core::assert!(#condition, "{}", #message);));
     }
 
-    fn error(&self, written: &syn::Type, requirement: &str) -> Error {
+    pub fn error(&self, written: &syn::Type, requirement: &str) -> Error {
         Error::new_spanned(written, self.message(requirement))
     }
 

@@ -24,17 +24,17 @@ pub struct ResolvedImport<'a> {
 }
 
 /// Finds the C++ type of each import, and keeps their order.
-pub fn resolve<'a>(imports: &'a [Import], manifest: &'a Manifest) -> Result<Vec<ResolvedImport<'a>>> {
+pub fn resolve<'a>(imports: &'a [Import], manifest: &'a Manifest, owner: &str) -> Result<Vec<ResolvedImport<'a>>> {
     let mut resolved = Vec::new();
     for import in imports {
-        let definition = find_type(&import.name, manifest)?;
+        let definition = find_type(&import.name, manifest, owner)?;
         resolved.push(ResolvedImport { import, definition });
     }
     Ok(resolved)
 }
 
 /// The type whose path, joined by `_`, is `name`, or else the only type that has this name in any namespace.
-fn find_type<'a>(name: &Ident, manifest: &'a Manifest) -> Result<&'a TypeDef> {
+fn find_type<'a>(name: &Ident, manifest: &'a Manifest, owner: &str) -> Result<&'a TypeDef> {
     let wanted = name.unraw().to_string();
     let types = &manifest.types;
     if let Some(definition) = types.iter().find(|definition| definition.path.join("_") == wanted) {
@@ -46,7 +46,7 @@ fn find_type<'a>(name: &Ident, manifest: &'a Manifest) -> Result<&'a TypeDef> {
         [only] => return Ok(only),
         [] => {
             let known = types.iter().map(|definition| item_name(&definition.path));
-            format!("the bundle `{}` has no type `{wanted}`{}", manifest.name, did_you_mean(&wanted, known))
+            format!("{owner} has no type `{wanted}`{}", did_you_mean(&wanted, known))
         }
         [first, ..] => format!("several types are called `{wanted}`; import it like `as {}`", first.path.join("_")),
     };
@@ -54,7 +54,13 @@ fn find_type<'a>(name: &Ident, manifest: &'a Manifest) -> Result<&'a TypeDef> {
 }
 
 /// Adds the items of each import to `tree`. `scope` is that of the bundle's own module.
-pub fn add_items<'a>(tree: &mut ModuleTree<'a>, scope: Scope<'_>, manifest: &Manifest, imports: &[ResolvedImport<'a>]) {
+pub fn add_items<'a>(
+    tree: &mut ModuleTree<'a>,
+    scope: Scope<'_>,
+    manifest: &Manifest,
+    owner: &str,
+    imports: &[ResolvedImport<'a>],
+) {
     let held = held_imports(scope, manifest);
     for (index, resolved) in imports.iter().enumerate() {
         let Import { name, path } = resolved.import;
@@ -66,7 +72,7 @@ pub fn add_items<'a>(tree: &mut ModuleTree<'a>, scope: Scope<'_>, manifest: &Man
             types: &manifest.types,
             check_fields: true,
             subject: format!("`{name}` stands for the C++ type `{}`", definition.name),
-            note: format!("it is in the bundle `{}`", manifest.name),
+            note: format!("it is in {owner}"),
             assertions: quote!(use #path as #local_name;),
         };
         checker.check_definition(name.span(), &quote!(#local_name), definition);

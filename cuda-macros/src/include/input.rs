@@ -1,4 +1,4 @@
-//! Parses the arguments of `include_fatbin!`.
+//! Parses the arguments of `include_fatbin!` and `include_library!`.
 //!
 //! The tokens come in as `cuda_rt` forwards them: `$crate;`, and then either `"bundle"` or a module such as
 //! `pub mod name = "bundle" { use crate::Params; }`. An [`Input`] goes out.
@@ -13,7 +13,8 @@ use syn::{UseName, UsePath, UseRename, UseTree};
 pub struct Input {
     /// `$crate`.
     pub runtime: TokenTree,
-    pub bundle: LitStr,
+    /// The name of the bundle or the library.
+    pub product: LitStr,
     /// Without a module, the macro is an expression that gives the bundle.
     pub module: Option<Module>,
 }
@@ -39,7 +40,7 @@ impl Parse for Input {
         let runtime = input.parse()?;
         input.parse::<Token![;]>()?;
         if input.peek(LitStr) {
-            return Ok(Self { runtime, bundle: input.parse()?, module: None });
+            return Ok(Self { runtime, product: input.parse()?, module: None });
         }
 
         let attributes = input.call(Attribute::parse_outer)?;
@@ -48,7 +49,7 @@ impl Parse for Input {
             Error::new(error.span(), "expected `mod name`, `mod name = \"bundle\"` or `\"bundle\"`")
         })?;
         let equals: Option<Token![=]> = input.parse()?;
-        let bundle = match equals {
+        let product = match equals {
             Some(_) => input.parse()?,
             None => LitStr::new(&name.unraw().to_string(), name.span()),
         };
@@ -56,7 +57,7 @@ impl Parse for Input {
         input.parse::<Option<Token![;]>>()?;
 
         let module = Module { attributes, visibility, name, imports };
-        Ok(Self { runtime, bundle, module: Some(module) })
+        Ok(Self { runtime, product, module: Some(module) })
     }
 }
 

@@ -5,8 +5,8 @@
 //! bundle goes out.
 
 mod imports;
-mod input;
-mod tree;
+pub mod input;
+pub mod tree;
 
 use crate::bundle::Bundle;
 use crate::names::item_name;
@@ -22,35 +22,48 @@ use tree::ModuleTree;
 
 pub fn expand(input: Input) -> Result<TokenStream> {
     let runtime = TokenStream::from(input.runtime);
-    let bundle = Bundle::find(&input.bundle.value(), input.bundle.span())?;
+    let bundle = Bundle::find(&input.product.value(), input.product.span())?;
     let expression = bundle.expression(&runtime);
-    let Some(Module { attributes, visibility, name, imports }) = input.module else {
+    let Some(module) = input.module else {
         return Ok(expression);
     };
 
-    let items = if bundle.is_absent() { TokenStream::new() } else { items(&runtime, &bundle.manifest, &imports)? };
-    let is_documented = attributes.iter().any(|attribute| attribute.path().is_ident("doc"));
-    let default_doc = if is_documented {
-        None
-    } else {
-        let doc = format!("The kernels of the CUDA bundle `{}`.", bundle.name);
-        Some(quote!(#[doc = #doc]))
+    let mut contents = quote! {
+        /// The bundle itself.
+        pub static BUNDLE: &#runtime::Bundle = #expression;
     };
-    Ok(quote! {
+    if !bundle.is_absent() {
+        let manifest = &bundle.manifest;
+        let owner = format!("the bundle `{}`", manifest.name);
+        contents.extend(items(&runtime, manifest, &owner, &module.imports, |tree, scope| {
+            add_handles(tree, scope, manifest)
+        })?);
+    }
+    Ok(define_module(&module, &format!("The kernels of the CUDA bundle `{}`.", bundle.name), &contents))
+}
+
+/// The module that the user declared, around `contents`. It gets `default_doc` unless the user has documented it.
+pub fn define_module(module: &Module, default_doc: &str, contents: &TokenStream) -> TokenStream {
+    let Module { attributes, visibility, name, .. } = module;
+    let is_documented = attributes.iter().any(|attribute| attribute.path().is_ident("doc"));
+    let default_doc = (!is_documented).then(|| quote!(#[doc = #default_doc]));
+    quote! {
         #default_doc
         #(#attributes)*
         #[allow(dead_code, non_camel_case_types, non_snake_case, non_upper_case_globals, clippy::all, clippy::pedantic)]
-        #visibility mod #name {
-            /// The bundle itself.
-            pub static BUNDLE: &#runtime::Bundle = #expression;
-            #items
-        }
-    })
+        #visibility mod #name { #contents }
+    }
 }
 
-/// The types and handles of the bundle's module.
-fn items(runtime: &TokenStream, manifest: &Manifest, imports: &[Import]) -> Result<TokenStream> {
-    let imports = imports::resolve(imports, manifest)?;
+/// The manifest's types, and the items that `add_items` generates with them. `owner` is what messages say has the types.
+pub fn items<'a>(
+    runtime: &TokenStream,
+    manifest: &'a Manifest,
+    owner: &str,
+    imports: &'a [Import],
+    add_items: impl FnOnce(&mut ModuleTree<'a>, Scope<'_>),
+) -> Result<TokenStream> {
+    let imports = imports::resolve(imports, manifest, owner)?;
     let mut import_indices = HashMap::new();
     for (index, import) in imports.iter().enumerate() {
         import_indices.insert(import.definition.name.as_str(), index);
@@ -59,9 +72,9 @@ fn items(runtime: &TokenStream, manifest: &Manifest, imports: &[Import]) -> Resu
     let scope = Scope { runtime, types: &types, imports: &import_indices, depth: 0 };
 
     let mut tree = ModuleTree::default();
-    imports::add_items(&mut tree, scope, manifest, &imports);
+    imports::add_items(&mut tree, scope, manifest, owner, &imports);
     add_types(&mut tree, scope, manifest);
-    add_handles(&mut tree, scope, manifest);
+    add_items(&mut tree, scope);
     Ok(tree.into_tokens())
 }
 
@@ -99,7 +112,7 @@ fn add_handles<'a>(tree: &mut ModuleTree<'a>, scope: Scope<'_>, manifest: &'a Ma
 ///
 /// `launch` has `stream` and `config` itself. A pattern cannot bind the name of a static, a variant or a tuple struct,
 /// and each C++ enum becomes a tuple struct.
-fn reserved_parameter_names(manifest: &Manifest) -> Vec<&str> {
+pub fn reserved_parameter_names(manifest: &Manifest) -> Vec<&str> {
     let mut reserved = vec!["stream", "config", "BUNDLE", "Some", "None", "Ok", "Err"];
     for definition in &manifest.types {
         if matches!(definition.body, Body::Enum { .. }) {

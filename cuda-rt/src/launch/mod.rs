@@ -1,4 +1,4 @@
-//! Queues a kernel on a stream.
+//! Queues a kernel on a stream, or calls a host function that does (`host_call`).
 //!
 //! A launch comes in as a stream, a [`LaunchConfig`] and one [`Slot`] for each argument. The configuration is checked
 //! (`checked`), the stream is made to wait for earlier work on the buffers (`order`), and the driver is given an array
@@ -8,6 +8,8 @@ mod arg;
 mod capture;
 mod checked;
 mod config;
+mod host_arg;
+mod host_call;
 mod kernel;
 mod order;
 
@@ -16,6 +18,8 @@ pub(crate) use arg::by_value;
 pub use arg::{Arg, Slot};
 pub use capture::capture;
 pub use config::{Dim3, LaunchConfig};
+pub use host_arg::{Host, HostArg, HostSlot};
+pub use host_call::{Callee, Guard, call_host};
 pub use kernel::{Args, Kernel};
 
 use crate::Function;

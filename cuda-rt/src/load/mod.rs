@@ -19,7 +19,7 @@ pub use contents::{FixedBlock, read_contents};
 pub use module::{LoadedModule, Module};
 pub use options::{CacheMode, JitOptions, LoadOptions, OptLevel};
 pub use payload::Payload;
-pub use rank::{ImageGroup, rank};
+pub use rank::{ImageGroup, check_some_image_fits, rank};
 pub use raw_options::RawOptions;
 
 use crate::Linker;

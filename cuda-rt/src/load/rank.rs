@@ -59,6 +59,21 @@ pub fn rank<'a>(
     Ok(groups)
 }
 
+/// Fails, as [`rank`] would, if none of `images` fits. They are those of code that the CUDA runtime loads by itself.
+pub fn check_some_image_fits(
+    ctx: &CudaContext,
+    gpu: &Gpu,
+    label: &str,
+    images: &[Image],
+    options: LoadOptions,
+) -> Result<()> {
+    let selection = select(images, gpu.device, options.strategy);
+    if selection.ranked.is_empty() {
+        return Err(no_image_error(label, &gpu.describe(ctx), gpu.device.capability, images, &selection.refused));
+    }
+    Ok(())
+}
+
 fn in_same_group(one: Image, other: Image) -> bool {
     one.kind == other.kind && one.arch == other.arch
 }

@@ -26,6 +26,7 @@ macro_rules! launch {
 
 mod geometry;
 mod handles;
+mod host_calls;
 mod launches;
 mod limits;
 mod linker;

@@ -5,10 +5,12 @@
 mod budgets;
 mod conflict;
 mod kernel;
+mod library;
 mod names;
 mod types;
 
-pub use budgets::check_budgets;
+pub use budgets::{Usage, check_budgets, usage_of};
+pub use library::{FileExports, Placement, describe_library};
 
 use crate::base::error::Result;
 use crate::product::device::ArchCode;
@@ -19,7 +21,7 @@ use cuda_image::__private::{KernelFacts, demangle, kernel_info};
 use cuda_image::{Arch, CompiledKernel, Cubin, EntryKind, Param, Ptx, Scalar, Type};
 use kernel::{MergedKernel, untyped_declaration};
 use std::collections::{BTreeMap, BTreeSet};
-use types::BundleTypes;
+use types::{BundleTypes, DeclaredTypes};
 
 /// One variable, over all architectures.
 struct MergedVariable<'a> {
@@ -45,7 +47,14 @@ pub struct Description {
 
 /// Describes a bundle. A `relocatable` bundle is not linked yet.
 pub fn describe(reports: &[ArchCode], relocatable: bool) -> Result<Description> {
-    let types = BundleTypes::merge(reports)?;
+    let declared = reports.iter().flat_map(|report| {
+        let interfaces = report.findings.interfaces.iter();
+        interfaces.map(|interface| DeclaredTypes {
+            site: Site { arch: report.arch, source: &interface.source },
+            types: &interface.types,
+        })
+    });
+    let types = BundleTypes::merge(declared)?;
     let mut union = Union { manifest: Manifest { relocatable, ..Manifest::default() }, ..Union::default() };
     for report in reports {
         for interface in &report.findings.interfaces {
@@ -82,6 +91,11 @@ pub fn describe(reports: &[ArchCode], relocatable: bool) -> Result<Description> 
     manifest.types = types.definitions;
     names::assign(&mut manifest, &aliased);
     Ok(Description { manifest, warnings })
+}
+
+/// The device runtime brings kernels and variables of its own to a link.
+pub fn is_of_device_runtime(symbol: &str) -> bool {
+    symbol.starts_with("__nv_static_") && symbol.contains("cuda_device_runtime")
 }
 
 impl<'a> Union<'a> {
@@ -133,15 +147,13 @@ impl<'a> Union<'a> {
         let cubin = Cubin::parse(bytes)?;
         let toolkits = self.manifest.toolkit.into_iter().chain(cubin.toolkit());
         self.manifest.toolkit = if self.manifest.relocatable { toolkits.max() } else { toolkits.min() };
-        // The device runtime brings kernels and variables of its own.
-        let is_users = |symbol: &str| !(symbol.starts_with("__nv_static_") && symbol.contains("cuda_device_runtime"));
         for variable in cubin.variables().iter() {
-            if is_users(variable.symbol) && is_users_variable(variable.symbol) {
+            if !is_of_device_runtime(variable.symbol) && is_users_variable(variable.symbol) {
                 self.check_variable(report.arch, variable.symbol, variable.size);
             }
         }
         for kernel in cubin.kernels().iter() {
-            if is_users(kernel.symbol) {
+            if !is_of_device_runtime(kernel.symbol) {
                 self.check_kernel(report, kernel)?;
             }
         }

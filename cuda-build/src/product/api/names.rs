@@ -5,7 +5,7 @@
 
 use super::types::NUMBER_SIGN;
 use crate::stage::interface::{item_path, type_words};
-use cuda_image::__private::manifest::{Body, Manifest, TypeDef};
+use cuda_image::__private::manifest::{Body, Library, Manifest, TypeDef};
 use cuda_image::Type;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -124,4 +124,15 @@ pub fn assign(manifest: &mut Manifest, aliased: &[bool]) {
     }
     taken.claim_all(released);
     taken.claim_all(new);
+}
+
+/// Gives each function and type of a library a name that no other has. The functions come first.
+pub fn assign_in_library(library: &mut Library) {
+    let mut taken = Taken::default();
+    // Functions have names apart from those of modules, so one of them may be called `raw` too.
+    for function in &mut library.functions {
+        function.name = taken.claim(&[], &function.name).concat();
+    }
+    taken.paths.insert(vec!["raw".to_owned()]);
+    taken.claim_all(library.types.iter_mut().map(|definition| &mut definition.path).collect());
 }

@@ -5,7 +5,6 @@
 
 use super::conflict::{Declaration, Site, differs};
 use crate::base::error::Result;
-use crate::product::device::ArchCode;
 use cuda_image::__private::list;
 use cuda_image::__private::manifest::{Body, TypeDef};
 use cuda_image::Type;
@@ -13,6 +12,12 @@ use std::collections::{BTreeMap, HashMap};
 
 /// What separates the C++ name of a type from the number that tells it from others of that name.
 pub const NUMBER_SIGN: char = '#';
+
+/// The types that one source has on one architecture, by tag.
+pub struct DeclaredTypes<'a> {
+    pub site: Site<'a>,
+    pub types: &'a BTreeMap<String, TypeDef>,
+}
 
 /// One source's definitions by tag.
 type SourceTypes<'a> = BTreeMap<&'a str, SourceType<'a>>;
@@ -39,8 +44,8 @@ pub struct BundleTypes<'a> {
 }
 
 impl<'a> BundleTypes<'a> {
-    pub fn merge(reports: &'a [ArchCode]) -> Result<Self> {
-        let sources = by_source(reports)?;
+    pub fn merge(declared: impl IntoIterator<Item = DeclaredTypes<'a>>) -> Result<Self> {
+        let sources = by_source(declared)?;
         let mut by_name: BTreeMap<&str, Vec<SourceTag<'_>>> = BTreeMap::new();
         for (source, types) in &sources {
             for (tag, SourceType { definition, .. }) in types {
@@ -86,22 +91,19 @@ impl<'a> BundleTypes<'a> {
     }
 }
 
-fn by_source(reports: &[ArchCode]) -> Result<BTreeMap<&str, SourceTypes<'_>>> {
+fn by_source<'a>(declared: impl IntoIterator<Item = DeclaredTypes<'a>>) -> Result<BTreeMap<&'a str, SourceTypes<'a>>> {
     let mut sources: BTreeMap<&str, SourceTypes<'_>> = BTreeMap::new();
-    for report in reports {
-        for interface in &report.findings.interfaces {
-            let site = Site { arch: report.arch, source: &interface.source };
-            let types = sources.entry(site.source).or_default();
-            for (tag, definition) in &interface.types {
-                let SourceType { first, definition: known } =
-                    *types.entry(tag).or_insert(SourceType { first: site, definition });
-                if layout(known, str::to_owned) != layout(definition, str::to_owned) {
-                    let show = |definition| layout(definition, |tag| cuda_image::__private::demangle(tag).name);
-                    let what = format!("the type `{}`", known.name);
-                    let earlier = Declaration { site: first, text: show(known) };
-                    let later = Declaration { site, text: show(definition) };
-                    return Err(differs(&what, earlier, later));
-                }
+    for DeclaredTypes { site, types: definitions } in declared {
+        let types = sources.entry(site.source).or_default();
+        for (tag, definition) in definitions {
+            let SourceType { first, definition: known } =
+                *types.entry(tag).or_insert(SourceType { first: site, definition });
+            if layout(known, str::to_owned) != layout(definition, str::to_owned) {
+                let show = |definition| layout(definition, |tag| cuda_image::__private::demangle(tag).name);
+                let what = format!("the type `{}`", known.name);
+                let earlier = Declaration { site: first, text: show(known) };
+                let later = Declaration { site, text: show(definition) };
+                return Err(differs(&what, earlier, later));
             }
         }
     }

@@ -139,11 +139,6 @@ fn compiler_warnings(bundle: &BundleRecipe<'_>, texts: &[Arc<Text<'_>>], built: 
     for text in texts.iter().filter(|text| !bundle.only_declared.contains(&text.view.arch)) {
         warnings.extend(Log::new(&text.log, &text.unit.aliases).warnings());
     }
-    for warning in &built.warnings {
-        match bundle.recipe.units().find(|unit| Some(unit.id) == warning.unit) {
-            Some(unit) => warnings.extend(Log::new(&warning.text, &unit.aliases).warnings()),
-            None => warnings.push(warning.text.clone()),
-        }
-    }
+    warnings.extend(built.warnings.iter().flat_map(|warning| warning.with_real_paths(bundle.recipe.units())));
     warnings
 }

@@ -1,7 +1,7 @@
 //! Bundles of finished code, which cannot be linked and so is taken as it is.
 
 use crate::base::error::{Result, bail};
-use crate::product::device::{ArchCode, Stages, UnpackedImage};
+use crate::product::device::{ArchCode, Packed, Stages, UnpackedImage};
 use crate::product::recipe::{Code, ReadyInput, Recipe};
 use crate::runner::all;
 use crate::stage::assemble::PtxModule;
@@ -59,7 +59,7 @@ async fn take_image<'env>(stages: &Stages<'_, 'env>, stored: &'env StoredImage<'
         Storage::Entry(entry) => entry_bytes(entry),
         Storage::Bare(_) => None,
     };
-    let packed = match as_entry {
+    let fatbin = match as_entry {
         Some(entry) => container(&[entry]),
         None if kind == EntryKind::Sass => stages.pack_cubin(arch, bytes.clone(), false).await?,
         None => {
@@ -67,5 +67,6 @@ async fn take_image<'env>(stages: &Stages<'_, 'env>, stored: &'env StoredImage<'
             stages.pack_ptx(stages.task(arch), Arc::new(ptx)).await?
         }
     };
-    Ok(ArchCode { packed: vec![packed], images: vec![UnpackedImage { kind, bytes }], ..ArchCode::empty(arch) })
+    let packed = vec![Packed { fatbin, ptx_of: None }];
+    Ok(ArchCode { packed, images: vec![UnpackedImage { kind, bytes }], ..ArchCode::empty(arch) })
 }

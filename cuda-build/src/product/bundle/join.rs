@@ -34,7 +34,7 @@ impl Built {
 pub fn join(plan: &Plan, archs: Vec<ArchCode>) -> Result<Built> {
     let mut entries = Vec::new();
     for packed in archs.iter().flat_map(|code| &code.packed) {
-        entries.extend_from_slice(Fatbin::parse(packed)?.entries());
+        entries.extend_from_slice(Fatbin::parse(&packed.fatbin)?.entries());
     }
     let built_archs: BTreeSet<_> = entries.iter().map(|entry| entry.arch()).collect();
 
@@ -42,7 +42,7 @@ pub fn join(plan: &Plan, archs: Vec<ArchCode>) -> Result<Built> {
     manifest.name = plan.name.clone();
     manifest.archs = built_archs.into_iter().collect();
     manifest.libdevice = archs.iter().any(|code| code.findings.uses_libdevice);
-    api::check_budgets(&manifest, &plan.options)?;
+    api::check_budgets(plan, manifest.kernels.iter().flat_map(api::usage_of))?;
 
     let name = &plan.name;
     if entries.is_empty() {

@@ -38,7 +38,7 @@ struct Doubtful<'a> {
 /// Builds the bundles with one queue of jobs.
 pub fn build_all(plans: &[Plan]) -> Result<()> {
     for plan in plans {
-        output::claim(plan, "bundle")?;
+        output::claim(plan)?;
     }
     let mut unprepared = Vec::new();
     let mut doubtful = Vec::new();

@@ -4,10 +4,12 @@ use super::findings::{Findings, Warning};
 use super::inputs::{CompiledObject, InputCompiler, compile_input};
 use super::stages::Stages;
 use crate::base::error::{Result, bail};
+use crate::plan::Plan;
 use crate::runner::{Job, all};
 use crate::stage::assemble::PtxModule;
 use crate::stage::front_end::Mode;
 use crate::stage::link::{LinkInput, LtoScope};
+use crate::stage::preprocess::UnitId;
 use cuda_image::{Arch, EntryKind, Ptx};
 use memchr::memmem;
 use std::sync::Arc;
@@ -15,11 +17,23 @@ use std::sync::Arc;
 /// What one architecture contributes.
 pub struct ArchCode {
     pub arch: Arch,
-    /// Fatbins of one entry each.
-    pub packed: Vec<Vec<u8>>,
+    pub packed: Vec<Packed>,
     /// The images that the declarations are checked against. An architecture that is only declared has none.
     pub images: Vec<UnpackedImage>,
     pub findings: Findings,
+}
+
+/// A fatbin of one entry.
+pub struct Packed {
+    pub fatbin: Vec<u8>,
+    /// The unit whose own PTX it has, if it has that.
+    pub ptx_of: Option<UnitId>,
+}
+
+/// A [`Packed`] to be.
+struct Packing {
+    job: Job<Vec<u8>>,
+    ptx_of: Option<UnitId>,
 }
 
 pub struct UnpackedImage {
@@ -35,7 +49,7 @@ impl ArchCode {
 
 /// The PTX that is shipped for an architecture.
 enum Fallback {
-    Packing(Vec<Job<Vec<u8>>>),
+    Packing(Vec<Packing>),
     /// There is none, because these inputs have none.
     Lacking(Vec<String>),
 }
@@ -72,19 +86,21 @@ pub async fn build_arch(stages: &Stages<'_, '_>, arch: Arch) -> Result<ArchCode>
 
     let mut packing = Vec::new();
     if recipe.targets.cubins.contains(&arch) {
-        let has_debug_info = recipe.plan.inputs.iter().any(|input| input.flags.is_debug());
-        packing.extend(cubins.iter().map(|cubin| stages.pack_cubin(arch, cubin.clone(), has_debug_info)));
+        let has_debug_info = recipe.inputs.iter().any(|ready| ready.input.flags.is_debug());
+        let jobs = cubins.iter().map(|cubin| stages.pack_cubin(arch, cubin.clone(), has_debug_info));
+        packing.extend(jobs.map(|job| Packing { job, ptx_of: None }));
     }
     if recipe.targets.ptx.contains(&arch) {
         match fallback(stages, arch, objects, is_linked).await? {
             Fallback::Packing(jobs) => packing.extend(jobs),
             Fallback::Lacking(labels) => {
                 let why = format!("{} has no PTX for {}", labels.join(" and "), arch.virtual_name());
-                code.findings.warnings.push(without_ptx(&recipe.plan.name, &why, !packing.is_empty())?);
+                code.findings.warnings.push(without_ptx(recipe.plan, &why, !packing.is_empty())?);
             }
         }
     }
-    code.packed = all(packing).await?;
+    let finish = async |Packing { job, ptx_of }| Ok(Packed { fatbin: job.await?, ptx_of });
+    code.packed = all(packing.into_iter().map(&finish)).await?;
     code.images = cubins.into_iter().map(|bytes| UnpackedImage { kind: EntryKind::Sass, bytes }).collect();
     Ok(code)
 }
@@ -123,12 +139,12 @@ async fn fallback(
     if objects.iter().all(|object| object.link_input.is_lto) {
         let inputs = objects.into_iter().map(|object| object.link_input).collect();
         let text = stages.link(arch, inputs, |link| link.to_ptx(LtoScope::Whole)).await?;
-        let code_args = stages.code_args(&stages.recipe.plan.inputs[0])?;
+        let code_args = stages.code_args(stages.recipe.inputs[0].input)?;
         let ptx = Arc::new(PtxModule { text, arch, relocatable: false, code_args });
-        let packing = stages.pack_ptx(stages.task(arch), ptx.clone());
+        let job = stages.pack_ptx(stages.task(arch), ptx.clone());
         // Only as a check of what is shipped.
         stages.assemble(stages.task(arch), ptx).await?;
-        return Ok(Fallback::Packing(vec![packing]));
+        return Ok(Fallback::Packing(vec![Packing { job, ptx_of: None }]));
     }
 
     let mut packing = Vec::new();
@@ -138,7 +154,7 @@ async fn fallback(
         match object.ptx {
             Some(ptx) => {
                 needs_device_runtime |= is_linked && calls_device_runtime(&ptx.module.text);
-                packing.push(ptx.packed);
+                packing.push(Packing { job: ptx.packed, ptx_of: object.unit });
             }
             None => lacking.push(object.link_input.label),
         }
@@ -150,12 +166,13 @@ async fn fallback(
 }
 
 /// The warning for PTX that cannot be shipped. With no cubin either, it is an error.
-fn without_ptx(bundle: &str, why: &str, has_cubin: bool) -> Result<Warning> {
+fn without_ptx(plan: &Plan, why: &str, has_cubin: bool) -> Result<Warning> {
+    let title = plan.title();
     if !has_cubin {
-        bail!("cannot build the bundle `{bundle}` as PTX: {why}; rebuild it with PTX, or change `archs`");
+        bail!("cannot build {title} as PTX: {why}; rebuild it with PTX, or change `archs`");
     }
     Ok(Warning::plain(format!(
-        "the bundle `{bundle}` will run only on GPUs that one of its cubins fits, because {why}; rebuild it with PTX, or \
+        "{title} will run only on GPUs that one of its cubins fits, because {why}; rebuild it with PTX, or \
          accept this by adding `-real` to the archs"
     )))
 }

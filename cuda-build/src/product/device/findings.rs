@@ -1,7 +1,7 @@
 //! What the stages find out beside the code: declarations, spills and warnings.
 
 use crate::stage::interface::Interface;
-use crate::stage::preprocess::UnitId;
+use crate::stage::preprocess::{Unit, UnitId};
 use crate::toolkit::Log;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
@@ -17,7 +17,7 @@ pub struct Findings {
     pub uses_libdevice: bool,
 }
 
-/// A message that is shown again whenever the bundle comes from the cache.
+/// A message that is shown again whenever the product comes from the cache.
 #[derive(Serialize, Deserialize)]
 pub struct Warning {
     /// The unit whose links the text may name. Their real paths differ between checkouts, so they are put in last.
@@ -28,6 +28,14 @@ pub struct Warning {
 impl Warning {
     pub fn plain(text: String) -> Self {
         Self { unit: None, text }
+    }
+
+    /// Its messages, with the paths of this checkout. `units` are those of its product.
+    pub fn with_real_paths<'a>(&self, units: impl IntoIterator<Item = &'a Unit<'a>>) -> Vec<String> {
+        match units.into_iter().find(|unit| Some(unit.id) == self.unit) {
+            Some(unit) => Log::new(&self.text, &unit.aliases).warnings(),
+            None => vec![self.text.clone()],
+        }
     }
 }
 

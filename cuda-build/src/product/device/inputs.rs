@@ -3,19 +3,20 @@
 use super::findings::Findings;
 use super::stages::{Stages, Task};
 use crate::base::error::Result;
-use crate::plan::Input;
+use crate::plan::{Input, Product};
 use crate::product::recipe::{Code, ReadyInput};
 use crate::runner::{Job, Subject, all, both};
 use crate::stage::assemble::{PtxModule, retarget};
 use crate::stage::front_end::Mode;
 use crate::stage::link::{DeviceObject, LinkInput, nvvm};
-use crate::stage::preprocess::Unit;
+use crate::stage::preprocess::{Unit, UnitId};
 use cuda_image::{Arch, EntryKind};
 use std::sync::Arc;
 
 /// The code of one source, or of one object of a compiled input.
 pub struct CompiledObject {
     pub link_input: LinkInput,
+    pub unit: Option<UnitId>,
     /// The same code as PTX, if the recipe ships PTX for this architecture and the object has some.
     pub ptx: Option<ShippedPtx>,
     /// The arguments that it was generated with.
@@ -81,9 +82,17 @@ impl<'s, 'a, 'env> InputCompiler<'s, 'a, 'env> {
                 None => self.assemble(label, ptx()).await,
             }
         };
-        let (mut object, interface) = both(object, front_ends.interface(text)).await?;
+        let interface = async {
+            match self.stages.recipe.plan.product {
+                Product::Bundle => front_ends.interface(text).await.map(Some),
+                // Rust reaches a library's kernels only through its host functions.
+                Product::Library => Ok(None),
+            }
+        };
+        let (mut object, interface) = both(object, interface).await?;
+        object.unit = Some(unit.id);
         object.findings.read_log(Some(unit.id), &translation.log);
-        object.findings.interfaces.push(interface);
+        object.findings.interfaces.extend(interface);
         Ok(object)
     }
 
@@ -135,7 +144,7 @@ impl<'s, 'a, 'env> InputCompiler<'s, 'a, 'env> {
     /// The object of a cubin or of LTO-IR, which needs no further stage.
     fn ready_made(&self, label: &str, bytes: Vec<u8>, kind: EntryKind, ptx: Option<ShippedPtx>) -> CompiledObject {
         let link_input = LinkInput { label: label.to_owned(), bytes, is_lto: kind == EntryKind::LtoIr };
-        CompiledObject { link_input, ptx, code_args: self.code_args.clone(), findings: Findings::default() }
+        CompiledObject { link_input, unit: None, ptx, code_args: self.code_args.clone(), findings: Findings::default() }
     }
 
     fn module(&self, text: Vec<u8>) -> Arc<PtxModule> {

@@ -15,6 +15,6 @@ mod front_ends;
 mod inputs;
 mod stages;
 
-pub use arch::{ArchCode, UnpackedImage, build_arch, declare_arch};
-pub use findings::Warning;
+pub use arch::{ArchCode, Packed, UnpackedImage, build_arch, declare_arch};
+pub use findings::{Findings, Warning};
 pub use stages::Stages;

@@ -68,7 +68,7 @@ impl<'a, 'env> Stages<'a, 'env> {
     ) -> Job<T> {
         let Task { subject, priority } = self.task(arch);
         let link =
-            Link { tools: self.pipeline.tools(), subject, arch, inputs, flags: &self.recipe.plan.inputs[0].flags };
+            Link { tools: self.pipeline.tools(), subject, arch, inputs, flags: &self.recipe.inputs[0].input.flags };
         self.pipeline.spawn(priority, move || work(&link))
     }
 

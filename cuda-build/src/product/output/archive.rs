@@ -3,8 +3,7 @@
 //! However many macro calls name the library, the linker takes its one object once. It is written without a tool, so
 //! that prepared bundles need nothing but Rust.
 
-use object::write::{Object, Symbol, SymbolSection};
-use object::{Architecture, BinaryFormat, Endianness, SectionKind, SymbolFlags, SymbolKind, SymbolScope};
+use super::data_object::{self, Data, Holds};
 
 pub struct Archive {
     pub file_name: String,
@@ -13,40 +12,15 @@ pub struct Archive {
 
 /// The library, or `None` for a target that CUDA does not run on.
 pub fn build(target: &str, library: &str, fatbin: &[u8], table: &[u8]) -> Option<Archive> {
-    let architecture = match target.split('-').next()? {
-        "x86_64" => Architecture::X86_64,
-        "aarch64" => Architecture::Aarch64,
-        _ => return None,
-    };
-    let (format, sections) = if target.contains("linux") {
-        (BinaryFormat::Elf, [".nv_fatbin", ".rodata.cuda_bundle"])
-    } else if target.contains("windows") {
-        (BinaryFormat::Coff, [".nv_fatb", ".rdata"])
-    } else {
-        return None;
-    };
-    let mut object = Object::new(format, architecture, Endianness::Little);
     let symbols = ["fatbin", "table"].map(|part| format!("{library}_{part}"));
-    for ((name, section), data) in symbols.iter().zip(sections).zip([fatbin, table]) {
-        let section = object.add_section(Vec::new(), section.into(), SectionKind::ReadOnlyData);
-        object.set_section_data(section, data, 8);
-        object.add_symbol(Symbol {
-            name: name.clone().into_bytes(),
-            value: 0,
-            size: data.len() as u64,
-            kind: SymbolKind::Data,
-            scope: SymbolScope::Dynamic,
-            weak: false,
-            section: SymbolSection::Section(section),
-            flags: SymbolFlags::None,
-        });
-    }
-    if format == BinaryFormat::Elf {
-        // Without this the linker would make the program's stack executable.
-        object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
-    }
+    let [fatbin_symbol, table_symbol] = &symbols;
+    let data = [
+        Data { symbol: fatbin_symbol, holds: Holds::Fatbin, bytes: fatbin },
+        Data { symbol: table_symbol, holds: Holds::Other, bytes: table },
+    ];
+    let object = data_object::write(target, &data, &[])?;
     let file_name = if target.ends_with("msvc") { format!("{library}.lib") } else { format!("lib{library}.a") };
-    let bytes = archive(&symbols, &object.write().ok()?);
+    let bytes = archive(&symbols, &object);
     Some(Archive { file_name, bytes })
 }
 

@@ -3,13 +3,14 @@
 //! A plan and its artifacts come in. Out go files in the plan's output folder, and directives for Cargo.
 
 mod archive;
+pub mod data_object;
 
 use super::artifacts::Artifacts;
 use crate::base::error::{Result, bail};
 use crate::base::files::update;
 use crate::base::sync::lock;
 use crate::base::{cargo, env};
-use crate::plan::Plan;
+use crate::plan::{Plan, Product};
 use crate::runner::cache::Key;
 use archive::Archive;
 use cuda_image::__private::manifest::{LOCATION_VARIABLE, Location, Storage};
@@ -22,29 +23,30 @@ use std::{fs, sync::Mutex};
 /// A name that this build script has used.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Claim {
-    kind: &'static str,
+    product: Product,
     /// The folder that the name must be unique in, or `None` for everywhere.
     scope: Option<PathBuf>,
     lowercase_name: String,
 }
 
-/// Fails if this build script has used the plan's name for the same `kind` of thing.
-pub fn claim(plan: &Plan, kind: &'static str) -> Result<()> {
+/// Fails if this build script has used the plan's name for the same kind of product.
+pub fn claim(plan: &Plan) -> Result<()> {
     static CLAIMED: Mutex<BTreeMap<Claim, String>> = Mutex::new(BTreeMap::new());
-    // The macros know a bundle by its name alone. Elsewhere only the files can clash.
+    let product = plan.product;
+    // The macros know a product by its name alone. Elsewhere only the files can clash.
     let scope = (!env::in_build_script()).then(|| plan.out_dir.clone());
     let inputs = cuda_image::__private::list(plan.inputs.iter().map(|input| &input.label));
-    let claim = Claim { kind, scope, lowercase_name: plan.name.to_lowercase() };
+    let claim = Claim { product, scope, lowercase_name: plan.name.to_lowercase() };
     match lock(&CLAIMED).insert(claim, inputs.clone()) {
-        Some(earlier) if earlier != inputs || lock(&WRITTEN).contains(&plan.name) => {
-            bail!("the {kind} name `{}` is used twice, for {earlier} and for {inputs}; rename one", plan.name)
+        Some(earlier) if earlier != inputs || lock(&WRITTEN).contains(&(product, plan.name.clone())) => {
+            bail!("the {product} name `{}` is used twice, for {earlier} and for {inputs}; rename one", plan.name)
         }
         _ => Ok(()),
     }
 }
 
-/// The bundles that this build script has finished. A name that failed may be tried again.
-static WRITTEN: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+/// The products that this build script has finished, by name. A name that failed may be tried again.
+static WRITTEN: Mutex<BTreeSet<(Product, String)>> = Mutex::new(BTreeSet::new());
 
 pub fn write(plan: &Plan, artifacts: &Artifacts) -> Result<()> {
     let path = plan.out_dir.join(format!("{}.fatbin", plan.name));
@@ -96,7 +98,7 @@ fn announce(plan: &Plan, artifacts: &Artifacts, storage: Storage) -> Result<()> 
     let manifest = file("manifest.json", &artifacts.manifest)?;
     let table = file("table", &artifacts.table)?;
     let location = Location { manifest, table, id: id(plan, artifacts), storage };
-    lock(&WRITTEN).insert(plan.name.clone());
+    lock(&WRITTEN).insert((Product::Bundle, plan.name.clone()));
     cargo::directive("rustc-env", &format!("{LOCATION_VARIABLE}{}={}", plan.name, location.encode()))
 }
 
@@ -113,7 +115,7 @@ fn write_each_arch(plan: &Plan, fatbin: &Fatbin<'_>) -> Result<()> {
 }
 
 /// Removes what an earlier build left. A file that stays does no harm.
-fn remove_where(folder: &Path, is_outdated: impl Fn(&str) -> bool) {
+pub fn remove_where(folder: &Path, is_outdated: impl Fn(&str) -> bool) {
     let Ok(entries) = fs::read_dir(folder) else { return };
     for entry in entries.flatten() {
         if is_outdated(&entry.file_name().to_string_lossy()) {

@@ -5,7 +5,7 @@
 mod passes;
 mod unchanged;
 
-pub use passes::{Declarations, FrontEnd, Mode, Translation};
+pub use passes::{Declarations, FrontEnd, Mode, Translation, no_code_args};
 
 use crate::base::error::Result;
 use crate::stage::preprocess::Text;

@@ -5,7 +5,7 @@ use crate::plan::BundleOptions;
 use crate::runner::{Outputs, Step};
 use crate::stage::code_args::code_args;
 use crate::stage::preprocess::Text;
-use crate::toolkit::{Tool, Tools, ptx_target};
+use crate::toolkit::{Tool, Toolkit, Tools, ptx_target};
 use cuda_image::Version;
 
 /// nvcc takes a file with this extension to be preprocessed already.
@@ -23,6 +23,13 @@ const KEPT_STUBS: &str = "unit.cudafe1.stub.c";
 
 /// `nvcc -ptx` runs ptxas as a check, for up to a second. All our PTX is assembled anyway, so this makes it a no-op.
 const SKIP_CHECK: &str = "-Xptxas=--version";
+
+/// The nvcc arguments for a pass that generates no device code.
+pub fn no_code_args(toolkit: &Toolkit) -> [&'static str; 2] {
+    // Older releases always generate code, which takes little time if it is not optimised.
+    let no_code = if toolkit.is_at_least(12, 3) { "-fdevice-syntax-only" } else { "-Xcicc=-O0" };
+    [no_code, SKIP_CHECK]
+}
 
 /// What becomes of the code.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -69,7 +76,7 @@ pub struct FrontEnd<'a> {
 
 impl<'a> FrontEnd<'a> {
     pub fn new(tools: &'a Tools, text: &'a Text<'a>, mode: Mode, options: &BundleOptions) -> Result<Self> {
-        let mut args = vec![text.unit.stable_name_arg()];
+        let mut args = [&text.unit.stable_name_args[..], &text.unit.environment_args].concat();
         if mode != Mode::WholeProgram {
             args.push("-rdc=true".to_owned());
         }
@@ -157,12 +164,12 @@ impl<'a> FrontEnd<'a> {
     }
 
     fn run_check(&self, action: &'static str, args: &[&str], appendix: &str) -> Result<Declarations> {
-        // Older releases always generate code, which takes little time if it is not optimised.
-        let no_code = if self.tools.toolkit.is_at_least(12, 3) { "-fdevice-syntax-only" } else { "-Xcicc=-O0" };
         let step = self
             .step(action)
             .args(args.iter().copied())
-            .args(["-ptx", &self.ptx_arg(), no_code, SKIP_CHECK, KEEP_DECLARATIONS])
+            .args(["-ptx", &self.ptx_arg()])
+            .args(no_code_args(&self.tools.toolkit))
+            .args([KEEP_DECLARATIONS])
             .input(TEXT_FILE, self.text.content(appendix))
             .outputs([LOWERED_FILE, STUBS_FILE]);
         Declarations::take(&mut self.tools.runner.run(&step)?, LOWERED_FILE, STUBS_FILE)

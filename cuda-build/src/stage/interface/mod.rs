@@ -18,7 +18,8 @@ mod types;
 mod variable;
 
 pub use kernel::Kernel;
-pub use rust_names::{item_path, type_words};
+pub use rust_names::{item_path, type_path, type_words};
+pub use types::{integer, replace_unpackable, sort_and_drop_overlaps};
 pub use variable::is_users_variable;
 
 use crate::base::error::{Result, bail};

@@ -218,7 +218,7 @@ impl<'a> Types<'a> {
 }
 
 /// Sorts fields by offset, and drops each that overlaps an earlier one or ends past `struct_size`.
-fn sort_and_drop_overlaps(fields: &mut Vec<Field>, struct_size: u64) {
+pub fn sort_and_drop_overlaps(fields: &mut Vec<Field>, struct_size: u64) {
     fields.sort_by_key(|field| field.offset);
     let mut end = 0;
     fields.retain(|field| {
@@ -233,7 +233,7 @@ fn sort_and_drop_overlaps(fields: &mut Vec<Field>, struct_size: u64) {
 /// Turns into bytes the fields that Rust cannot place, and returns their names.
 ///
 /// Rust packs a whole struct to one alignment, and cannot pack a type that has an alignment attribute.
-fn replace_unpackable(fields: &mut [Field], struct_align: u64) -> BTreeSet<String> {
+pub fn replace_unpackable(fields: &mut [Field], struct_align: u64) -> BTreeSet<String> {
     let is_packed = fields.iter().any(|field| field.ty.align() > struct_align);
     let mut unpackable = BTreeSet::new();
     for field in fields {
@@ -278,7 +278,8 @@ fn innermost_element(ty: &Type) -> &Type {
     if let Type::Array(element, _) = ty { innermost_element(element) } else { ty }
 }
 
-fn integer(size: u64, signed: bool) -> Option<Scalar> {
+/// The integer of this size and sign.
+pub fn integer(size: u64, signed: bool) -> Option<Scalar> {
     use Scalar::*;
     let candidates = if signed { [I8, I16, I32, I64, I128] } else { [U8, U16, U32, U64, U128] };
     candidates.into_iter().find(|scalar| scalar.size() == size)

@@ -5,4 +5,4 @@ mod nvlink;
 pub mod nvvm;
 
 pub use binary::{DeviceObject, Storage, StoredImage, read_objects};
-pub use nvlink::{Link, LinkInput, LtoScope};
+pub use nvlink::{DEVICE_RUNTIME, Link, LinkInput, LtoScope};

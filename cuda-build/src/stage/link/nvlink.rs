@@ -8,7 +8,7 @@ use crate::stage::assemble::{Assembled, PtxModule, assemble};
 use crate::toolkit::{Tool, Tools};
 use cuda_image::Arch;
 
-const DEVICE_RUNTIME: &str = if cfg!(windows) { "cudadevrt.lib" } else { "libcudadevrt.a" };
+pub const DEVICE_RUNTIME: &str = if cfg!(windows) { "cudadevrt.lib" } else { "libcudadevrt.a" };
 const OUTPUT_FILE: &str = "linked.out";
 
 /// A relocatable cubin, or a fatbin of LTO-IR.
@@ -141,7 +141,7 @@ impl Link<'_> {
 fn with_remedy(error: Error) -> Error {
     let text = error.to_string();
     let remedy = if text.contains("Undefined reference") {
-        "add the input that defines the symbol, or set `relocatable` to supply it at run time"
+        "add the input that defines the symbol, or set `relocatable` on a bundle to supply it at run time"
     } else if text.contains("Multiple definition") || text.contains("multiply defined") {
         "keep one definition, or make the others `static` or `inline`"
     } else {

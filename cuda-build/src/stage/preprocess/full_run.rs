@@ -4,7 +4,7 @@ use super::glibc;
 use super::unit::{Unit, View, WRAPPER_FILE};
 use crate::base::error::{Error, Result, bail};
 use crate::runner::Step;
-use crate::toolkit::line_markers::{included_files, rename_files};
+use crate::toolkit::line_markers::{included_files, remove_working_folder, rename_files};
 use crate::toolkit::{Tool, Tools, ptx_target};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -36,8 +36,9 @@ pub enum FullRun {
 /// The step that prints the unit's preprocessed text.
 pub fn preprocessor<'a>(tools: &'a Tools, action: &'static str, unit: &'a Unit<'a>, view: View) -> Step<'a> {
     let mut step = tools
-        .step(Tool::Nvcc, action, unit.subject().for_target(view.arch))
+        .step(Tool::Nvcc, action, unit.subject_in(view))
         .args(["-E", WRAPPER_FILE, &ptx_target(view.arch)])
+        .args(unit.language_args())
         .args(&unit.source_args)
         .args(&unit.input.flags.nvcc)
         .inputs(unit.input_files(view.side));
@@ -49,6 +50,7 @@ pub fn run(tools: &Tools, unit: &Unit<'_>, view: View) -> Result<FullRun> {
     let step = preprocessor(tools, "preprocess", unit, view);
     let mut finished = tools.runner.execute(&step)?;
     let mut bytes = std::mem::take(&mut finished.printed);
+    remove_working_folder(&mut bytes);
     if tools.toolkit.host.msvc {
         bytes = rename_files(&bytes, |path| Some(unit.through_links(path, finished.folder.path())));
     }

@@ -11,12 +11,14 @@ mod scan;
 mod sources;
 mod text;
 mod unit;
+mod wrapper;
 
 pub use files::Files;
 pub use header_names::HeaderNames;
-pub use sources::{SourceFile, Sources};
+pub use sources::Sources;
 pub use text::{Preprocessed, Text, preprocess};
-pub use unit::{Side, Unit, UnitId, View, WRAPPER_FILE};
+pub use unit::{LibraryMember, Side, Unit, UnitId, UserPath, View, WRAPPER_FILE};
+pub use wrapper::instance_symbol;
 
 /// Reads preprocessed text and a source, for the fuzzer.
 #[cfg(fuzzing)]
@@ -24,6 +26,7 @@ pub fn fuzz(bytes: &[u8]) {
     use crate::toolkit::line_markers;
     line_markers::included_files(bytes);
     line_markers::rename_files(bytes, |name| Some(name.to_uppercase()));
+    line_markers::remove_working_folder(&mut bytes.to_vec());
     HeaderNames::in_source(bytes);
     glibc::rename_clashes(&mut bytes.to_vec());
 }

@@ -11,7 +11,7 @@ use super::unit::{Unit, View};
 use crate::base::error::Result;
 use crate::runner::cache::{Digest, Key};
 use crate::toolkit::Tools;
-use crate::toolkit::line_markers::included_files;
+use crate::toolkit::line_markers::{included_files, remove_working_folder};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -38,10 +38,11 @@ impl<'a> Scan<'a> {
             return Ok(None);
         }
         let step = preprocessor(tools, "scan", unit, view).args(["-Xcompiler=-fdirectives-only"]);
-        let finished = tools.runner.execute(&step)?;
+        let mut finished = tools.runner.execute(&step)?;
         if !finished.status.success() {
             return Ok(None);
         }
+        remove_working_folder(&mut finished.printed);
         let mut key =
             Key::of_this_revision("scan").digest(step.key()).part(&tools.toolkit.host_commands).part(&finished.printed);
         if unit.input.flags.records_lines() {

@@ -1,4 +1,4 @@
-//! Sets up a `.cu` file for nvcc.
+//! Sets up a source for nvcc.
 //!
 //! An input of the plan comes in. A [`Unit`] goes out, which has the files and arguments that nvcc is given, and maps
 //! the paths in nvcc's output back to the user's.
@@ -10,16 +10,15 @@
 //! Windows resolves `dir0/..` before it follows the link, so MSVC is given the real paths where nvcc can pass them on.
 //! Its line markers are then rewritten as if it had used the links.
 
+use super::wrapper::Wrapper;
 use crate::base::env;
 use crate::base::error::{Result, bail};
-use crate::plan::{Folder, Include, Input, Instance, PreInclude, ROOT_LINK, defines_header};
-use crate::runner::cache::Key;
+use crate::plan::{Folder, Include, Input, InputKind, PreInclude, ROOT_LINK};
 use crate::runner::{Alias, Content, InputFile, Subject};
 use crate::toolkit::Toolkit;
 use cuda_image::Arch;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 /// The file that nvcc is given, which includes the user's.
@@ -53,11 +52,26 @@ pub struct Unit<'a> {
     pub aliases: Vec<Alias>,
     /// The arguments that find and configure the source.
     pub source_args: Vec<String>,
-    /// The arguments for a wrapper that cannot find the links beside itself.
-    pub working_folder_args: Vec<String>,
+    /// The arguments that name the include folders.
+    pub include_args: Vec<String>,
+    /// The arguments that keep the working folder out of private symbols' names.
+    pub stable_name_args: Vec<String>,
+    /// The arguments that stand for `CXXFLAGS` or `CFLAGS`, in a library.
+    pub environment_args: Vec<String>,
+    /// Those, after the arguments that stand for Cargo's profile. They are among the `source_args`.
+    pub host_args: Vec<String>,
     links: Vec<Link>,
-    wrapper: String,
-    defines: String,
+    wrapper: Wrapper,
+}
+
+/// What a unit of a library has, and one of a bundle lacks.
+#[derive(Default)]
+pub struct LibraryMember<'a> {
+    pub library: &'a str,
+    /// The nvcc arguments that stand for Cargo's profile. Device code does not depend on them, except through its text.
+    pub profile_args: Vec<String>,
+    /// The nvcc arguments that stand for `CXXFLAGS` or `CFLAGS`.
+    pub environment_args: Vec<String>,
 }
 
 /// A path that goes through one of the user's folders.
@@ -115,13 +129,6 @@ fn links(input: &Input, folders: &[&Folder], toolkit: &Toolkit) -> Result<Vec<Li
     Ok(links)
 }
 
-/// Directives that set `__CUDA_ARCH_LIST__` as one nvcc call for all the architectures would.
-fn arch_list_directives(archs: &BTreeSet<Arch>) -> String {
-    let numbers: BTreeSet<_> = archs.iter().map(|arch| arch.number() * 10).collect();
-    let arch_list = Vec::from_iter(numbers.iter().map(u32::to_string)).join(",");
-    format!("#undef __CUDA_ARCH_LIST__\n#define __CUDA_ARCH_LIST__ {arch_list}\n")
-}
-
 /// The arguments that give `__FILE__` the user's folders instead of the links, where those are reached through `prefix`.
 fn file_name_args(links: &[Link], prefix: &str, toolkit: &Toolkit) -> Vec<String> {
     let map =
@@ -129,99 +136,126 @@ fn file_name_args(links: &[Link], prefix: &str, toolkit: &Toolkit) -> Vec<String
     links.iter().filter_map(map).collect()
 }
 
-/// The name of the wrapper's own function, which private symbols are named after.
-fn anchor(input: &Input, library: Option<&str>) -> String {
-    let key = match library {
-        None => Key::lasting("anchor").part(env::package()).part(input.name()),
-        // Its object is linked beside others, maybe of the same file or of another version of the package.
-        Some(library) => {
-            let package = Key::lasting("library anchor").part(env::package()).part(env::package_version());
-            package.part(library).part(input.name()).debug(input.describe()).part(&input.bytes)
-        }
-    };
-    format!("__cuda_build_{}", &key.finish().to_hex()[..16])
-}
-
-/// The file that nvcc compiles. `anchor` is a name that no other object of the program has.
-fn wrapper(input: &Input, links: &[Link], anchor: &str) -> Result<String> {
-    // Private symbols get a hash of the first external definition in their names or, without one, a random number.
-    // Each function is declared first, so that no warning option objects to it.
-    let mut wrapper = format!("void {anchor}(); void {anchor}() {{}}\n");
-    let source_link = &links[0];
+/// The lines that include the headers to read first, and then the source.
+fn include_lines(input: &Input, links: &[Link]) -> Result<String> {
+    let mut lines = String::new();
     let pre_include_links = &links[1 + input.flags.includes.len()..];
     for (link, PreInclude { folder, file, given }) in pre_include_links.iter().zip(&input.flags.pre_includes) {
-        let line = if folder.path.join(file).is_file() { link.include_line(file)? } else { include_line(given)? };
-        wrapper += &line;
+        lines += &if folder.path.join(file).is_file() { link.include_line(file)? } else { include_line(given)? };
     }
-    wrapper += &source_link.include_line(&input.file)?;
-    for Instance { cpp: instance, rust_name: name } in &input.instances {
-        let function = format!("void *{anchor}_{name}()");
-        let _ = writeln!(
-            wrapper,
-            "#line 1 \"instantiate {name}\"\n{function}; {function} {{ return (void *)&{instance}; }}"
-        );
-    }
-    Ok(wrapper)
+    Ok(lines + &links[0].include_line(&input.file)?)
 }
 
 impl<'a> Unit<'a> {
-    /// `library` is the name of the static library that the unit is for, if it is not for a bundle.
+    /// `member` is `None` for a unit of a bundle.
     pub fn new(
         id: UnitId,
         input: &'a Input,
         toolkit: &Toolkit,
         archs: &BTreeSet<Arch>,
-        library: Option<&str>,
+        member: Option<LibraryMember<'_>>,
     ) -> Result<Self> {
         let flags = &input.flags;
         let folders: Vec<_> = input.folders().collect();
         let links = links(input, &folders, toolkit)?;
-        let wrapper = wrapper(input, &links, &anchor(input, library))?;
+        let include_lines = include_lines(input, &links)?;
 
-        let mut source_args = vec![toolkit.host.read_first(DEFINES_HEADER)];
+        let mut include_args = Vec::new();
         for (link, Include { system, .. }) in links[1..].iter().zip(&flags.includes) {
             let option = if *system { "-isystem=" } else { "-I" };
-            source_args.push(format!("{option}{}", link.given));
+            include_args.push(format!("{option}{}", link.given));
         }
+        let mut source_args = vec![toolkit.host.read_first(DEFINES_HEADER)];
+        source_args.extend(include_args.iter().cloned());
         source_args.extend(file_name_args(&links, "", toolkit));
-        let working_folder_args = [vec!["-I.".to_owned()], file_name_args(&links, "./", toolkit)].concat();
-        if wrapper.contains("#include <") {
-            source_args.extend(working_folder_args.iter().cloned());
+        if include_lines.contains("#include <") {
+            // Such a line does not look beside the wrapper.
+            source_args.push("-I.".to_owned());
+            source_args.extend(file_name_args(&links, "./", toolkit));
         }
 
-        let mut defines = arch_list_directives(archs);
-        defines += &defines_header(&flags.defines);
+        let stable_path = plain(&format!("{}/{}", env::package(), input.name()));
+        let mut stable_name_args = vec![format!("-Xcudafe=--orig_src_path_name={stable_path}")];
+        let wrapper = match &member {
+            None => Wrapper::for_bundle(input, &include_lines, archs),
+            Some(member) => {
+                // The host's pass and the device's are given files of different names, but must name symbols alike.
+                stable_name_args.push(format!("-Xcudafe=--orig_src_file_name={WRAPPER_FILE}"));
+                Wrapper::for_library(input, &include_lines, archs, member.library)
+            }
+        };
+        let LibraryMember { profile_args, environment_args, .. } = member.unwrap_or_default();
+        let host_args = [profile_args, environment_args.clone()].concat();
+        source_args.extend(host_args.iter().cloned());
 
         let alias = |link: &Link| Alias { plain: format!("{}/", link.name), real: link.folder.display("") };
-        let aliases = links.iter().map(alias).collect();
-        Ok(Self { id, input, folders, aliases, source_args, working_folder_args, links, wrapper, defines })
+        let mut aliases: Vec<_> = links.iter().map(alias).collect();
+        // Host code has the names of folders in the place of links, and one outside the crate has a made-up name.
+        let outside = folders.iter().filter(|folder| folder.name.starts_with('$'));
+        aliases.extend(outside.map(|folder| Alias { plain: folder.name_of(""), real: folder.display("") }));
+        Ok(Self {
+            id,
+            input,
+            folders,
+            aliases,
+            source_args,
+            include_args,
+            stable_name_args,
+            environment_args,
+            host_args,
+            links,
+            wrapper,
+        })
     }
 
     pub fn subject(&self) -> Subject {
         Subject::new(&self.input.label).with_aliases(self.aliases.clone())
     }
 
-    /// The argument that keeps the working folder out of private symbols' names.
-    pub fn stable_name_arg(&self) -> String {
-        format!("-Xcudafe=--orig_src_path_name={}", plain(&format!("{}/{}", env::package(), self.input.name())))
+    pub fn subject_in(&self, view: View) -> Subject {
+        match view.side {
+            Side::Device => self.subject().for_target(view.arch),
+            Side::Host => self.subject(),
+        }
+    }
+
+    /// The symbol of a function that only this unit defines.
+    pub fn anchor(&self) -> &str {
+        &self.wrapper.anchor
+    }
+
+    /// The arguments that tell nvcc the wrapper's language, unless that is CUDA.
+    pub fn language_args(&self) -> Vec<&'static str> {
+        match self.input.kind {
+            InputKind::Cpp => vec!["-x", "c++"],
+            InputKind::C => vec!["-x", "c"],
+            _ => Vec::new(),
+        }
     }
 
     /// The directives that stand for the options, and so are in none of the user's files.
     pub fn own_text(&self) -> String {
         let pre_includes = self.input.flags.pre_includes.iter().filter_map(|header| include_line(&header.given).ok());
-        self.defines.clone() + &String::from_iter(pre_includes)
+        self.wrapper.header.clone() + &String::from_iter(pre_includes)
     }
 
     /// The wrapper, the header of definitions and the links.
     pub fn input_files(&self, side: Side) -> Vec<InputFile<'_>> {
-        let mut header = self.defines.clone();
+        let mut header = self.wrapper.header.clone();
         if side == Side::Host {
             header.insert_str(0, "#undef __CUDA_ARCH__\n#undef CUDA_DOUBLE_MATH_FUNCTIONS\n");
         }
         let mut files = vec![
-            InputFile { name: WRAPPER_FILE.to_owned(), content: Content::bytes(self.wrapper.as_bytes()) },
+            InputFile { name: WRAPPER_FILE.to_owned(), content: Content::bytes(self.wrapper.source.as_bytes()) },
             InputFile { name: DEFINES_HEADER.to_owned(), content: Content::bytes(header.into_bytes()) },
         ];
+        files.extend(self.link_files());
+        files
+    }
+
+    /// The links to the user's folders.
+    pub fn link_files(&self) -> Vec<InputFile<'_>> {
+        let mut files = Vec::new();
         for Link { name, folder, given } in &self.links {
             // The toolkit makes the link to the crate root, which the other tools need too.
             if given == name && name != ROOT_LINK && folder.path.is_dir() {

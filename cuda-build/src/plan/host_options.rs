@@ -1,0 +1,106 @@
+//! Reads what the environment says of a library's host code, from the variables that the cc crate reads.
+//!
+//! Cargo's profile, `CXXFLAGS`, `CFLAGS` and `CXXSTDLIB` come in. [`HostOptions`] and a [`StandardLibrary`] go out.
+
+use super::forwarded::{Named, with_absolute_paths};
+use super::{Input, InputKind};
+use crate::base::error::Result;
+use crate::base::{env, watch, words};
+
+#[derive(Clone, Debug)]
+pub struct HostOptions {
+    /// Cargo's `opt-level`, such as `3` or `s`.
+    pub opt_level: Option<String>,
+    pub has_debug_info: bool,
+    pub has_static_crt: bool,
+    /// The words of `CXXFLAGS` and its kin.
+    pub cpp_flags: Vec<String>,
+    /// The words of `CFLAGS` and its kin, if an input is C.
+    pub c_flags: Vec<String>,
+}
+
+impl HostOptions {
+    pub fn read(inputs: &[Input]) -> Result<Self> {
+        let has_c = inputs.iter().any(|input| input.kind == InputKind::C);
+        Ok(Self {
+            opt_level: env::unwatched("OPT_LEVEL"),
+            has_debug_info: env::unwatched("DEBUG").is_some_and(|value| !env::is_off(&value) && value != "none"),
+            has_static_crt: env::unwatched("CARGO_CFG_TARGET_FEATURE").is_some_and(|list| list.contains("crt-static")),
+            cpp_flags: read_flags("CXXFLAGS")?,
+            c_flags: if has_c { read_flags("CFLAGS")? } else { Vec::new() },
+        })
+    }
+
+    /// The environment's flags for a source of this kind.
+    pub fn flags_for(&self, kind: InputKind) -> Vec<&str> {
+        let flags = if kind == InputKind::C { &self.c_flags } else { &self.cpp_flags };
+        // nvcc chooses the dialect of a CUDA source, and the C++ that it generates is not pedantic.
+        let is_for_nvcc_to_choose = |flag: &str| {
+            ["-std=", "--std=", "/std:", "-pedantic", "-Wpedantic"].iter().any(|start| flag.starts_with(start))
+        };
+        flags
+            .iter()
+            .map(String::as_str)
+            .filter(|flag| kind != InputKind::Cuda || !is_for_nvcc_to_choose(flag))
+            .collect()
+    }
+}
+
+/// The variables that stand for `name`, from the most general to the most specific.
+fn variants(name: &str) -> [String; 4] {
+    let target = env::target();
+    let side = if target == env::host() { "HOST" } else { "TARGET" };
+    [
+        name.to_owned(),
+        format!("{side}_{name}"),
+        format!("{name}_{}", target.replace(['-', '.'], "_")),
+        format!("{name}_{target}"),
+    ]
+}
+
+/// The words of all the variants of `name`. A warning that a machine's flags make an error stays a warning.
+fn read_flags(name: &str) -> Result<Vec<String>> {
+    let is_escaped = env::var("CC_SHELL_ESCAPED_FLAGS").is_some_and(|value| !env::is_off(&value));
+    let split = |value: String| {
+        if is_escaped { words::split_file(&value) } else { value.split_whitespace().map(str::to_owned).collect() }
+    };
+    let mut named = Named::default();
+    let mut flags = Vec::new();
+    for word in variants(name).iter().filter_map(|variable| env::var(variable)).flat_map(split) {
+        match word.strip_prefix('@') {
+            Some(file) => flags.extend(named.read_options(file, 0)?),
+            None => flags.push(word),
+        }
+    }
+    named.files.iter().try_for_each(|file| watch::path(file))?;
+    flags.retain(|flag| !flag.starts_with("-Werror") && flag != "-pedantic-errors" && flag != "/WX");
+    Ok(with_absolute_paths(flags))
+}
+
+/// The C++ library that a program needs for the host code.
+pub struct StandardLibrary {
+    /// Such as `stdc++`.
+    pub name: String,
+    pub is_static: bool,
+}
+
+impl StandardLibrary {
+    /// `None` if the user links it, which an empty `CXXSTDLIB` says.
+    pub fn read(inputs: &[Input], host: &HostOptions) -> Option<Self> {
+        let most_specific = |name: &str| variants(name).iter().rev().find_map(|variable| env::var_or_blank(variable));
+        let name = match most_specific("CXXSTDLIB") {
+            Some(name) => name,
+            None if Self::is_libcxx(inputs, host) => "c++".to_owned(),
+            None => "stdc++".to_owned(),
+        };
+        let is_static =
+            most_specific("CXXSTDLIB_STATIC").is_some_and(|value| !value.is_empty() && !env::is_off(&value));
+        (!name.is_empty()).then_some(Self { name, is_static })
+    }
+
+    /// Whether a flag asks for LLVM's library.
+    pub fn is_libcxx(inputs: &[Input], host: &HostOptions) -> bool {
+        let mut flags = inputs.iter().flat_map(|input| &input.flags.nvcc).chain(&host.cpp_flags);
+        flags.any(|flag| flag.contains("-stdlib=libc++"))
+    }
+}

@@ -1,0 +1,202 @@
+//! Joins a library's device code and its host code into the objects of its archive, and its manifest.
+
+use super::built::{ArchiveMember, Built, Needs};
+use super::members::{BuiltMember, HostPart, compiler, unread};
+use super::modules::{ArchCubin, ModuleCode};
+use super::recipe::{LibraryRecipe, Role};
+use crate::base::env;
+use crate::base::error::{Error, Result};
+use crate::plan::StandardLibrary;
+use crate::product::api::{self, FileExports, Placement};
+use crate::product::device::{Findings, Warning};
+use crate::product::output::data_object::{self, Data, Holds};
+use crate::runner::Subject;
+use crate::runner::cache::Key;
+use crate::stage::host::{self, DeviceLink, Guards};
+use crate::stage::preprocess::Unit;
+use crate::toolkit::Tools;
+use cuda_image::__private::manifest::{Library, LibraryState};
+use std::collections::BTreeSet;
+
+/// The most letters of a source's name that its objects' names have.
+const MAX_NAME_LEN: usize = 100;
+
+pub struct Parts<'env> {
+    /// In the order of the recipe's.
+    pub modules: Vec<ModuleCode<'env>>,
+    /// In the order of the recipe's members.
+    pub members: Vec<HostPart<'env>>,
+}
+
+struct Joiner<'j, 'env> {
+    tools: &'env Tools,
+    recipe: &'env LibraryRecipe<'env>,
+    parts: &'j Parts<'env>,
+    built: Vec<&'j BuiltMember<'env>>,
+}
+
+pub fn join<'env>(tools: &'env Tools, recipe: &'env LibraryRecipe<'env>, parts: Parts<'env>) -> Result<Built> {
+    let built =
+        parts.members.iter().filter_map(|part| if let HostPart::Built(built) = part { Some(built) } else { None });
+    let joiner = Joiner { tools, recipe, parts: &parts, built: built.collect() };
+
+    let cubins = parts.modules.iter().map(ModuleCode::cubins).collect::<Result<Vec<_>>>()?;
+    joiner.check(&cubins)?;
+    let mut undefined = BTreeSet::new();
+    for built in &joiner.built {
+        undefined.extend(host::undefined_symbols(&built.object.object)?);
+    }
+    let needs = Needs { undefined, device_runtime: cubins.iter().flatten().any(ArchCubin::has_device_runtime) };
+
+    let mut members = joiner.objects_of_sources()?;
+    members.extend(joiner.objects_of_link(&needs)?);
+    members.extend(joiner.guards(&needs)?);
+    members.push(joiner.keeper()?);
+
+    let mut library = joiner.empty_manifest()?;
+    let notes = joiner.add_functions(&mut library)?;
+    let mut warnings = joiner.host_warnings();
+    warnings.extend(notes.into_iter().map(Warning::plain));
+    let of_device = parts.modules.into_iter().flat_map(|module| module.archs).flat_map(|code| code.findings.warnings);
+    Ok(Built { members, manifest: library.to_json(), needs, warnings: of_device.chain(warnings).collect() })
+}
+
+impl Joiner<'_, '_> {
+    /// `cubins` has those of each module.
+    fn check(&self, cubins: &[Vec<ArchCubin<'_>>]) -> Result<()> {
+        for BuiltMember { member, source, .. } in &self.built {
+            let Role::Cuda { module } = member.role else { continue };
+            cubins[module].iter().try_for_each(|cubin| cubin.check_against(source, member.arch))?;
+        }
+        let options = &self.recipe.plan.options;
+        if options.register_budget.is_none() && !options.deny_spills {
+            return Ok(());
+        }
+        api::check_budgets(self.recipe.plan, cubins.iter().flatten().flat_map(ArchCubin::usages))
+    }
+
+    /// Each source's host code, and its fatbin.
+    fn objects_of_sources(&self) -> Result<Vec<ArchiveMember>> {
+        let mut members = Vec::new();
+        for BuiltMember { member, source, object, .. } in &self.built {
+            let stem = stem(member.unit);
+            members.push(ArchiveMember { name: format!("{stem}.o"), object: object.object.clone() });
+            let Role::Cuda { module } = member.role else { continue };
+            let module = &self.parts.modules[module];
+            let holds = if module.is_linked() { Holds::RelocatableFatbin } else { Holds::Fatbin };
+            let fatbin = Data { symbol: &source.fatbin_symbol(), holds, bytes: &module.fatbin_of(member.unit.id)? };
+            members.push(self.data_member(&format!("{stem}.fatbin.o"), fatbin, &[])?);
+        }
+        Ok(members)
+    }
+
+    /// The linked device code, and what registers it.
+    fn objects_of_link(&self, needs: &Needs) -> Result<Vec<ArchiveMember>> {
+        let Some(module) = self.parts.modules.iter().find(|module| module.is_linked()) else { return Ok(Vec::new()) };
+        let Some(unit) = module.recipe.units().next() else { return Ok(Vec::new()) };
+        let bytes = module.linked_fatbin()?;
+        let key = Key::lasting("linked fatbin").part(&self.recipe.keeper).part(&bytes);
+        let link = DeviceLink {
+            subject: Subject::new(&self.recipe.plan.name),
+            unit,
+            fatbin_symbol: format!("__cuda_build_linked_{}", &key.finish().to_hex()[..16]),
+            undefined: needs.undefined.clone(),
+            has_device_runtime: needs.device_runtime,
+        };
+        let object = host::compile_device_link(compiler(self.tools, self.recipe), &link)?;
+        let fatbin = Data { symbol: &link.fatbin_symbol, holds: Holds::Fatbin, bytes: &bytes };
+        Ok(vec![
+            ArchiveMember { name: "device-link.o".to_owned(), object },
+            self.data_member("device-link.fatbin.o", fatbin, &[])?,
+        ])
+    }
+
+    fn guards(&self, needs: &Needs) -> Result<Option<ArchiveMember>> {
+        if self.tools.toolkit.host.msvc {
+            return Ok(None);
+        }
+        let plan = self.recipe.plan;
+        let functions = self.built.iter().flat_map(|built| &built.exports.functions);
+        let guards = Guards {
+            subject: Subject::new(&plan.name),
+            conventions: functions.filter_map(|function| function.convention.clone()).collect(),
+            undefined: needs.undefined.clone(),
+            is_libcxx: StandardLibrary::is_libcxx(&plan.inputs, &self.recipe.host_options),
+        };
+        Ok(Some(ArchiveMember {
+            name: "guards.o".to_owned(),
+            object: guards.compile(compiler(self.tools, self.recipe))?,
+        }))
+    }
+
+    /// A linker takes from an archive only what is referred to. Every object refers to this one, which refers to those
+    /// that have a static initialiser.
+    fn keeper(&self) -> Result<ArchiveMember> {
+        let kept = self.built.iter().filter(|built| host::has_initialiser(&built.object.object));
+        let marks: Vec<_> = kept.map(|built| built.source.mark.as_str()).collect();
+        self.data_member("keeper.o", Data { symbol: &self.recipe.keeper, holds: Holds::Other, bytes: &[0] }, &marks)
+    }
+
+    fn data_member(&self, name: &str, data: Data<'_>, needed: &[&str]) -> Result<ArchiveMember> {
+        let target = env::target();
+        let unfit = || {
+            Error::new(format!("cannot build {} for {target}, which CUDA does not run on", self.recipe.plan.title()))
+        };
+        let object = data_object::write(&target, &[data], needed).ok_or_else(unfit)?;
+        Ok(ArchiveMember { name: name.to_owned(), object })
+    }
+
+    fn empty_manifest(&self) -> Result<Library> {
+        let toolkit = &self.tools.toolkit;
+        let read = self.parts.members.iter().filter(|part| !matches!(part, HostPart::Unread(_)));
+        Ok(Library {
+            name: self.recipe.plan.name.clone(),
+            state: if toolkit.host.msvc { LibraryState::Undescribed } else { LibraryState::Described },
+            toolkit: Some(toolkit.version),
+            has_unread_file: read.count() < self.recipe.plan.inputs.len(),
+            modules: self.parts.modules.iter().map(ModuleCode::describe).collect::<Result<_>>()?,
+            ..Library::default()
+        })
+    }
+
+    /// It gives the warnings about them.
+    fn add_functions(&self, library: &mut Library) -> Result<Vec<String>> {
+        let mut files = Vec::new();
+        let mut warnings = Vec::new();
+        for part in &self.parts.members {
+            match part {
+                HostPart::Built(BuiltMember { member, source, exports, .. }) => {
+                    let module = if let Role::Cuda { module } = member.role { Some(module) } else { None };
+                    let placement = Placement::Built { mark: &source.mark, module };
+                    files.push(FileExports { input: member.unit.input, arch: member.arch, exports, placement });
+                }
+                HostPart::LeftOut { member, exports } => {
+                    files.push(FileExports {
+                        input: member.unit.input,
+                        arch: member.arch,
+                        exports,
+                        placement: Placement::LeftOut,
+                    });
+                }
+                HostPart::Unread(error) => warnings.push(unread(error)),
+            }
+        }
+        warnings.extend(api::describe_library(library, &files)?);
+        Ok(warnings)
+    }
+
+    fn host_warnings(&self) -> Vec<Warning> {
+        let mut findings = Findings::default();
+        for BuiltMember { member, source, object, .. } in &self.built {
+            findings.read_log(Some(member.unit.id), &source.log);
+            findings.read_log(Some(member.unit.id), &object.log);
+        }
+        findings.warnings
+    }
+}
+
+/// The start of the names of a source's objects. Two sources may have the same name.
+fn stem(unit: &Unit<'_>) -> String {
+    let plain = unit.input.file.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
+    format!("{}-{}", unit.id.0, &plain[..plain.len().min(MAX_NAME_LEN)])
+}

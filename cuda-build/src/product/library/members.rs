@@ -1,0 +1,156 @@
+//! Takes one of a library's sources through the host stages.
+//!
+//! Its texts come in. Out go its host code, the object of that, and the functions that it exports.
+
+use super::recipe::{LibraryRecipe, Member, Role};
+use crate::base::error::{Cause, Error, Result};
+use crate::plan::{InputKind, Instance};
+use crate::product::pipeline::Pipeline;
+use crate::runner::{Job, all, both};
+use crate::stage::exports::{self, Exports, InstanceVariable, Known};
+use crate::stage::host::{self, HostCompile, HostObject, HostSource, SplitInput};
+use crate::stage::preprocess::{Side, Text, View, instance_symbol};
+use crate::toolkit::Tools;
+use cuda_image::{Arch, Suffix};
+use std::sync::Arc;
+
+pub struct MemberTexts<'env> {
+    pub member: Member<'env, 'env>,
+    pub host: Arc<Text<'env>>,
+    /// One for each architecture that it is built for, in rising order. A source for the host alone has none.
+    pub device: Vec<Arc<Text<'env>>>,
+}
+
+impl<'env> MemberTexts<'env> {
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Text<'env>>> {
+        self.device.iter().chain([&self.host])
+    }
+}
+
+/// What the host stages have made of one source.
+pub enum HostPart<'env> {
+    Built(BuiltMember<'env>),
+    LeftOut {
+        member: Member<'env, 'env>,
+        exports: Exports,
+    },
+    /// It is left out, and the compiler refuses it.
+    Unread(Error),
+}
+
+pub struct BuiltMember<'env> {
+    pub member: Member<'env, 'env>,
+    pub source: Arc<HostSource<'env>>,
+    pub object: Arc<HostObject>,
+    pub exports: Exports,
+}
+
+/// The warning for a source that is left out, and that the compiler refuses.
+pub fn unread(error: &Error) -> String {
+    let error = error.to_string();
+    let reason: Vec<_> = error.lines().take(2).collect();
+    format!("the functions of a file that is left out get no binding: {}", reason.join(": "))
+}
+
+pub fn compiler<'env>(tools: &'env Tools, recipe: &'env LibraryRecipe<'_>) -> HostCompile<'env> {
+    HostCompile { tools, options: &recipe.host_options, keeper: &recipe.keeper }
+}
+
+/// Only what is built must succeed.
+fn as_needed<T>(job: Job<T>, member: Member<'_, '_>) -> Job<T> {
+    if member.role == Role::LeftOut { job.may_fail() } else { job }
+}
+
+pub async fn preprocess_member<'env>(
+    pipeline: &Pipeline<'env>,
+    recipe: &LibraryRecipe<'env>,
+    member: Member<'env, 'env>,
+) -> Result<MemberTexts<'env>> {
+    let Member { unit, arch, role } = member;
+    let archs = match role {
+        _ if unit.input.kind != InputKind::Cuda => Vec::new(),
+        Role::LeftOut => vec![arch],
+        _ => recipe.targets.archs().into_iter().filter(|&arch| unit.input.is_built_for(arch)).collect(),
+    };
+    let start = |view| as_needed(pipeline.preprocess(unit, view), member);
+    let device: Vec<_> = archs.into_iter().map(|arch| start(View { arch, side: Side::Device })).collect();
+    // The host's view has none of the macros of an `a` or `f` target.
+    let host = start(View { arch: Arch::new(arch.number(), Suffix::None), side: Side::Host });
+    let (device, host) = both(all(device), host).await?;
+    Ok(MemberTexts { member, host, device })
+}
+
+pub async fn build_member<'env>(
+    pipeline: &Pipeline<'env>,
+    recipe: &'env LibraryRecipe<'env>,
+    texts: &MemberTexts<'env>,
+) -> Result<HostPart<'env>> {
+    let member = texts.member;
+    if member.role == Role::LeftOut {
+        let exports = async { describe(pipeline, recipe, host_source(pipeline, recipe, texts).await?).await };
+        return match exports.await {
+            Ok(exports) => Ok(HostPart::LeftOut { member, exports }),
+            Err(error) if error.cause() == Cause::Rejected => Ok(HostPart::Unread(error)),
+            Err(error) => Err(error),
+        };
+    }
+
+    let source = host_source(pipeline, recipe, texts).await?;
+    let compiler = compiler(pipeline.tools(), recipe);
+    let to_compile = source.clone();
+    let object = pipeline.spawn(member.unit.input.weight(), move || compiler.compile(&to_compile).map(Arc::new));
+    let exports = describe(pipeline, recipe, source.clone());
+    let object = object.await?;
+    let exports = match exports.await {
+        // The object that is linked still has the functions' names.
+        Err(error) if error.cause() == Cause::Rejected => exports::read(&object.object, &known(&source))?,
+        other => other?,
+    };
+    Ok(HostPart::Built(BuiltMember { member, source, object, exports }))
+}
+
+fn host_source<'env>(
+    pipeline: &Pipeline<'env>,
+    recipe: &LibraryRecipe<'env>,
+    texts: &MemberTexts<'env>,
+) -> Job<Arc<HostSource<'env>>> {
+    let tools = pipeline.tools();
+    let mode = recipe.mode_of(texts.member);
+    let host_text = texts.host.clone();
+    let device_text = texts.device.last().cloned();
+    let work = move || match &device_text {
+        Some(device_text) => host::split(tools, &SplitInput { host_text: &host_text, device_text, mode }).map(Arc::new),
+        None => HostSource::of_host_only(&host_text).map(Arc::new),
+    };
+    as_needed(pipeline.spawn(texts.member.unit.input.weight(), work), texts.member)
+}
+
+fn describe<'env>(
+    pipeline: &Pipeline<'env>,
+    recipe: &'env LibraryRecipe<'env>,
+    source: Arc<HostSource<'env>>,
+) -> Job<Exports> {
+    let tools = pipeline.tools();
+    let priority = source.unit.input.weight();
+    let work = move || {
+        if tools.toolkit.host.msvc {
+            return Ok(Exports::default());
+        }
+        exports::describe(&tools.runner, &compiler(tools, recipe).describing_step(&source), &known(&source))
+    };
+    pipeline.spawn(priority, work).may_fail()
+}
+
+fn known(source: &HostSource<'_>) -> Known {
+    let anchor = source.unit.anchor();
+    let variable = |Instance { cpp, rust_name }: &Instance| InstanceVariable {
+        symbol: instance_symbol(anchor, rust_name),
+        cpp: cpp.clone(),
+        rust_name: rust_name.clone(),
+    };
+    Known {
+        kernels: source.registered.kernels.clone(),
+        anchor: anchor.to_owned(),
+        instances: source.unit.input.instances.iter().map(variable).collect(),
+    }
+}

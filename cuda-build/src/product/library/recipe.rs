@@ -1,0 +1,150 @@
+//! A library's plan as it applies to one toolkit: which sources have device code, and which of those are linked together.
+
+use crate::base::env;
+use crate::base::error::{Cause, Error, Result};
+use crate::plan::{HostOptions, Input, InputKind, Plan};
+use crate::product::recipe::Recipe;
+use crate::runner::cache::Key;
+use crate::stage::front_end::Mode;
+use crate::stage::preprocess::{LibraryMember, Unit, UnitId};
+use crate::toolkit::archs::Request;
+use crate::toolkit::{Toolkit, Tools, for_host_compiler, without_refused_flags};
+use cuda_image::{Arch, Suffix, Targets};
+use std::collections::BTreeSet;
+
+pub struct LibraryRecipe<'a> {
+    pub plan: &'a Plan,
+    pub targets: Targets,
+    pub host_options: HostOptions,
+    /// The device code, in the pieces that the CUDA runtime loads: one for each source, and one for all that are linked.
+    pub modules: Vec<Recipe<'a>>,
+    pub host_only: Vec<Unit<'a>>,
+    pub left_out: Vec<LeftOut<'a>>,
+    /// The symbol that every object refers to.
+    pub keeper: String,
+}
+
+/// A source that is limited to architectures that are not being built. Its functions stay in the API.
+pub struct LeftOut<'a> {
+    pub input: &'a Input,
+    /// The source for the first architecture that it is for, unless the toolkit knows none of them.
+    pub stand_in: Option<StandIn<'a>>,
+}
+
+pub struct StandIn<'a> {
+    pub unit: Unit<'a>,
+    pub arch: Arch,
+}
+
+/// A source whose host code is compiled.
+#[derive(Clone, Copy)]
+pub struct Member<'r, 'a> {
+    pub unit: &'r Unit<'a>,
+    /// The last architecture that it is built for.
+    pub arch: Arch,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// Its device code is in the module with this index.
+    Cuda {
+        module: usize,
+    },
+    HostOnly,
+    /// It is compiled only to read its functions.
+    LeftOut,
+}
+
+impl<'a> LibraryRecipe<'a> {
+    pub fn new(plan: &'a Plan, tools: &Tools) -> Result<Self> {
+        let toolkit = &tools.toolkit;
+        let targets = Request::new(plan.archs.as_deref(), Some(toolkit))?.targets(toolkit)?;
+        let host_options = without_refused_flags(tools, HostOptions::read(&plan.inputs)?)?;
+        let archs = targets.archs();
+
+        let mut modules = Vec::new();
+        let mut linked = Vec::new();
+        let mut host_only = Vec::new();
+        let mut left_out = Vec::new();
+        for (index, input) in plan.inputs.iter().enumerate() {
+            let unit = |archs: &BTreeSet<Arch>| {
+                Unit::new(UnitId(index), input, toolkit, archs, Some(member(plan, input, &host_options, toolkit)))
+            };
+            if !archs.iter().any(|&arch| input.is_built_for(arch)) {
+                let stand_in = |arch| unit(&BTreeSet::from([arch])).map(|unit| StandIn { unit, arch });
+                left_out.push(LeftOut { input, stand_in: first_arch_of(input, toolkit).map(stand_in).transpose()? });
+            } else if input.kind != InputKind::Cuda {
+                host_only.push(unit(&archs)?);
+            } else if plan.options.lto || input.flags.rdc {
+                linked.push(unit(&archs)?);
+            } else {
+                modules.push(Recipe::for_units(plan, targets.clone(), vec![unit(&archs)?]));
+            }
+        }
+        if !linked.is_empty() {
+            modules.push(Recipe::for_units(plan, targets.clone(), linked));
+        }
+
+        let key = Key::lasting("keeper").part(env::package()).part(env::package_version()).part(&plan.name);
+        let keeper = format!("__cuda_build_library_{}", &key.finish().to_hex()[..16]);
+        Ok(Self { plan, targets, host_options, modules, host_only, left_out, keeper })
+    }
+
+    /// The built sources in the plan's order, and then those that are left out.
+    pub fn members<'r>(&'r self) -> Vec<Member<'r, 'a>> {
+        let archs = self.targets.archs();
+        let built = |unit: &'r Unit<'a>, role| {
+            let arch = archs.iter().copied().rfind(|&arch| unit.input.is_built_for(arch))?;
+            Some(Member { unit, arch, role })
+        };
+        let mut members = Vec::new();
+        for (module, recipe) in self.modules.iter().enumerate() {
+            members.extend(recipe.units().filter_map(|unit| built(unit, Role::Cuda { module })));
+        }
+        members.extend(self.host_only.iter().filter_map(|unit| built(unit, Role::HostOnly)));
+        members.sort_by_key(|member| member.unit.id.0);
+        let stand_ins = self.left_out.iter().filter_map(|left_out| left_out.stand_in.as_ref());
+        members.extend(stand_ins.map(|StandIn { unit, arch }| Member { unit, arch: *arch, role: Role::LeftOut }));
+        members
+    }
+
+    /// How a member's device code is compiled.
+    pub fn mode_of(&self, member: Member<'_, '_>) -> Mode {
+        match member.role {
+            Role::Cuda { module } => self.modules[module].mode(),
+            _ if self.plan.options.lto || member.unit.input.flags.rdc => Mode::Relocatable,
+            _ => Mode::WholeProgram,
+        }
+    }
+
+    /// Launchers are often written for some GPUs only, so the refusal of one architecture of several says what to do then.
+    pub fn with_remedy(&self, error: Error) -> Error {
+        let message = error.to_string();
+        let summary = message.lines().next().unwrap_or_default();
+        let archs = self.targets.archs();
+        let is_for_one = archs.iter().any(|arch| summary.ends_with(&format!(" for {arch}")));
+        if error.cause() != Cause::Rejected || archs.len() == 1 || !is_for_one {
+            return error;
+        }
+        let remedy = "; correct it or, if it is for other GPUs, limit it to those with `Source::archs`\n";
+        Error::caused(Cause::Rejected, message.replacen('\n', remedy, 1))
+    }
+}
+
+fn member<'p>(plan: &'p Plan, input: &Input, options: &HostOptions, toolkit: &Toolkit) -> LibraryMember<'p> {
+    LibraryMember {
+        library: &plan.name,
+        profile_args: options.opt_level.iter().map(|level| toolkit.host.optimise(level)).collect(),
+        environment_args: options.flags_for(input.kind).into_iter().map(for_host_compiler).collect(),
+    }
+}
+
+/// The first architecture that both the input and the toolkit are for.
+fn first_arch_of(input: &Input, toolkit: &Toolkit) -> Option<Arch> {
+    let suffixes = [Suffix::None, Suffix::Family, Suffix::Specific];
+    let archs = toolkit.archs.iter().flat_map(|arch| suffixes.map(|suffix| Arch::new(arch.number(), suffix)));
+    // Not every architecture has each suffix, and only the parser knows which do.
+    let mut known = archs.filter(|&arch| toolkit.supports(arch) && arch.to_string().parse::<Arch>().is_ok());
+    known.find(|&arch| input.is_built_for(arch))
+}

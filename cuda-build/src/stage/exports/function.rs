@@ -1,0 +1,186 @@
+//! Describes one host function.
+//!
+//! A function that is [`Wanted`] comes in. Its description goes out, or the reason why it can have no binding.
+
+use super::Function;
+use super::debug_info::{DebugInfo, Die, TypeOf};
+use super::layout::{self, Bare};
+use super::names::declaration;
+use super::passing::{Convention, Passing};
+use super::symbols::Wanted;
+use super::types::Types;
+use cuda_image::__private::manifest::{HostParam, HostSymbol, HostType, Prototype};
+use cuda_image::Type;
+use std::collections::HashMap;
+
+pub const UNDESCRIBED: &str = "the host compiler does not describe it";
+/// How many callbacks may take callbacks in turn. A deeper one is a pointer to `void`.
+const MAX_CALLBACK_DEPTH: usize = 2;
+/// The variable that nvcc puts in the host's stand-in for a `__device__` function, which only ends the program.
+const DEVICE_FUNCTION_MARK: &str = "___";
+
+/// The functions and variables that a source defines, by symbol.
+pub struct Definitions<'a>(HashMap<&'a str, Die<'a>>);
+
+impl<'a> Definitions<'a> {
+    pub fn index(info: &'a DebugInfo<'a>) -> Self {
+        let mut by_symbol = HashMap::new();
+        let mut scopes = Vec::from_iter(info.root());
+        while let Some(scope) = scopes.pop() {
+            for die in scope.children() {
+                // A copy of a function that is also inlined has fewer attributes than the original.
+                let is_definition = !die.has(gimli::DW_AT_declaration) && !die.has(gimli::DW_AT_abstract_origin);
+                match die.tag() {
+                    gimli::DW_TAG_namespace => scopes.push(die),
+                    gimli::DW_TAG_subprogram | gimli::DW_TAG_variable if is_definition => {
+                        let plain_name = || die.name().filter(|_| die.flag(gimli::DW_AT_external));
+                        if let Some(symbol) = die.text(gimli::DW_AT_linkage_name).or_else(plain_name) {
+                            by_symbol.entry(symbol).or_insert(die);
+                        }
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Self(by_symbol)
+    }
+
+    /// The function's own entry or, for an instance that has none, its type, which lacks the parameters' names.
+    fn find(&self, wanted: &Wanted) -> Option<Die<'a>> {
+        let own = wanted.function_symbol.as_deref().and_then(|symbol| self.0.get(symbol)).cloned();
+        own.filter(|die| die.tag() == gimli::DW_TAG_subprogram).or_else(|| {
+            let HostSymbol::Pointer(variable) = &wanted.symbol else { return None };
+            function_behind(&Bare::type_of(self.0.get(variable.as_str())?)?)
+        })
+    }
+}
+
+/// The type of the function that a bare type points to.
+fn function_behind<'a>(pointer: &Die<'a>) -> Option<Die<'a>> {
+    let pointee = Bare::type_of(pointer).filter(|_| layout::is_pointer(pointer))?;
+    (pointee.tag() == gimli::DW_TAG_subroutine_type).then_some(pointee)
+}
+
+pub struct FunctionReader<'r, 'a> {
+    pub definitions: &'r Definitions<'a>,
+    pub types: &'r mut Types<'a>,
+    pub is_x86: bool,
+}
+
+/// A prototype, with how its values are passed.
+struct Callable {
+    prototype: Prototype,
+    convention: Convention,
+}
+
+/// A parameter or a result.
+struct Value {
+    ty: HostType,
+    passing: Passing,
+}
+
+impl<'a> FunctionReader<'_, 'a> {
+    /// `None` for a function that is not for the host to call.
+    pub fn read(mut self, wanted: &Wanted) -> Result<Option<Function>, String> {
+        let die = self.definitions.find(wanted).ok_or(UNDESCRIBED)?;
+        if is_device_function(&die) {
+            return Ok(None);
+        }
+        let Callable { prototype, convention } = self.callable(&die, MAX_CALLBACK_DEPTH)?;
+        if self.types.info.is_exhausted() {
+            return Err("its file has too many types to read".to_owned());
+        }
+        let mut params: Vec<_> =
+            parameters(&die).iter().map(|param| declaration(param.ty(), param.name().unwrap_or_default())).collect();
+        params.extend(prototype.is_variadic.then(|| "...".to_owned()));
+        Ok(Some(Function {
+            name: wanted.name.clone(),
+            signature: declaration(result_type(&die), &format!("{}({})", wanted.cpp, params.join(", "))),
+            symbol: wanted.symbol.clone(),
+            convention: (!prototype.is_variadic).then_some(convention),
+            prototype,
+        }))
+    }
+
+    fn callable(&mut self, die: &Die<'a>, callbacks_left: usize) -> Result<Callable, String> {
+        let mut params = Vec::new();
+        let mut passings = Vec::new();
+        for (index, param) in parameters(die).iter().enumerate() {
+            // The members of a pack have a name like `rest#0`, or none.
+            let name = param.name().filter(|name| !name.contains('#')).map_or(format!("arg{index}"), str::to_owned);
+            let Value { ty, passing } =
+                self.value(param.ty(), callbacks_left).map_err(|why| format!("its parameter `{name}` is {why}"))?;
+            params.push(HostParam { name, ty });
+            passings.push(passing);
+        }
+
+        let result = result_type(die);
+        let is_status = |ty: Die<'_>| ty.tag() == gimli::DW_TAG_enumeration_type && ty.name() == Some("cudaError");
+        let returns_status = Bare::of(result.clone()).ty.entry().is_some_and(is_status);
+        let Value { ty: returns, passing } = match returns_status {
+            true => Value { ty: HostType::Status, passing: Passing::status() },
+            false => self.value(result, callbacks_left).map_err(|why| format!("its result is {why}"))?,
+        };
+        let is_variadic = die.children().iter().any(|child| child.tag() == gimli::DW_TAG_unspecified_parameters);
+        Ok(Callable {
+            prototype: Prototype { params, is_variadic, returns },
+            convention: Convention { params: passings, returns: passing, returns_status },
+        })
+    }
+
+    /// The error completes "its parameter is".
+    fn value(&mut self, ty: TypeOf<'a>, callbacks_left: usize) -> Result<Value, String> {
+        let bare = Bare::of(ty.clone()).ty.entry();
+        if let Some(ty) = bare.as_ref().and_then(|bare| self.special_pointer(bare, callbacks_left)) {
+            return Ok(Value { ty, passing: Passing::pointer() });
+        }
+        let spelling = || declaration(ty.clone(), "");
+        if bare.as_ref().is_some_and(|bare| !self.types.layouts.is_plain(bare)) {
+            return Err(format!("`{}`, which C++ copies with code of its own; take a pointer to it", spelling()));
+        }
+        let Some(value) = self.types.read(ty.clone()).filter(|value| !matches!(value, Type::Array(..))) else {
+            return Err(format!("`{}`, for which Rust has no type", spelling()));
+        };
+        match Passing::of(&value, bare.as_ref(), self.types, self.is_x86) {
+            Some(passing) => Ok(Value { ty: HostType::Value(value), passing }),
+            None => Err(format!("`{}`, which Rust might pass in other registers; take a pointer to it", spelling())),
+        }
+    }
+
+    /// The type of a bare pointer that is a stream or a callback.
+    fn special_pointer(&mut self, bare: &Die<'a>, callbacks_left: usize) -> Option<HostType> {
+        if let Some(function) = function_behind(bare) {
+            let Callable { prototype, .. } = self.callable(&function, callbacks_left.checked_sub(1)?).ok()?;
+            // In C, `f()` takes anything, and Rust has no such type.
+            let is_expressible = !prototype.is_variadic || !prototype.params.is_empty();
+            return is_expressible.then(|| HostType::Callback(Box::new(prototype)));
+        }
+        let pointee = Bare::type_of(bare).filter(|_| layout::is_pointer(bare))?;
+        (pointee.is_record() && pointee.name() == Some("CUstream_st")).then_some(HostType::Stream)
+    }
+}
+
+fn parameters<'a>(function: &Die<'a>) -> Vec<Die<'a>> {
+    let mut parameters = Vec::new();
+    for child in function.children() {
+        match child.tag() {
+            gimli::DW_TAG_formal_parameter => parameters.push(child),
+            gimli::DW_TAG_GNU_formal_parameter_pack => parameters.extend(child.children()),
+            _ => {}
+        }
+    }
+    parameters
+}
+
+/// A definition whose `auto` has turned out to be `void` has no type of its own, and so seems to have its declaration's.
+fn result_type<'a>(function: &Die<'a>) -> TypeOf<'a> {
+    let is_auto = |ty: Die<'_>| matches!(ty.name(), Some("auto" | "decltype(auto)"));
+    if function.ty().entry().is_some_and(is_auto) { TypeOf::Void } else { function.ty() }
+}
+
+fn is_device_function(function: &Die<'_>) -> bool {
+    let mut locals = function.children();
+    let blocks = locals.iter().filter(|local| local.tag() == gimli::DW_TAG_lexical_block);
+    locals.extend(Vec::from_iter(blocks.flat_map(Die::children)));
+    locals.iter().any(|local| local.tag() == gimli::DW_TAG_variable && local.name() == Some(DEVICE_FUNCTION_MARK))
+}

@@ -1,0 +1,207 @@
+//! Tells how a type of the debug information is laid out.
+//!
+//! A type's entry comes in. Out go the type under its typedefs, the members of a struct, an alignment, or whether a class is
+//! plain data.
+
+use super::debug_info::{Die, TypeOf};
+use crate::stage::interface::integer;
+use cuda_image::{MAX_TYPE_DEPTH, Scalar};
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+/// A type without its typedefs and qualifiers.
+pub struct Bare<'a> {
+    pub ty: TypeOf<'a>,
+    pub is_const: bool,
+    /// Outermost first.
+    pub typedefs: Vec<Die<'a>>,
+}
+
+impl<'a> Bare<'a> {
+    pub fn of(mut ty: TypeOf<'a>) -> Self {
+        let mut is_const = false;
+        let mut typedefs = Vec::new();
+        for _ in 0..MAX_TYPE_DEPTH {
+            let TypeOf::Entry(die) = &ty else { return Self { ty, is_const, typedefs } };
+            match die.tag() {
+                gimli::DW_TAG_typedef => typedefs.push(die.clone()),
+                gimli::DW_TAG_const_type => is_const = true,
+                gimli::DW_TAG_volatile_type | gimli::DW_TAG_restrict_type => {}
+                _ => return Self { ty, is_const, typedefs },
+            }
+            ty = die.ty();
+        }
+        Self { ty: TypeOf::Unreadable, is_const, typedefs }
+    }
+
+    /// The entry under the type of `die`.
+    pub fn type_of(die: &Die<'a>) -> Option<Die<'a>> {
+        Self::of(die.ty()).ty.entry()
+    }
+}
+
+pub fn is_pointer(die: &Die<'_>) -> bool {
+    matches!(die.tag(), gimli::DW_TAG_pointer_type | gimli::DW_TAG_reference_type | gimli::DW_TAG_rvalue_reference_type)
+}
+
+/// The number that a built-in type or an enum is.
+pub fn scalar(die: &Die<'_>) -> Option<Scalar> {
+    let underlying = Bare::type_of(die).filter(|_| die.tag() == gimli::DW_TAG_enumeration_type);
+    let die = underlying.as_ref().unwrap_or(die);
+    let size = die.number(gimli::DW_AT_byte_size)?;
+    match (gimli::DwAte(die.number(gimli::DW_AT_encoding)?.try_into().ok()?), size) {
+        (gimli::DW_ATE_boolean, 1) => Some(Scalar::Bool),
+        (gimli::DW_ATE_float, 4) => Some(Scalar::F32),
+        (gimli::DW_ATE_float, 8) => Some(Scalar::F64),
+        (gimli::DW_ATE_signed | gimli::DW_ATE_signed_char, _) => integer(size, true),
+        (gimli::DW_ATE_unsigned | gimli::DW_ATE_unsigned_char | gimli::DW_ATE_UTF, _) => integer(size, false),
+        _ => None,
+    }
+}
+
+/// The lengths of an array, outermost first. A vector type is no array, and one with no length has none.
+pub fn array_lengths(die: &Die<'_>) -> Option<Vec<u64>> {
+    let length = |range: &Die<'_>| {
+        range.number(gimli::DW_AT_count).or_else(|| range.number(gimli::DW_AT_upper_bound)?.checked_add(1))
+    };
+    let lengths: Vec<u64> = die.children().iter().map(length).collect::<Option<_>>()?;
+    (!die.has(gimli::DW_AT_GNU_vector) && (1..MAX_TYPE_DEPTH).contains(&lengths.len())).then_some(lengths)
+}
+
+/// A base class or a field of a struct or union.
+pub struct Member<'a> {
+    pub die: Die<'a>,
+    /// `None` for a bit-field or a virtual base.
+    pub offset: Option<u64>,
+}
+
+impl Member<'_> {
+    pub fn is_base(&self) -> bool {
+        self.die.tag() == gimli::DW_TAG_inheritance
+    }
+}
+
+pub fn members<'a>(record: &Die<'a>) -> Vec<Member<'a>> {
+    let is_data = |die: &Die<'_>| {
+        die.tag() == gimli::DW_TAG_inheritance
+            || (die.tag() == gimli::DW_TAG_member && !die.has(gimli::DW_AT_declaration))
+    };
+    let member = |die: Die<'a>| {
+        let offset = match die.has(gimli::DW_AT_data_member_location) {
+            true => die.number(gimli::DW_AT_data_member_location),
+            // The members of a union may have none.
+            false => Some(0),
+        };
+        Member { offset: offset.filter(|_| !die.has(gimli::DW_AT_bit_size)), die }
+    };
+    record.children().into_iter().filter(is_data).map(member).collect()
+}
+
+/// Remembers what takes a walk through a whole struct to find out.
+#[derive(Default)]
+pub struct Layouts {
+    alignments: RefCell<HashMap<usize, Option<u64>>>,
+    plain: RefCell<HashMap<usize, bool>>,
+}
+
+impl Layouts {
+    /// The alignment of a bare type.
+    pub fn alignment(&self, die: &Die<'_>) -> Option<u64> {
+        self.alignment_within(die, MAX_TYPE_DEPTH)
+    }
+
+    fn alignment_within(&self, die: &Die<'_>, depth_left: usize) -> Option<u64> {
+        let depth_left = depth_left.checked_sub(1)?;
+        if let Some(&known) = self.alignments.borrow().get(&die.id()) {
+            return known;
+        }
+        let size = die.number(gimli::DW_AT_byte_size);
+        let is_complex = die.number(gimli::DW_AT_encoding) == Some(gimli::DW_ATE_complex_float.0.into());
+        let natural = match die.tag() {
+            _ if die.is_record() => self.record_alignment(die, depth_left),
+            _ if is_pointer(die) => Some(8),
+            gimli::DW_TAG_ptr_to_member_type | gimli::DW_TAG_unspecified_type => Some(8),
+            gimli::DW_TAG_array_type if die.has(gimli::DW_AT_GNU_vector) => vector_size(die),
+            gimli::DW_TAG_array_type | gimli::DW_TAG_atomic_type => {
+                self.alignment_within(&Bare::type_of(die)?, depth_left)
+            }
+            _ if is_complex => size.map(|size| size / 2),
+            _ => size,
+        };
+        let stated = die.number(gimli::DW_AT_alignment).unwrap_or(1);
+        let alignment = natural.map(|natural| natural.max(stated)).filter(|alignment| alignment.is_power_of_two());
+        self.alignments.borrow_mut().insert(die.id(), alignment);
+        alignment
+    }
+
+    /// The debug information does not say that a struct is packed. That shows only where it moves a field or the end.
+    fn record_alignment(&self, record: &Die<'_>, depth_left: usize) -> Option<u64> {
+        let size = record.number(gimli::DW_AT_byte_size)?;
+        let mut natural = 1;
+        let mut packing = if size == 0 { u64::MAX } else { 1 << size.trailing_zeros() };
+        for Member { die, offset } in members(record) {
+            let Bare { ty, typedefs, .. } = Bare::of(die.ty());
+            let stated = typedefs.iter().chain([&die]).filter_map(|die| die.number(gimli::DW_AT_alignment));
+            let alignment = stated.fold(self.alignment_within(&ty.entry()?, depth_left)?, u64::max);
+            natural = natural.max(alignment);
+            if let Some(offset) = offset.filter(|offset| offset % alignment != 0) {
+                packing = packing.min(1 << offset.trailing_zeros());
+            }
+        }
+        Some(natural.min(packing))
+    }
+
+    /// Whether a copy of a bare type's bytes is a copy of its value. C++ passes any other class by a hidden pointer.
+    pub fn is_plain(&self, die: &Die<'_>) -> bool {
+        self.is_plain_within(die, MAX_TYPE_DEPTH)
+    }
+
+    fn is_plain_within(&self, die: &Die<'_>, depth_left: usize) -> bool {
+        let Some(depth_left) = depth_left.checked_sub(1) else { return false };
+        let holds_plain = |die: &Die<'_>| Bare::type_of(die).is_some_and(|ty| self.is_plain_within(&ty, depth_left));
+        if !die.is_record() {
+            return die.tag() != gimli::DW_TAG_array_type || holds_plain(die);
+        }
+        if let Some(&known) = self.plain.borrow().get(&die.id()) {
+            return known;
+        }
+        // Only clang says so itself.
+        let is_plain = match die.number(gimli::DW_AT_calling_convention) {
+            Some(convention) => convention == u64::from(gimli::DW_CC_pass_by_value.0),
+            None => {
+                !die.has(gimli::DW_AT_declaration)
+                    && !die.children().iter().any(|child| changes_copying(die, child))
+                    && members(die).iter().all(|member| holds_plain(&member.die))
+            }
+        };
+        self.plain.borrow_mut().insert(die.id(), is_plain);
+        is_plain
+    }
+}
+
+fn vector_size(die: &Die<'_>) -> Option<u64> {
+    let lanes = die.children().first().and_then(|range| {
+        range.number(gimli::DW_AT_count).or_else(|| range.number(gimli::DW_AT_upper_bound)?.checked_add(1))
+    })?;
+    Bare::type_of(die)?.number(gimli::DW_AT_byte_size)?.checked_mul(lanes)
+}
+
+/// Whether a child of `class` is virtual, or is a destructor, copy constructor or move constructor of the user's own.
+fn changes_copying(class: &Die<'_>, child: &Die<'_>) -> bool {
+    if child.has(gimli::DW_AT_virtuality) {
+        return true;
+    }
+    let is_defaulted = child.number(gimli::DW_AT_defaulted) == Some(gimli::DW_DEFAULTED_in_class.0.into());
+    if child.tag() != gimli::DW_TAG_subprogram || child.has(gimli::DW_AT_artificial) || is_defaulted {
+        return false;
+    }
+    let name = child.name().unwrap_or_default();
+    let class_name = class.name().and_then(|name| name.split('<').next());
+    if Some(name) != class_name {
+        return name.starts_with('~');
+    }
+    let is_written = |die: &Die<'_>| die.tag() == gimli::DW_TAG_formal_parameter && !die.has(gimli::DW_AT_artificial);
+    let first = child.children().into_iter().find(is_written).and_then(|param| Bare::type_of(&param));
+    let reference = first.filter(|ty| is_pointer(ty) && ty.tag() != gimli::DW_TAG_pointer_type);
+    reference.and_then(|ty| Bare::type_of(&ty)).is_some_and(|referent| referent.id() == class.id())
+}

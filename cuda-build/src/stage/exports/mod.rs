@@ -1,0 +1,119 @@
+//! The exports stage: finds the host functions that a library's source defines, so that Rust can be generated for them.
+//!
+//! An object with debug information comes in, and [`Exports`] go out. The names are the object's symbols. The types are the
+//! host compiler's own account of them, so they are those of the target, wherever in the source a function is.
+//!
+//! [`debug_info`] reads that account, [`layout`] and [`types`] make our types of it, and [`passing`] decides whether Rust
+//! would pass a value as C++ does.
+
+mod debug_info;
+mod function;
+mod layout;
+mod names;
+mod passing;
+mod symbols;
+mod types;
+
+pub use passing::{Convention, Leaf, Passing};
+
+use crate::base::error::{Error, Result};
+use crate::runner::cache::Key;
+use crate::runner::{Runner, Step};
+use cuda_image::__private::manifest::{HostSymbol, Prototype, TypeDef};
+use debug_info::{DebugInfo, Sections};
+use function::{Definitions, FunctionReader};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use types::Types;
+
+/// What is known of a source before its object is read.
+#[derive(Debug, Default)]
+pub struct Known {
+    /// The symbols of its kernels. Their launch stubs have the same ones, but are not for Rust to call.
+    pub kernels: BTreeSet<String>,
+    /// Our own function in it.
+    pub anchor: String,
+    /// What `instantiate` asks for.
+    pub instances: Vec<InstanceVariable>,
+}
+
+#[derive(Debug)]
+pub struct InstanceVariable {
+    /// The variable that holds the instance's address.
+    pub symbol: String,
+    pub cpp: String,
+    pub rust_name: String,
+}
+
+/// What one source exports.
+///
+/// Everywhere in it, the name of a named type is a key of `types`.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Exports {
+    pub functions: Vec<Function>,
+    pub unbound: Vec<Unbound>,
+    pub types: BTreeMap<String, TypeDef>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Function {
+    /// The C name, or the one that the user chose for an instance.
+    pub name: String,
+    pub signature: String,
+    pub symbol: HostSymbol,
+    pub prototype: Prototype,
+    /// A variadic function has none.
+    pub convention: Option<Convention>,
+}
+
+/// A function that gets no binding.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Unbound {
+    pub name: String,
+    pub reason: String,
+}
+
+/// Reads the object that `step` writes. Only the result is cached, because the object is large.
+pub fn describe(runner: &Runner, step: &Step<'_>, known: &Known) -> Result<Exports> {
+    let key = Key::of_this_revision("exports").digest(step.key()).debug(known).finish();
+    if let Some(exports) = runner.cache.get_record(key) {
+        return Ok(exports);
+    }
+    let object = runner.run_uncached(step)?.take(step.outputs[0])?;
+    let exports = runner.time("read the functions of", &step.subject, || read(&object, known))?;
+    runner.cache.put_record(key, &exports);
+    Ok(exports)
+}
+
+/// The exports of an ELF object. A function that its debug information does not describe is unbound.
+pub fn read(object: &[u8], known: &Known) -> Result<Exports> {
+    let file =
+        object::File::parse(object).map_err(|error| Error::new(format!("cannot read a host object: {error}")))?;
+    let wanted = symbols::wanted(&file, known);
+    let sections = Sections::relocated(&file);
+    let Some(info) = DebugInfo::parse(&sections) else {
+        let undescribed = |one: symbols::Wanted| Unbound { name: one.name, reason: function::UNDESCRIBED.to_owned() };
+        return Ok(Exports { unbound: wanted.into_iter().map(undescribed).collect(), ..Exports::default() });
+    };
+
+    let is_x86 = object::Object::architecture(&file) == object::Architecture::X86_64;
+    let definitions = Definitions::index(&info);
+    let mut types = Types::new(&info);
+    let mut exports = Exports::default();
+    for one in wanted {
+        match (FunctionReader { definitions: &definitions, types: &mut types, is_x86 }).read(&one) {
+            Ok(function) => exports.functions.extend(function),
+            Err(reason) => exports.unbound.push(Unbound { name: one.name, reason }),
+        }
+    }
+    let finished = types.finish();
+    Ok(Exports { types: finished.definitions, warnings: finished.warnings, ..exports })
+}
+
+/// Reads an object, for the fuzzer.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    let instance = InstanceVariable { symbol: "instance".into(), cpp: "f<1>".into(), rust_name: "f".into() };
+    let _ = read(bytes, &Known { instances: vec![instance], ..Known::default() });
+}

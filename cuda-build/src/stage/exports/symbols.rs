@@ -1,0 +1,58 @@
+//! Lists the functions of an object that are to get a binding.
+//!
+//! The object and what is known of its source come in, and a [`Wanted`] for each function goes out.
+
+use super::{InstanceVariable, Known};
+use cuda_image::__private::manifest::HostSymbol;
+use object::{File, Object, ObjectComdat, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
+use std::collections::HashSet;
+
+pub struct Wanted {
+    /// The binding's name.
+    pub name: String,
+    /// The function's name in C++.
+    pub cpp: String,
+    pub symbol: HostSymbol,
+    /// The function's own symbol, if that can be told.
+    pub function_symbol: Option<String>,
+}
+
+pub fn wanted(file: &File<'_>, known: &Known) -> Vec<Wanted> {
+    // Whether an `inline` function is in an object depends on how it was optimised.
+    let inline_sections: HashSet<_> = file.comdats().flat_map(|comdat| comdat.sections()).collect();
+    let mut wanted = Vec::new();
+    for symbol in file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text && !symbol.is_local()) {
+        let Ok(name) = symbol.name() else { continue };
+        let is_defined = symbol.section_index().is_some_and(|section| !inline_sections.contains(&section));
+        let is_users = name != known.anchor && name != "main" && !known.kernels.contains(name);
+        if is_defined && is_users && !name.starts_with("_Z") {
+            let name = name.to_owned();
+            let symbol = HostSymbol::Function(name.clone());
+            wanted.push(Wanted { cpp: name.clone(), function_symbol: Some(name.clone()), name, symbol });
+        }
+    }
+    for InstanceVariable { symbol, cpp, rust_name } in &known.instances {
+        let function_symbol = pointee(file, symbol).map(str::to_owned);
+        // In relocatable code, a private kernel's symbol has a prefix that its stub's lacks.
+        let is_kernel = |function: &String| known.kernels.iter().any(|kernel| kernel.ends_with(function));
+        if !function_symbol.as_ref().is_some_and(is_kernel) {
+            let symbol = HostSymbol::Pointer(symbol.clone());
+            wanted.push(Wanted { name: rust_name.clone(), cpp: cpp.clone(), symbol, function_symbol });
+        }
+    }
+    wanted
+}
+
+/// The symbol of the function whose address a variable holds. The variable has a section of its own.
+fn pointee<'a>(file: &File<'a>, variable: &str) -> Option<&'a str> {
+    let section = file.section_by_index(file.symbol_by_name(variable)?.section_index()?).ok()?;
+    let (_, relocation) = section.relocations().next()?;
+    let RelocationTarget::Symbol(index) = relocation.target() else { return None };
+    let mut target = file.symbol_by_index(index).ok()?;
+    if target.kind() == SymbolKind::Section {
+        let section = target.section_index();
+        target =
+            file.symbols().find(|symbol| symbol.kind() == SymbolKind::Text && symbol.section_index() == section)?;
+    }
+    target.name().ok()
+}

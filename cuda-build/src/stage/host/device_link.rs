@@ -1,0 +1,73 @@
+//! Compiles the object that registers linked device code with the CUDA runtime, as `nvcc -dlink` does.
+//!
+//! With `-rdc=true`, each source's host code leaves its registration to a function that is named after its module ID. The
+//! symbols that the library's objects refer to come in, and the object that defines those functions goes out.
+
+use super::object::{HostCompile, OBJECT_FILE};
+use super::source::fatbin_wrapper;
+use crate::base::error::{Error, Result};
+use crate::runner::{Content, Subject};
+use crate::stage::link::DEVICE_RUNTIME;
+use crate::stage::preprocess::Unit;
+use object::read::archive::ArchiveFile;
+use std::collections::BTreeSet;
+use std::fs;
+
+/// What goes before a module ID, to make the name of the function that registers it.
+const REGISTER: &str = "__cudaRegisterLinkedBinary";
+/// The macros that the toolkit's `link.stub` expects.
+const SETTINGS: &str = "#define FATBINFILE \"fatbin.h\"
+#define REGISTERLINKBINARYFILE \"modules.h\"
+#define __NV_EXTRA_INITIALIZATION
+#define __NV_EXTRA_FINALIZATION
+#define __CUDA_INCLUDE_COMPILER_INTERNAL_HEADERS__
+";
+
+pub struct DeviceLink<'a> {
+    pub subject: Subject,
+    /// One of the linked units, whose include folders may be where the toolkit's headers are.
+    pub unit: &'a Unit<'a>,
+    /// The symbol of the linked fatbin.
+    pub fatbin_symbol: String,
+    pub undefined: BTreeSet<String>,
+    /// Whether the link took code from the device runtime, which then registers itself in the same way.
+    pub has_device_runtime: bool,
+}
+
+pub fn compile_device_link(compiler: HostCompile<'_>, link: &DeviceLink<'_>) -> Result<Vec<u8>> {
+    let toolkit = &compiler.tools.toolkit;
+    let mut undefined = link.undefined.clone();
+    if link.has_device_runtime {
+        undefined.extend(undefined_in_archive(&toolkit.library(DEVICE_RUNTIME)?)?);
+    }
+    let ids: Vec<_> = undefined.iter().filter_map(|symbol| symbol.strip_prefix(REGISTER)).collect();
+    let mut modules = format!("#define NUM_PRELINKED_OBJECTS {}\n", ids.len());
+    modules.extend(ids.iter().map(|id| format!("DEFINE_REGISTER_FUNC({id})\n")));
+
+    let declaration = "static const __fatBinC_Wrapper_t __fatDeviceText";
+    let fatbin =
+        fatbin_wrapper(&link.fatbin_symbol, declaration, "FATBINC_LINK_VERSION", "(void **)__cudaPrelinkedFatbins");
+    let stub_path = toolkit.link_stub()?;
+    let stub = fs::read(&stub_path).map_err(Error::io("read", &stub_path))?;
+    let step = compiler
+        .step("register the linked code of", link.subject.clone())
+        .args(["link.cpp"])
+        .args(&link.unit.include_args)
+        .args(compiler.last_args())
+        .inputs(link.unit.link_files())
+        .input("link.cpp", Content::bytes([SETTINGS.as_bytes(), &stub].concat()))
+        .input("fatbin.h", Content::bytes(fatbin.into_bytes()))
+        .input("modules.h", Content::bytes(modules.into_bytes()));
+    compiler.tools.runner.run(&step)?.take(OBJECT_FILE)
+}
+
+fn undefined_in_archive(path: &std::path::Path) -> Result<BTreeSet<String>> {
+    let bytes = fs::read(path).map_err(Error::io("read", path))?;
+    let damaged = |error: object::Error| Error::new(format!("cannot read {}: {error}", path.display()));
+    let mut undefined = BTreeSet::new();
+    for member in ArchiveFile::parse(&*bytes).map_err(damaged)?.members() {
+        let object = member.and_then(|member| member.data(&*bytes)).map_err(damaged)?;
+        undefined.extend(super::symbols::undefined_symbols(object)?);
+    }
+    Ok(undefined)
+}

@@ -1,0 +1,30 @@
+//! The host stage: a library's source comes in, and objects for the host's linker go out.
+//!
+//! A CUDA source's device code is compiled by the other stages, at the same time. [`source`] has nvcc separate the host
+//! code from it, with the fatbin as an external symbol, and [`object`] compiles that. The other modules write the C++ that
+//! a library needs beside its sources.
+
+mod device_link;
+mod driver_stub;
+mod guard;
+mod launches;
+mod object;
+mod registered;
+mod source;
+mod symbols;
+
+pub use device_link::{DeviceLink, compile_device_link};
+pub use driver_stub::link_driver_stub;
+pub use guard::{Guards, guard_symbol};
+pub use object::{HostCompile, HostObject};
+pub use registered::Disagreement;
+pub use source::{HostSource, SplitInput, split};
+pub use symbols::{has_initialiser, undefined_symbols};
+
+/// Reads launch stubs and an object, for the fuzzer.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    registered::Registered::in_stubs(&String::from_utf8_lossy(bytes));
+    has_initialiser(bytes);
+    let _ = undefined_symbols(bytes);
+}

@@ -1,0 +1,114 @@
+//! Compiles host code.
+//!
+//! A [`HostSource`] comes in. Out goes the object that the library is made of, or one with the debug information that the
+//! [exports stage](crate::stage::exports) reads.
+
+use super::launches;
+use super::source::HostSource;
+use crate::base::error::Result;
+use crate::plan::{HostOptions, InputKind};
+use crate::runner::{Content, Step, Subject};
+use crate::toolkit::{Tool, Tools, for_host_compiler};
+
+pub(super) const OBJECT_FILE: &str = "unit.o";
+
+/// What gcc and clang are told last, so that a plain linker can use the object and can drop what is not called.
+const LINKABLE: [&str; 3] = ["-fno-lto", "-ffunction-sections", "-fdata-sections"];
+/// The one form of debug information that the exports stage reads, whatever the flags before it ask for.
+const READABLE_DEBUG_INFO: [&str; 7] =
+    ["-g2", "-gdwarf-4", "-gno-strict-dwarf", "-gno-split-dwarf", "-gz=none", "-fno-debug-types-section", "-w"];
+
+#[derive(Clone)]
+pub struct HostObject {
+    pub object: Vec<u8>,
+    pub log: String,
+}
+
+/// The host's compiler, set up for one library.
+#[derive(Clone, Copy)]
+pub struct HostCompile<'a> {
+    pub tools: &'a Tools,
+    pub options: &'a HostOptions,
+    /// The symbol that every object refers to, so that what must be kept is linked with any of them.
+    pub keeper: &'a str,
+}
+
+impl<'a> HostCompile<'a> {
+    pub fn compile(self, source: &HostSource<'_>) -> Result<HostObject> {
+        let debug_info = if self.tools.toolkit.host.msvc { "/Z7" } else { "-g" };
+        let step = self
+            .step("compile the host code of", source.unit.subject())
+            .args(self.options.has_debug_info.then(|| for_host_compiler(debug_info)));
+        let step = self.on_source(step, source);
+        let runner = &self.tools.runner;
+        let mut outputs = if source.includes_binary_file() {
+            runner.run_uncached(&step).inspect(|outputs| runner.transcribe(&step, &outputs.log))?
+        } else {
+            runner.run(&step)?
+        };
+        Ok(HostObject { object: outputs.take(OBJECT_FILE)?, log: outputs.log })
+    }
+
+    /// The step that writes an object to read the source's types from. It is not for MSVC.
+    pub fn describing_step<'s>(self, source: &'s HostSource<'_>) -> Step<'s>
+    where
+        'a: 's,
+    {
+        let all_classes: &[&str] = if self.tools.toolkit.is_host_clang() {
+            &["-fstandalone-debug"]
+        } else {
+            &["-femit-class-debug-always", "-fno-var-tracking"]
+        };
+        let step = self.on_source(self.step("describe the functions of", source.unit.subject()), source);
+        step.args(READABLE_DEBUG_INFO.iter().chain(all_classes).map(|arg| for_host_compiler(arg)))
+    }
+
+    /// A step to [`OBJECT_FILE`], with no source yet.
+    pub(super) fn step(self, action: &'static str, subject: Subject) -> Step<'a> {
+        let toolkit = &self.tools.toolkit;
+        self.tools
+            .step(Tool::Nvcc, action, subject)
+            .args(["-c", "-o", OBJECT_FILE, toolkit.host.object_flag(self.options.has_static_crt)])
+            .outputs([OBJECT_FILE])
+            .depending_on([blake3::hash(toolkit.host_commands.as_bytes())])
+    }
+
+    /// The arguments that end every compile.
+    pub(super) fn last_args(self) -> Vec<String> {
+        if self.tools.toolkit.host.msvc { Vec::new() } else { LINKABLE.map(for_host_compiler).into() }
+    }
+
+    fn on_source<'s>(self, step: Step<'s>, source: &'s HostSource<'_>) -> Step<'s> {
+        let toolkit = &self.tools.toolkit;
+        let unit = source.unit;
+        let (file, language) = match unit.input.kind {
+            InputKind::C => ("unit.c", "cpp-output"),
+            _ => ("unit.cpp", "c++-cpp-output"),
+        };
+        // The assembler looks in the include folders too.
+        let step = step.args([file]).args(&unit.include_args).inputs(unit.link_files());
+        let step = step.args(&unit.host_args).args(&unit.input.flags.nvcc).args(self.last_args());
+        if toolkit.host.msvc {
+            return step.input(file, Content::bytes(&source.code));
+        }
+        let mut args = vec!["-x", language];
+        if toolkit.is_host_clang() {
+            args.extend(["-Qunused-arguments", "-fdebug-compilation-dir=."]);
+        }
+        step.args(args.into_iter().map(for_host_compiler)).input(file, Content::bytes(self.with_our_lines(source)))
+    }
+
+    /// The code between the lines that tie it to the rest of the library.
+    fn with_our_lines(self, source: &HostSource<'_>) -> Vec<u8> {
+        let HostSource { unit, code, mark, .. } = source;
+        let first_line_len = memchr::memchr(b'\n', code).map_or(0, |end| end + 1);
+        let (file_marker, rest) = code.split_at(first_line_len);
+        // gcc takes the second marker for the working folder, which must not be the scratch folder's path.
+        let mut before = "# 1 \".//\"\n".to_owned();
+        // Two copies of a package have the same anchor.
+        before += &format!("#pragma weak {}\n", unit.anchor());
+        before += &launches::redirections();
+        let after = format!("\nextern char {mark}; char {mark} = 0; __asm__(\".globl {}\");\n", self.keeper);
+        [file_marker, before.as_bytes(), rest, after.as_bytes()].concat()
+    }
+}

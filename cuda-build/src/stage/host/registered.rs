@@ -1,0 +1,73 @@
+//! Checks that a source's host code and its device code agree on the names of kernels and variables.
+//!
+//! They are compiled apart, and a symbol can hold a hash of the file or the list of architectures. If the two passes saw
+//! those differently, the library would link, and then fail at launch. The launch stubs come in, and are compared with each cubin.
+
+use cuda_image::__private::{Demangled, demangle};
+use cuda_image::Cubin;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+/// The symbols that launch stubs register with the CUDA runtime.
+#[derive(Clone, Default)]
+pub struct Registered {
+    pub kernels: BTreeSet<String>,
+    pub variables: BTreeSet<String>,
+}
+
+/// A symbol that the host code expects, and that a cubin does not have.
+#[derive(PartialEq, Debug)]
+pub struct Disagreement {
+    pub expected: String,
+    /// The symbol that the cubin has for the same C++ name.
+    pub found: Option<String>,
+}
+
+impl Registered {
+    pub fn in_stubs(stubs: &str) -> Self {
+        // The arguments are a handle, the host's function, the symbol and a limit.
+        let kernel = |call: &str| Some(call.split(';').next()?.rsplit(',').nth(1)?.trim().to_owned());
+        let variable = |call: &str| Some(call.split_once(',')?.0.trim().to_owned());
+        Self {
+            kernels: stubs.split("__cudaRegisterEntry(").skip(1).filter_map(kernel).collect(),
+            variables: stubs.split("__shadow_var(").skip(1).filter_map(variable).collect(),
+        }
+    }
+
+    /// The first disagreement with `cubin`. Unless the stubs are `of_this_cubin`, its architecture may lack a kernel.
+    pub fn check(&self, cubin: &Cubin<'_>, of_this_cubin: bool) -> Option<Disagreement> {
+        let kernels = cubin.kernels().iter().map(|kernel| kernel.symbol).collect();
+        let variables = cubin.variables().iter().map(|variable| variable.symbol).collect();
+        // A variable that nothing uses may be left out.
+        compare(&self.kernels, &kernels, of_this_cubin).or_else(|| compare(&self.variables, &variables, false))
+    }
+}
+
+fn compare(expected: &BTreeSet<String>, present: &HashSet<&str>, must_have_all: bool) -> Option<Disagreement> {
+    let missing: Vec<_> = expected.iter().filter(|symbol| !present.contains(symbol.as_str())).collect();
+    if missing.is_empty() {
+        return None;
+    }
+    // Demangling drops the parts of a name that could differ.
+    let unexpected = present.iter().filter(|symbol| !expected.contains(**symbol));
+    let by_name: HashMap<String, &str> =
+        unexpected.map(|symbol| (Demangled::to_string(&demangle(symbol)), *symbol)).collect();
+    missing.into_iter().find_map(|symbol| {
+        let found = by_name.get(&demangle(symbol).to_string()).map(|found| found.to_string());
+        (found.is_some() || must_have_all).then(|| Disagreement { expected: symbol.clone(), found })
+    })
+}
+
+#[test]
+fn a_kernel_may_be_absent_but_not_renamed() {
+    let stubs = "{ __cudaRegisterEntry(__T0, ((void ( *)(float *, int))k< 1, 2> ), _ZN3cub10CUB_1_SM_81kEv, (-1)); \
+                 __cudaRegisterVariable(__T0, __shadow_var(counter,::counter), 0, 4UL, 0, 0); }";
+    let Registered { kernels, variables } = Registered::in_stubs(stubs);
+    assert_eq!(Vec::from_iter(variables), ["counter"]);
+    let expected = "_ZN3cub10CUB_1_SM_81kEv".to_owned();
+    assert_eq!(compare(&kernels, &HashSet::from([expected.as_str()]), true), None);
+    assert_eq!(compare(&kernels, &HashSet::from(["other"]), false), None);
+    let absent = Disagreement { expected: expected.clone(), found: None };
+    assert_eq!(compare(&kernels, &HashSet::from(["other"]), true), Some(absent));
+    let renamed = Disagreement { expected, found: Some("_ZN3cub10CUB_1_SM_91kEv".to_owned()) };
+    assert_eq!(compare(&kernels, &HashSet::from(["_ZN3cub10CUB_1_SM_91kEv"]), false), Some(renamed));
+}

@@ -1,0 +1,55 @@
+//! Reads what a host object needs of the linker.
+//!
+//! An object's bytes come in. Out go the symbols that it refers to, or whether it has work to do when a program starts.
+
+use crate::base::error::{Error, Result};
+use object::{File, Object, ObjectSection, ObjectSymbol, RelocationTarget};
+use std::collections::{BTreeSet, HashSet};
+
+/// The function through which a CUDA source registers its kernels.
+const REGISTRATION: &str = "__sti____cudaRegisterAll";
+/// What an initialiser refers to only because the source includes `<iostream>`, or because of how it is compiled.
+const HARMLESS: [&str; 8] = [
+    "_ZNSt8ios_base4InitC1Ev",
+    "_ZNSt8ios_base4InitD1Ev",
+    "__cxa_atexit",
+    "__dso_handle",
+    "__stack_chk_fail",
+    "__stack_chk_guard",
+    "_GLOBAL_OFFSET_TABLE_",
+    ".TOC.",
+];
+
+pub fn undefined_symbols(object: &[u8]) -> Result<BTreeSet<String>> {
+    let file = File::parse(object).map_err(|error| Error::new(format!("cannot read a host object: {error}")))?;
+    let undefined = file.symbols().filter(ObjectSymbol::is_undefined);
+    Ok(undefined.filter_map(|symbol| symbol.name().ok()).map(str::to_owned).collect())
+}
+
+/// Whether an ELF object has a static initialiser that reaches beyond the object, as one that fills a table does.
+///
+/// Each function and variable must have a section of its own.
+pub fn has_initialiser(object: &[u8]) -> bool {
+    let Ok(file) = File::parse(object) else { return false };
+    let is_list = |name: &str| name.starts_with(".init_array") || name.starts_with(".ctors");
+    let mut pending: Vec<_> = file.sections().filter(|section| section.name().is_ok_and(is_list)).collect();
+    let mut reached = HashSet::new();
+    while let Some(section) = pending.pop() {
+        for (_, relocation) in section.relocations() {
+            let RelocationTarget::Symbol(index) = relocation.target() else { continue };
+            let Ok(symbol) = file.symbol_by_index(index) else { continue };
+            if !symbol.is_local() {
+                if !symbol.name().is_ok_and(|name| HARMLESS.contains(&name)) {
+                    return true;
+                }
+            } else if let Some(index) = symbol.section_index()
+                && reached.insert(index)
+                && let Ok(target) = file.section_by_index(index)
+                && !target.name().is_ok_and(|name| name.contains(REGISTRATION))
+            {
+                pending.push(target);
+            }
+        }
+    }
+    false
+}

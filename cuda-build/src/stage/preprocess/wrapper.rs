@@ -1,0 +1,78 @@
+//! Writes the two files that nvcc reads in the place of a user's source.
+//!
+//! An input and the lines that include it come in. Out go the wrapper that nvcc compiles, and a header that it reads
+//! before anything else.
+//!
+//! One of them defines the *anchor*, an empty function. Private symbols get a hash of the first external definition in
+//! their names or, without one, a random number. The anchor is that definition, whatever the source has.
+
+use crate::base::env;
+use crate::plan::{Input, InputKind, Instance, defines_header};
+use crate::runner::cache::Key;
+use cuda_image::Arch;
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+pub struct Wrapper {
+    pub anchor: String,
+    pub source: String,
+    pub header: String,
+}
+
+impl Wrapper {
+    pub fn for_bundle(input: &Input, include_lines: &str, archs: &BTreeSet<Arch>) -> Self {
+        let anchor = anchor(Key::lasting("anchor").part(env::package()).part(input.name()));
+        // Each function is declared first, so that no warning option objects to it.
+        let mut source = format!("void {anchor}(); void {anchor}() {{}}\n{include_lines}");
+        for Instance { cpp, rust_name } in &input.instances {
+            let function = format!("void *{anchor}_{rust_name}()");
+            let definition = format!("{function}; {function} {{ return (void *)&{cpp}; }}");
+            let _ = writeln!(source, "#line 1 \"instantiate {rust_name}\"\n{definition}");
+        }
+        Self { anchor, source, header: arch_list_directives(archs) + &defines_header(&input.flags.defines) }
+    }
+
+    /// The object is linked beside others, maybe of the same file or of another version of the package, so its anchor
+    /// is another. It does not depend on the file's content, or an edit to host code would rename the kernels.
+    pub fn for_library(input: &Input, include_lines: &str, archs: &BTreeSet<Arch>, library: &str) -> Self {
+        let package = Key::lasting("library anchor").part(env::package()).part(env::package_version());
+        let anchor = anchor(package.part(library).part(input.name()).debug(input.describe()));
+
+        // It is in the header, so that the host's pass and the device's both see it before any header of the user's.
+        let function = match input.kind {
+            InputKind::C => format!("void {anchor}(void)"),
+            _ => format!("extern \"C\" void {anchor}()"),
+        };
+        let mut header = format!("{function}; {function} {{}}\n");
+        if input.kind == InputKind::Cuda {
+            // nvcc has the header read once more, with the C++ that it has generated.
+            header = format!("#ifdef __CUDACC__\n{header}#endif\n");
+        }
+        header += &arch_list_directives(archs);
+        header += &defines_header(&input.flags.defines);
+
+        let mut source = include_lines.to_owned();
+        for Instance { cpp, rust_name } in &input.instances {
+            let variable = instance_symbol(&anchor, rust_name);
+            let _ = writeln!(source, "#line 1 \"instantiate {rust_name}\"\nauto {variable} = &{cpp};");
+        }
+        Self { anchor, source, header }
+    }
+}
+
+/// The variable of a library's object that holds the address of an instance.
+pub fn instance_symbol(anchor: &str, rust_name: &str) -> String {
+    // The name may have letters that an assembler does not take.
+    format!("{anchor}_{}", &blake3::hash(rust_name.as_bytes()).to_hex()[..16])
+}
+
+fn anchor(key: Key) -> String {
+    format!("__cuda_build_{}", &key.finish().to_hex()[..16])
+}
+
+/// Directives that set `__CUDA_ARCH_LIST__` as one nvcc call for all the architectures would.
+fn arch_list_directives(archs: &BTreeSet<Arch>) -> String {
+    let numbers: BTreeSet<_> = archs.iter().map(|arch| arch.number() * 10).collect();
+    let arch_list = Vec::from_iter(numbers.iter().map(u32::to_string)).join(",");
+    format!("#undef __CUDA_ARCH_LIST__\n#define __CUDA_ARCH_LIST__ {arch_list}\n")
+}

@@ -1,0 +1,43 @@
+//! Tries the environment's flags on the host compiler.
+//!
+//! `CXXFLAGS` are written for the machine's usual compiler, and nvcc often needs an older one. [`HostOptions`] come in, and
+//! go out without the flags that this compiler refuses.
+
+use super::tools::Tools;
+use crate::base::cargo;
+use crate::base::error::{Error, Result};
+use crate::plan::HostOptions;
+
+pub fn without_refused_flags(tools: &Tools, options: HostOptions) -> Result<HostOptions> {
+    if tools.toolkit.host.msvc {
+        // MSVC only warns of an option that it does not know.
+        return Ok(options);
+    }
+    Ok(HostOptions {
+        cpp_flags: accepted(tools, "CXXFLAGS", "c++", options.cpp_flags)?,
+        c_flags: accepted(tools, "CFLAGS", "c", options.c_flags)?,
+        ..options
+    })
+}
+
+fn accepted(tools: &Tools, variable: &str, language: &str, mut flags: Vec<String>) -> Result<Vec<String>> {
+    let host = &tools.toolkit.host;
+    let folder = tools.runner.scratch.folder()?;
+    folder.write("trial", b"")?;
+    while !flags.is_empty() {
+        let mut command = host.command(folder.path());
+        command.args(&flags).args(["-E", "-x", language, "trial"]).env("LC_ALL", "C");
+        let output = command.output().map_err(Error::io("run", &host.path))?;
+        if output.status.success() {
+            break;
+        }
+        let log = String::from_utf8_lossy(&output.stderr);
+        let Some(refused) = flags.iter().position(|flag| log.contains(&format!("'{flag}'"))) else {
+            // The build itself will report the error, with the file that it is for.
+            break;
+        };
+        let flag = flags.remove(refused);
+        cargo::warn(&format!("the flag `{flag}` in {variable} is skipped: {} refuses it", host.path.display()));
+    }
+    Ok(flags)
+}

@@ -1,0 +1,134 @@
+//! Generates the typed function through which a program calls a host function.
+//!
+//! A function of the manifest comes in. Out goes a Rust function that takes a stream and cudarc's buffers, and returns a
+//! `Result`. A variadic function gets none.
+
+use super::raw;
+use crate::names::{Namer, ident, is_small_float};
+use crate::scope::Scope;
+use cuda_image::__private::manifest::{HostFunction, HostParam, HostType, Presence};
+use cuda_image::{Scalar, Type};
+use proc_macro2::{Ident, TokenStream};
+use quote::quote;
+
+const SAFETY: &str = "# Safety\n\nWith these arguments, the function and the kernels that it launches must stay within \
+                      their buffers and be free of data races. It must queue its work on `stream`.";
+
+/// How one C++ parameter shows in the binding.
+struct Parameter {
+    /// What the binding declares for it, unless it is filled in.
+    declaration: Option<TokenStream>,
+    /// An expression for its `HostSlot`.
+    slot: TokenStream,
+}
+
+/// `scope` is that of the library's own module. No parameter gets one of the names in `reserved`.
+pub fn function(scope: Scope<'_>, function: &HostFunction, reserved: &[&str]) -> TokenStream {
+    let runtime = scope.runtime;
+    let prototype = &function.prototype;
+    if prototype.is_variadic {
+        return TokenStream::new();
+    }
+    let streams = prototype.params.iter().filter(|param| param.ty == HostType::Stream).count();
+    let mut namer = Namer::new(reserved);
+    let parameter = |HostParam { name, ty }: &HostParam| match ty {
+        HostType::Stream if streams == 1 => {
+            Parameter { declaration: None, slot: quote!(#runtime::__private::HostSlot::CallsStream(stream)) }
+        }
+        _ => passed_parameter(scope, &namer.name(name), ty),
+    };
+    let parameters: Vec<_> = prototype.params.iter().map(parameter).collect();
+    let declarations = parameters.iter().filter_map(|parameter| parameter.declaration.as_ref());
+
+    let name = ident(&function.name);
+    let result = match &prototype.returns {
+        HostType::Value(Type::Void) | HostType::Status => quote!(()),
+        returns => rust_type(scope, returns),
+    };
+    let body = body(scope, function, &parameters);
+    let doc = format!("{}\n\n{SAFETY}", raw::describe(function));
+    quote! {
+        #[doc = #doc]
+        #[inline]
+        #[allow(unused_mut, unused_parens, unused_variables)]
+        pub unsafe fn #name(stream: &#runtime::__private::CudaStream, #(#declarations),*) -> #runtime::Result<#result> {
+            #body
+        }
+    }
+}
+
+fn passed_parameter(scope: Scope<'_>, name: &Ident, ty: &HostType) -> Parameter {
+    let runtime = scope.runtime;
+    let rust_type = rust_type(scope, ty);
+    let takes_other_types = match ty {
+        HostType::Value(Type::Scalar(scalar)) => {
+            is_small_float(*scalar) || matches!(scalar.fixed_width(), Scalar::I64 | Scalar::U64)
+        }
+        HostType::Value(Type::Named { .. }) | HostType::Status | HostType::Callback(_) => false,
+        HostType::Value(_) | HostType::Stream => true,
+    };
+    let declaration = match takes_other_types {
+        true => quote!(mut #name: impl #runtime::HostArg<#rust_type>),
+        false => quote!(mut #name: #rust_type),
+    };
+    Parameter { declaration: Some(declaration), slot: quote!(#runtime::HostArg::<#rust_type>::__host_slot(&mut #name)) }
+}
+
+fn rust_type(scope: Scope<'_>, ty: &HostType) -> TokenStream {
+    match ty {
+        HostType::Value(ty) => scope.rust_type(ty),
+        other => raw::host_type(scope, other),
+    }
+}
+
+fn body(scope: Scope<'_>, function: &HostFunction, parameters: &[Parameter]) -> TokenStream {
+    let runtime = scope.runtime;
+    let private = quote!(#runtime::__private);
+    let HostFunction { name, source, prototype, presence, .. } = function;
+    let (mark, guard, module) = match presence {
+        Presence::Built { mark, guard, module } => (mark, guard.as_deref().unwrap_or_default(), module),
+        Presence::LeftOut { archs } => {
+            return quote!(::core::result::Result::Err(#private::left_out(#name, #source, #archs)));
+        }
+    };
+    let raw_name = ident(name);
+    let param_names = prototype.params.iter().map(|param| &param.name);
+    let module = match module {
+        Some(index) => quote!(::core::option::Option::Some(#index)),
+        None => quote!(::core::option::Option::None),
+    };
+    let slots = parameters.iter().map(|parameter| &parameter.slot);
+    // The guard has made an error of any status but success.
+    let without_status = (prototype.returns == HostType::Status).then(|| quote!(.map(|_: ::core::ffi::c_uint| ())));
+    quote! {
+        unsafe extern "C" {
+            #[link_name = #mark]
+            safe static __MARK: ::core::primitive::u8;
+            #[link_name = #guard]
+            fn __guard(
+                function: *const ::core::ffi::c_void,
+                args: *const *const ::core::ffi::c_void,
+                result: *mut ::core::ffi::c_void,
+                outcome: *mut #private::Outcome,
+            );
+        }
+        (unsafe {
+            #private::call_host(
+                #private::Callee {
+                    about: &#private::HostFunction {
+                        name: #name,
+                        params: &[#(#param_names),*],
+                        modules: self::__MODULES,
+                        module: #module,
+                    },
+                    function: self::raw::#raw_name as *const ::core::ffi::c_void,
+                    guard: __guard,
+                    mark: &__MARK,
+                },
+                stream,
+                [#(#slots),*],
+            )
+        })
+        #without_status
+    }
+}

@@ -1,0 +1,43 @@
+//! Finds a library that the build script compiled.
+//!
+//! A library's name comes in. cuda-build has set an environment variable for that name, and the manifest that it leads to
+//! goes out.
+
+use crate::bundle::compiled_names;
+use cuda_image::__private::did_you_mean;
+use cuda_image::__private::manifest::{LIBRARY_VARIABLE, Library};
+use proc_macro2::TokenStream;
+use quote::quote;
+use std::{env, fs};
+use syn::{Error, LitStr, Result};
+
+pub struct Found {
+    pub library: Library,
+    /// Items that tell Cargo and compiler caches what an expansion depends on.
+    pub dependencies: TokenStream,
+}
+
+pub fn find(name: &LitStr) -> Result<Found> {
+    let variable = format!("{LIBRARY_VARIABLE}{}", name.value());
+    let Ok(path) = env::var(&variable) else { return Err(no_such_library(name)) };
+    let read = || -> std::result::Result<_, Box<dyn std::error::Error>> { Ok(Library::parse(&fs::read(&path)?)?) };
+    let library = read().map_err(|error| {
+        Error::new(name.span(), format!("cannot read {path}: {error}; run `cargo clean` and build again"))
+    })?;
+    let dependencies = quote! {
+        const _: &[::core::primitive::u8] = ::core::include_bytes!(#path);
+        const _: &::core::primitive::str = ::core::env!(#variable);
+    };
+    Ok(Found { library, dependencies })
+}
+
+fn no_such_library(literal: &LitStr) -> Error {
+    let name = literal.value();
+    let compiled = compiled_names(LIBRARY_VARIABLE);
+    let remedy = if compiled.is_empty() {
+        format!("; call `cuda_build::Build::new().file(...).compile_static({name:?})` in this crate's build.rs")
+    } else {
+        did_you_mean(&name, compiled.iter().map(String::as_str))
+    };
+    Error::new(literal.span(), format!("the build script compiled no library `{name}`{remedy}"))
+}

@@ -1,0 +1,66 @@
+//! Expands `include_library!`, which brings all the host functions of a library into a program.
+//!
+//! The declaration of a module comes in. Out goes that module, with a typed function for each host function, their C
+//! declarations in `raw`, and a Rust type for each C++ type that they use.
+
+use super::find::{Found, find};
+use super::{binding, raw};
+use crate::include::input::Input;
+use crate::include::{define_module, items, reserved_parameter_names};
+use cuda_image::__private::manifest::{DeviceModule, Library, LibraryState, Manifest, ModuleImage};
+use cuda_image::Version;
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::quote;
+use syn::{Error, Result};
+
+pub fn expand(input: Input) -> Result<TokenStream> {
+    let runtime = TokenStream::from(input.runtime);
+    let span = input.product.span();
+    let Some(module) = input.module else {
+        return Err(Error::new(span, "a library is not a value; write `mod name` or `mod name = \"library\"`"));
+    };
+    let Found { library, dependencies: mut contents } = find(&input.product)?;
+    let owner = format!("the library `{}`", library.name);
+    if library.state == LibraryState::Undescribed {
+        let message = format!(
+            "the types of {owner} are unknown, because MSVC's debug information is not read; declare its functions in an \
+             `extern \"C\"` block"
+        );
+        return Err(Error::new(span, message));
+    }
+
+    let manifest = Manifest { types: library.types.clone(), ..Manifest::default() };
+    let reserved = reserved_parameter_names(&manifest);
+    let imports = if library.state == LibraryState::Absent { &[] } else { module.imports.as_slice() };
+    contents.extend(items(&runtime, &manifest, &owner, imports, |tree, scope| {
+        tree.add_to_root(device_modules(&runtime, &library));
+        tree.add_to_root(raw::module(scope, &library.functions));
+        for function in &library.functions {
+            tree.add_to_root(binding::function(scope, function, &reserved));
+        }
+    })?);
+    Ok(define_module(&module, &format!("The host functions of the CUDA library `{}`.", library.name), &contents))
+}
+
+/// The constant from which a failed call can tell that no image fits the GPU.
+fn device_modules(runtime: &TokenStream, library: &Library) -> TokenStream {
+    let image_crate = quote!(#runtime::cuda_image);
+    let version = |Version { major, minor, .. }: Version| quote!(#image_crate::Version::new(#major, #minor));
+    let toolkit = match library.toolkit.map(version) {
+        Some(toolkit) => quote!(::core::option::Option::Some(#toolkit)),
+        None => quote!(::core::option::Option::None),
+    };
+    let image = |image: &ModuleImage| {
+        let kind = if image.is_ptx { quote!(Ptx) } else { quote!(Sass) };
+        let number = image.arch.number();
+        let suffix = Ident::new(&format!("{:?}", image.arch.suffix()), Span::call_site());
+        let arch = quote!(#image_crate::Arch::new(#number, #image_crate::Suffix::#suffix));
+        let version = version(image.version);
+        quote!(#image_crate::Image::new(#image_crate::EntryKind::#kind, #arch, #version).built_by(#toolkit))
+    };
+    let modules = library.modules.iter().map(|DeviceModule { label, images }| {
+        let images = images.iter().map(image);
+        quote!(#runtime::__private::DeviceModule { label: #label, images: &[#(#images),*] })
+    });
+    quote!(const __MODULES: &[#runtime::__private::DeviceModule] = &[#(#modules),*];)
+}

@@ -1,0 +1,30 @@
+//! Builds the libraries whose host functions the tests call.
+
+use cuda_build::{Build, InputKind, Source};
+
+pub fn build() {
+    Build::new()
+        .archs("80;90")
+        .source(Source::new("kernels/host/ops.cu").flag("--extended-lambda").instantiate("add_to<int, 4>", "add_ints"))
+        .source(Source::new("kernels/host/values.cpp").kind(InputKind::Cpp).instantiate("math::twice<double>", "twice"))
+        .source(Source::new("kernels/host/plain.c").kind(InputKind::C))
+        .source(Source::new("kernels/host/one.cu").archs("..80").define("NAME", "for_older_gpus"))
+        .flag("-std=c++17")
+        .compile_static("ops");
+    Build::new().archs("80-real").file("kernels/host/one.cu").define("NAME", "for_ampere").compile_static("unfit");
+
+    linked("90", "shift_linked").compile_static("linked");
+    linked("80", "shift_linked_at_load").compile_static("linked_at_load");
+    linked("90", "shift_optimised").lto(true).compile_static("optimised");
+    linked("90-real", "shift_nested").define("NESTED", None).compile_static("nested");
+}
+
+/// Two files that need a device link. The tests have them several times, so each time they get other names.
+fn linked(archs: &str, function: &str) -> Build {
+    let mut build = Build::new();
+    build.archs(archs).files(["kernels/host/caller.cu", "kernels/host/callee.cu"]).flag("-rdc=true");
+    build.define("NAME", function);
+    build.define("offset", format!("offset_of_{function}").as_str());
+    build.define("shifted", format!("helper_of_{function}").as_str());
+    build
+}
