@@ -1,17 +1,24 @@
 #!/usr/bin/env bash
-# Puts the benchmarks, candle's tests and candle's sources in a folder, to run on a GPU host that needs no cargo.
+# Puts the benchmarks, the tests of candle and CUTLASS, and candle's sources in a folder, to run on a GPU host that needs no cargo.
 set -euo pipefail
 folder=$(realpath -m "$1")
-mkdir -p "$folder/candle-sources"
+mkdir -p "$folder"
 cd "$(dirname "$0")"
-export CUDA_BUILD_ARCHS="80-real;86-real;89-real;90-real;120-real;90-virtual;120-virtual"
 
-cargo build --bin bench-build --bin bench-run
+package_test() {
+    built=$(cargo test -p "$1" --test "$2" --no-run 2>&1 | tee -a /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p')
+    strip -o "$folder/$2" "$built"
+}
+package_test candle-launchers launchers
+package_test cutlass-gemms gemms
+
+export CUDA_BUILD_ARCHS="80-real;86-real;89-real;90-real;120-real;90-virtual;120-virtual"
+cargo build --bin bench-build --bin bench-library --bin bench-run
 cargo build --bin bench-run --release
-tests=$(cargo test -p candle-bundles --test candle --no-run 2>&1 | tee -a /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p')
+package_test candle-bundles candle
 strip -o "$folder/bench-build" target/debug/bench-build
+strip -o "$folder/bench-library" target/debug/bench-library
 strip -o "$folder/bench-run" target/release/bench-run
 strip -o "$folder/bench-run-debug" target/debug/bench-run
-strip -o "$folder/candle" "$tests"
 sources=$(sed -n 's/^cargo::rustc-env=CANDLE_SOURCES=//p' target/release/build/candle-bundles-*/output | head -1)
-cp "$sources"/*.cu "$sources"/*.cuh "$folder/candle-sources"
+cp -rT "$sources" "$folder/candle-sources"

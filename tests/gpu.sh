@@ -2,7 +2,7 @@
 # `build DIR` puts the GPU tests and the examples in DIR. `run DIR` runs them, on a host that needs no cargo.
 set -euo pipefail
 action=$1 folder=$2
-examples=(saxpy reduce hopper linking plugin launcher)
+examples=(saxpy reduce hopper linking plugin launcher sort)
 
 if [[ $action == build ]]; then
     mkdir -p "$folder"
@@ -18,4 +18,7 @@ status=0
 for example in "${examples[@]}"; do "$folder/$example" || status=1; done
 # The tests provoke driver errors on purpose, so only memory errors count.
 compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 "$folder/gpu" --ignored --quiet || status=1
+for example in launcher sort; do
+    compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 "$folder/$example" || status=1
+done
 exit $status

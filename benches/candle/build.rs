@@ -1,14 +1,8 @@
-use std::path::{Path, PathBuf};
-use std::process::Command;
+#[path = "../candle_sources.rs"]
+mod candle_sources;
 
-/// The `src` folder of candle-kernels, in Cargo's registry.
-fn sources() -> PathBuf {
-    let output = Command::new(env!("CARGO")).args(["metadata", "--format-version=1"]).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
-    let package = metadata["packages"].as_array().unwrap().iter().find(|package| package["name"] == "candle-kernels");
-    Path::new(package.unwrap()["manifest_path"].as_str().unwrap()).with_file_name("src")
-}
+use candle_sources::sources;
+use std::path::Path;
 
 fn main() {
     let folder = sources();

@@ -1,5 +1,7 @@
 //! What the benchmarks share: running both sides in turn, and reporting the ratio.
 
+pub mod checkout;
+
 use std::process::Command;
 use std::time::Instant;
 

@@ -1,4 +1,4 @@
-//! Load, launch and lookup times on a Hopper GPU. Usage: `bench-run [load] [launch]`.
+//! Load, launch and lookup times on a Hopper GPU. Usage: `bench-run [load] [launch] [call]`.
 
 use candle_bundles::*;
 use cuda_benches::{again, alternate, report, run};
@@ -10,6 +10,8 @@ use std::ffi::{CString, c_void};
 use std::hint::black_box;
 use std::sync::Arc;
 use std::time::Instant;
+
+cuda_rt::include_library!(mod add);
 
 /// Launches between two waits for the GPU. Few enough that the driver's queue never fills.
 const BATCH: usize = 200;
@@ -28,6 +30,7 @@ fn main() -> Result<()> {
                 report("load", "ms", &ours, ("PTX with a warm cache", &ptx));
             }
             "launch" => launch(&cuda_rt::context(0)?)?,
+            "call" => call(&cuda_rt::context(0)?)?,
             side => println!("{}", load(&cuda_rt::context(0)?, side)?),
         }
     }
@@ -160,5 +163,23 @@ fn launch(ctx: &Arc<CudaContext>) -> Result<()> {
             report("Bundle::kernel", "ns", &by_name, ("a launch", &ours));
         }
     }
+    Ok(())
+}
+
+fn call(ctx: &Arc<CudaContext>) -> Result<()> {
+    let stream = ctx.default_stream();
+    let a = stream.alloc_zeros::<f32>(32)?;
+    let b = stream.alloc_zeros::<f32>(32)?;
+    let mut sum = stream.alloc_zeros::<f32>(32)?;
+    let [raw_a, raw_b, raw_sum] = [&a, &b, &sum].map(|buffer| ConstPtr::<f32>::to(buffer).address() as *mut f32);
+    let raw_stream = stream.cu_stream().cast();
+    // SAFETY: each buffer has 32 elements.
+    let [typed, raw] = alternate(600, |side| unsafe {
+        match side {
+            0 => per_call(&stream, || add::launch_add(&stream, &a, &b, &mut sum, 32, &stream).unwrap()),
+            _ => per_call(&stream, || add::raw::launch_add(raw_a, raw_b, raw_sum, 32, raw_stream)),
+        }
+    });
+    report("a typed call on the default stream", "ns", &typed, ("the raw one", &raw));
     Ok(())
 }

@@ -3,7 +3,6 @@ static __global__ void iota(unsigned *data, unsigned n) {
     if (i < n) data[i] = i;
 }
 
-extern "C" int launch_iota(unsigned *data, unsigned n, cudaStream_t stream) {
+extern "C" void launch_iota(unsigned *data, unsigned n, cudaStream_t stream) {
     iota<<<(n + 255) / 256, 256, 0, stream>>>(data, n);
-    return cudaGetLastError();
 }

@@ -31,7 +31,7 @@ impl Sections {
                     && relocation.kind() == RelocationKind::Absolute
                     && !relocation.has_implicit_addend()
                 {
-                    let value = file.symbol_by_index(index).ok()?.address().wrapping_add_signed(relocation.addend());
+                    let value = address(&file.symbol_by_index(index).ok()?).wrapping_add_signed(relocation.addend());
                     let len = usize::from(relocation.size() / 8).min(8);
                     bytes
                         .get_mut(usize::try_from(at).ok()?..)?
@@ -43,6 +43,12 @@ impl Sections {
         };
         Self(SECTIONS.into_iter().filter_map(relocate).collect())
     }
+}
+
+/// A made-up address that tells the symbol's section too, in the upper half. An offset has only the lower half.
+pub fn address(symbol: &object::Symbol<'_, '_>) -> u64 {
+    let section = symbol.section_index().map_or(0, |index| index.0 as u64);
+    section << 32 | symbol.address()
 }
 
 pub struct DebugInfo<'a> {
@@ -161,6 +167,17 @@ impl<'a> Die<'a> {
     fn follow(&self, reference: AttributeValue<Reader<'a>>) -> Option<Self> {
         let AttributeValue::UnitRef(offset) = reference else { return None };
         self.info.die(offset)
+    }
+
+    /// The [`address`] of a function's code.
+    pub fn address(&self) -> Option<u64> {
+        let AttributeValue::Addr(address) = self.entry.attr_value_raw(gimli::DW_AT_low_pc)? else { return None };
+        Some(address)
+    }
+
+    /// The entry that a copy of an inlined function was made from.
+    pub fn original(&self) -> Option<Self> {
+        self.follow(self.entry.attr_value(gimli::DW_AT_abstract_origin)?)
     }
 
     pub fn flag(&self, name: DwAt) -> bool {

@@ -5,7 +5,7 @@
 use super::Function;
 use super::debug_info::{DebugInfo, Die, TypeOf};
 use super::layout::{self, Bare};
-use super::names::declaration;
+use super::names::{MAX_CALLBACK_DEPTH, declaration};
 use super::passing::{Convention, Passing};
 use super::symbols::Wanted;
 use super::types::Types;
@@ -14,20 +14,25 @@ use cuda_image::Type;
 use std::collections::HashMap;
 
 pub const UNDESCRIBED: &str = "the host compiler does not describe it";
-/// How many callbacks may take callbacks in turn. A deeper one is a pointer to `void`.
-const MAX_CALLBACK_DEPTH: usize = 2;
 /// The variable that nvcc puts in the host's stand-in for a `__device__` function, which only ends the program.
 const DEVICE_FUNCTION_MARK: &str = "___";
 
-/// The functions and variables that a source defines, by symbol.
-pub struct Definitions<'a>(HashMap<&'a str, Die<'a>>);
+/// The functions and variables that a source defines.
+pub struct Definitions<'a> {
+    by_symbol: HashMap<&'a str, Die<'a>>,
+    by_address: HashMap<u64, Die<'a>>,
+}
 
 impl<'a> Definitions<'a> {
     pub fn index(info: &'a DebugInfo<'a>) -> Self {
         let mut by_symbol = HashMap::new();
+        let mut by_address = HashMap::new();
         let mut scopes = Vec::from_iter(info.root());
         while let Some(scope) = scopes.pop() {
             for die in scope.children() {
+                if let Some(address) = die.address() {
+                    by_address.insert(address, die.original().unwrap_or_else(|| die.clone()));
+                }
                 // A copy of a function that is also inlined has fewer attributes than the original.
                 let is_definition = !die.has(gimli::DW_AT_declaration) && !die.has(gimli::DW_AT_abstract_origin);
                 match die.tag() {
@@ -42,15 +47,16 @@ impl<'a> Definitions<'a> {
                 }
             }
         }
-        Self(by_symbol)
+        Self { by_symbol, by_address }
     }
 
     /// The function's own entry or, for an instance that has none, its type, which lacks the parameters' names.
     fn find(&self, wanted: &Wanted) -> Option<Die<'a>> {
-        let own = wanted.function_symbol.as_deref().and_then(|symbol| self.0.get(symbol)).cloned();
+        let own = wanted.function_symbol.as_deref().and_then(|symbol| self.by_symbol.get(symbol));
+        let own = own.or_else(|| self.by_address.get(&wanted.address?)).cloned();
         own.filter(|die| die.tag() == gimli::DW_TAG_subprogram).or_else(|| {
             let HostSymbol::Pointer(variable) = &wanted.symbol else { return None };
-            function_behind(&Bare::type_of(self.0.get(variable.as_str())?)?)
+            function_behind(&Bare::type_of(self.by_symbol.get(variable.as_str())?)?)
         })
     }
 }

@@ -4,10 +4,12 @@
 
 use super::debug_info::{Die, TypeOf};
 use crate::stage::interface::type_path;
-use cuda_image::__private::without_hidden_namespaces;
+use cuda_image::__private::{list, without_hidden_namespaces};
 use cuda_image::MAX_TYPE_DEPTH;
 use std::collections::BTreeSet;
 
+/// How many callbacks may take callbacks in turn. A deeper one is a pointer to `void`.
+pub const MAX_CALLBACK_DEPTH: usize = 2;
 /// The demangler's word for a type that has no name.
 const UNNAMED: &str = "{unnamed type#1}";
 /// gcc's spellings of the integers, each with the demangler's. A longer one comes before those in it.
@@ -51,7 +53,11 @@ fn tidy(name: &str) -> String {
 }
 
 /// The declaration of `name` with this type, as its author would write it. `name` may be empty.
-pub fn declaration(mut ty: TypeOf<'_>, name: &str) -> String {
+pub fn declaration(ty: TypeOf<'_>, name: &str) -> String {
+    declaration_within(ty, name, MAX_CALLBACK_DEPTH)
+}
+
+fn declaration_within(mut ty: TypeOf<'_>, name: &str, callbacks_left: usize) -> String {
     let mut declarator = name.to_owned();
     let mut qualifier = "";
     for _ in 0..MAX_TYPE_DEPTH {
@@ -66,7 +72,13 @@ pub fn declaration(mut ty: TypeOf<'_>, name: &str) -> String {
             gimli::DW_TAG_pointer_type => declarator = format!("*{}{declarator}", std::mem::take(&mut qualifier)),
             gimli::DW_TAG_reference_type => declarator.insert(0, '&'),
             gimli::DW_TAG_rvalue_reference_type => declarator.insert_str(0, "&&"),
-            gimli::DW_TAG_subroutine_type => declarator = suffix(&declarator, "(...)"),
+            gimli::DW_TAG_subroutine_type => {
+                let parameter = |die: &Die<'_>| match callbacks_left.checked_sub(1) {
+                    Some(left) if die.tag() == gimli::DW_TAG_formal_parameter => declaration_within(die.ty(), "", left),
+                    _ => "...".to_owned(),
+                };
+                declarator = suffix(&declarator, &format!("({})", list(die.children().iter().map(parameter))));
+            }
             gimli::DW_TAG_array_type => {
                 let lengths = super::layout::array_lengths(&die).unwrap_or_default();
                 declarator = suffix(&declarator, &String::from_iter(lengths.iter().map(|len| format!("[{len}]"))));

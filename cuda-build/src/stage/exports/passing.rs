@@ -131,7 +131,7 @@ fn add_leaves(leaves: &mut Vec<Leaf>, die: &Die<'_>, start: u64, depth_left: usi
         for Member { die, offset } in layout::members(die) {
             match offset {
                 Some(offset) => {
-                    drop(add_leaves(leaves, &Bare::type_of(&die)?, start.checked_add(offset)?, depth_left)?)
+                    add_leaves(leaves, &Bare::type_of(&die)?, start.checked_add(offset)?, depth_left)?;
                 }
                 None => {
                     let byte = bit_field_byte(&die)?.checked_add(start)?;

@@ -2,9 +2,10 @@
 //!
 //! The object and what is known of its source come in, and a [`Wanted`] for each function goes out.
 
+use super::debug_info::address;
 use super::{InstanceVariable, Known};
 use cuda_image::__private::manifest::HostSymbol;
-use object::{File, Object, ObjectComdat, ObjectSection, ObjectSymbol, RelocationTarget, SymbolKind};
+use object::{File, Object, ObjectComdat, ObjectSection, ObjectSymbol, RelocationTarget, Symbol, SymbolKind};
 use std::collections::HashSet;
 
 pub struct Wanted {
@@ -15,6 +16,8 @@ pub struct Wanted {
     pub symbol: HostSymbol,
     /// The function's own symbol, if that can be told.
     pub function_symbol: Option<String>,
+    /// Its address. gcc gives no symbol for a `static` function.
+    pub address: Option<u64>,
 }
 
 pub fn wanted(file: &File<'_>, known: &Known) -> Vec<Wanted> {
@@ -28,23 +31,25 @@ pub fn wanted(file: &File<'_>, known: &Known) -> Vec<Wanted> {
         if is_defined && is_users && !name.starts_with("_Z") {
             let name = name.to_owned();
             let symbol = HostSymbol::Function(name.clone());
-            wanted.push(Wanted { cpp: name.clone(), function_symbol: Some(name.clone()), name, symbol });
+            wanted.push(Wanted { cpp: name.clone(), function_symbol: Some(name.clone()), address: None, name, symbol });
         }
     }
     for InstanceVariable { symbol, cpp, rust_name } in &known.instances {
-        let function_symbol = pointee(file, symbol).map(str::to_owned);
+        let function = pointee(file, symbol);
+        let function_symbol = function.as_ref().and_then(|function| function.name().ok()).map(str::to_owned);
+        let address = function.as_ref().filter(|function| function.is_definition()).map(address);
         // In relocatable code, a private kernel's symbol has a prefix that its stub's lacks.
         let is_kernel = |function: &String| known.kernels.iter().any(|kernel| kernel.ends_with(function));
         if !function_symbol.as_ref().is_some_and(is_kernel) {
             let symbol = HostSymbol::Pointer(symbol.clone());
-            wanted.push(Wanted { name: rust_name.clone(), cpp: cpp.clone(), symbol, function_symbol });
+            wanted.push(Wanted { name: rust_name.clone(), cpp: cpp.clone(), symbol, function_symbol, address });
         }
     }
     wanted
 }
 
 /// The symbol of the function whose address a variable holds. The variable has a section of its own.
-fn pointee<'a>(file: &File<'a>, variable: &str) -> Option<&'a str> {
+fn pointee<'a, 'f>(file: &'f File<'a>, variable: &str) -> Option<Symbol<'a, 'f>> {
     let section = file.section_by_index(file.symbol_by_name(variable)?.section_index()?).ok()?;
     let (_, relocation) = section.relocations().next()?;
     let RelocationTarget::Symbol(index) = relocation.target() else { return None };
@@ -54,5 +59,5 @@ fn pointee<'a>(file: &File<'a>, variable: &str) -> Option<&'a str> {
         target =
             file.symbols().find(|symbol| symbol.kind() == SymbolKind::Text && symbol.section_index() == section)?;
     }
-    target.name().ok()
+    Some(target)
 }

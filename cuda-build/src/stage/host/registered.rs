@@ -3,7 +3,8 @@
 //! They are compiled apart, and a symbol can hold a hash of the file or the list of architectures. If the two passes saw
 //! those differently, the library would link, and then fail at launch. The launch stubs come in, and are compared with each cubin.
 
-use cuda_image::__private::{Demangled, demangle};
+use crate::base::words::is_identifier;
+use cuda_image::__private::demangle;
 use cuda_image::Cubin;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
@@ -24,12 +25,11 @@ pub struct Disagreement {
 
 impl Registered {
     pub fn in_stubs(stubs: &str) -> Self {
-        // The arguments are a handle, the host's function, the symbol and a limit.
-        let kernel = |call: &str| Some(call.split(';').next()?.rsplit(',').nth(1)?.trim().to_owned());
-        let variable = |call: &str| Some(call.split_once(',')?.0.trim().to_owned());
+        // The arguments are a handle, the host's function in parentheses, the symbol and a limit.
+        let kernel = |call: &str| symbol(after_parentheses(call)?.strip_prefix(',')?);
         Self {
             kernels: stubs.split("__cudaRegisterEntry(").skip(1).filter_map(kernel).collect(),
-            variables: stubs.split("__shadow_var(").skip(1).filter_map(variable).collect(),
+            variables: stubs.split("__shadow_var(").skip(1).filter_map(symbol).collect(),
         }
     }
 
@@ -42,6 +42,22 @@ impl Registered {
     }
 }
 
+/// What follows the first pair of parentheses.
+fn after_parentheses(text: &str) -> Option<&str> {
+    let mut depth = 0;
+    let close = text.find(|c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        c == ')' && depth == 0
+    })?;
+    Some(&text[close + 1..])
+}
+
+/// The first of some arguments, if it is a symbol.
+fn symbol(arguments: &str) -> Option<String> {
+    let first = arguments.split_once(',')?.0.trim();
+    is_identifier(first).then(|| first.to_owned())
+}
+
 fn compare(expected: &BTreeSet<String>, present: &HashSet<&str>, must_have_all: bool) -> Option<Disagreement> {
     let missing: Vec<_> = expected.iter().filter(|symbol| !present.contains(symbol.as_str())).collect();
     if missing.is_empty() {
@@ -49,8 +65,7 @@ fn compare(expected: &BTreeSet<String>, present: &HashSet<&str>, must_have_all: 
     }
     // Demangling drops the parts of a name that could differ.
     let unexpected = present.iter().filter(|symbol| !expected.contains(**symbol));
-    let by_name: HashMap<String, &str> =
-        unexpected.map(|symbol| (Demangled::to_string(&demangle(symbol)), *symbol)).collect();
+    let by_name: HashMap<String, &str> = unexpected.map(|symbol| (demangle(symbol).to_string(), *symbol)).collect();
     missing.into_iter().find_map(|symbol| {
         let found = by_name.get(&demangle(symbol).to_string()).map(|found| found.to_string());
         (found.is_some() || must_have_all).then(|| Disagreement { expected: symbol.clone(), found })
@@ -59,7 +74,7 @@ fn compare(expected: &BTreeSet<String>, present: &HashSet<&str>, must_have_all: 
 
 #[test]
 fn a_kernel_may_be_absent_but_not_renamed() {
-    let stubs = "{ __cudaRegisterEntry(__T0, ((void ( *)(float *, int))k< 1, 2> ), _ZN3cub10CUB_1_SM_81kEv, (-1)); \
+    let stubs = "{ __cudaRegisterEntry(__T0, ((void ( *)(float *, int))k< 1, 2> ), _ZN3cub10CUB_1_SM_81kEv, (P<(int)1, float, 2>::N)); \
                  __cudaRegisterVariable(__T0, __shadow_var(counter,::counter), 0, 4UL, 0, 0); }";
     let Registered { kernels, variables } = Registered::in_stubs(stubs);
     assert_eq!(Vec::from_iter(variables), ["counter"]);
