@@ -6,15 +6,22 @@ cd "$(dirname "$0")"
 seconds=${1:-600} targets=${*:2}
 samples=../cuda-image/tests/corpus
 
-mkdir -p corpus/{fatbin,cubin,ptx,lowered_c,line_markers,arch_list,flags} target/seeds
+mkdir -p corpus/{fatbin,cubin,ptx,lowered_c,line_markers,arch_list,flags,host_object,stubs} target/seeds
 cp $samples/*.{fatbin,o,a} corpus/fatbin
 cp $samples/*.cubin corpus/cubin
 for name in types names; do
     nvcc -cubin -arch=sm_90 --keep --keep-dir target/seeds -o target/seeds/$name.cubin ../tests/kernels/$name.cu
     cp target/seeds/$name.ptx corpus/ptx
     grep -v '^#' target/seeds/$name.cudafe1.gpu | tail -c 16000 >corpus/lowered_c/$name
+    tail -c 4000 target/seeds/$name.cudafe1.stub.c >corpus/stubs/$name
     grep -m50 '^#' target/seeds/$name.cpp1.ii >corpus/line_markers/$name
 done
+describe() { nvcc -c -Xcompiler=-gdwarf-4,-ffunction-sections,-fdata-sections "$@"; }
+describe ../tests/kernels/host/values.cpp -o corpus/host_object/values.o
+describe ../tests/kernels/host/plain.c -o corpus/host_object/plain.o
+echo 'template <class T> static T f(T x) { return x; } auto instance = &f<int>; int g(); static int added = g();' >target/seeds/instance.cpp
+describe target/seeds/instance.cpp -o corpus/host_object/instance.o
+cp corpus/host_object/instance.o corpus/stubs
 echo '#if __has_include(<a.h>)' >corpus/line_markers/probe
 echo ' double rsqrt(double x); double rsqrt (double) noexcept;' >corpus/line_markers/clash
 printf '%s' 'A=1,T=pair<int,X>,F(x,y)="a\,b" -Iinc' >corpus/flags/list

@@ -96,9 +96,14 @@ fn instructions(file: &Path) -> BTreeMap<String, String> {
     for (arch, cubin) in listing.split("code for ").skip(1).filter_map(|cubin| cubin.split_once('\n')) {
         for (symbol, body) in cubin.split("Function : ").skip(1).filter_map(|function| function.split_once('\n')) {
             let code = body.lines().map(str::trim).filter(|line| line.starts_with("/*")).collect();
-            // A private kernel's symbol has a hash of its file's path.
-            kernels.insert(format!("{arch} {}", demangle(symbol)), code);
+            kernels.insert(format!("{arch} {}", without_module_id(symbol)), code);
         }
     }
     kernels
+}
+
+/// A kernel's C++ name. nvcc puts what is private to a file in a namespace that has a hash of the file's path.
+fn without_module_id(symbol: &str) -> String {
+    let name = demangle(symbol).to_string();
+    name.split_inclusive("::").map(|segment| segment.split("_INTERNAL_").next().unwrap()).collect()
 }

@@ -12,6 +12,12 @@ pub fn build() {
         .flag("-std=c++17")
         .compile_static("ops");
     Build::new().archs("80-real").file("kernels/host/one.cu").define("NAME", "for_ampere").compile_static("unfit");
+    // For the manual's example.
+    Build::new()
+        .archs("90-real")
+        .file("../examples/sort/kernels/sort.cu")
+        .instantiate("sort_keys<float>", "sort_f32")
+        .compile_static("sorting");
 
     linked("90", "shift_linked").compile_static("linked");
     linked("80", "shift_linked_at_load").compile_static("linked_at_load");

@@ -1,4 +1,4 @@
-//! Compiles the examples in the manual, those of the two macros, and those in the manual of each earlier release.
+//! Compiles the examples in the manual, those of the macros, and those in the manual of each earlier release.
 
 macro_rules! pages {
     ($($name:ident $path:literal)*) => {$(
@@ -12,6 +12,7 @@ pages! {
     architecture "../../docs/architecture.md"
     cache "../../docs/cache.md"
     configuration "../../docs/configuration.md"
+    host_libraries "../../docs/host-libraries.md"
     image_selection "../../docs/image-selection.md"
     launching "../../docs/launching.md"
     linking "../../docs/linking.md"
@@ -23,6 +24,8 @@ pages! {
 pages! {
     cuda_kernel_example "../../cuda-rt/src/cuda_kernel.md"
     include_fatbin_example "../../cuda-rt/src/include_fatbin.md"
+    cuda_library_example "../../cuda-rt/src/cuda_library.md"
+    include_library_example "../../cuda-rt/src/include_library.md"
 }
 
 pages! {

@@ -1,9 +1,8 @@
 //! Each mistake is a compile error at its token, and has a twin that compiles.
 
 use crate::cargo::on_this_checkout;
+use crate::compile_fail::{self, Case};
 use crate::project::Project;
-use cuda_tests::assert_has;
-use serde_json::Value;
 
 const KERNELS: &str = "
     struct alignas(16) S { long long a, b; };
@@ -129,39 +128,7 @@ fn spelled_out(case: &str) -> String {
 #[test]
 fn mistakes_and_their_twins() {
     let manifest = format!("{}[package.metadata.cuda.k]\nfile = 'k.cu'\narchs = '80'", on_this_checkout());
-    let (project, mut tokens) = (Project::package("mistakes", &manifest, &[("k.cu", KERNELS)]), Vec::new());
-    for (index, (case, _)) in CASES.iter().enumerate() {
-        let case = format!("{PRELUDE}{}", spelled_out(case));
-        let [before, wrong, right, after] = case.split(['«', '|', '»']).collect::<Vec<_>>()[..] else {
-            panic!("{case}")
-        };
-        project.write(format!("src/bin/wrong{index}.rs"), [before, wrong, after].concat());
-        project.write(format!("src/bin/right{index}.rs"), [before, right, after].concat());
-        tokens.push(before.len() as u64..=(before.len() + wrong.len()) as u64);
-    }
-    let output = project.expect("check --bins --keep-going --message-format=json", false);
-    let reports: Vec<Value> = output.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    for (index, (case, parts)) in CASES.iter().enumerate() {
-        let about = |name: String| reports.iter().filter(move |report| report["target"]["name"] == name);
-        let twin: Vec<_> = about(format!("right{index}")).collect();
-        assert!(
-            matches!(twin[..], [report] if report["reason"] == "compiler-artifact"),
-            "{case}: {}",
-            twin[0]["message"]["rendered"].as_str().unwrap()
-        );
-
-        let errors: Vec<_> =
-            about(format!("wrong{index}")).map(|report| &report["message"]).filter(|m| m["level"] == "error").collect();
-        let text: String = errors.iter().map(|error| error["rendered"].as_str().unwrap()).collect();
-        assert_has(&text, parts);
-        for span in
-            errors.iter().flat_map(|error| error["spans"].as_array().unwrap()).filter(|span| span["is_primary"] == true)
-        {
-            // An assertion's own span is in the standard library.
-            let span = std::iter::successors(Some(span), |span| span["expansion"].get("span"))
-                .find(|span| span["file_name"].as_str().unwrap().starts_with("src/"));
-            let is_inside = |key: &str| span.is_some_and(|span| tokens[index].contains(&span[key].as_u64().unwrap()));
-            assert!(is_inside("byte_start") && is_inside("byte_end"), "{case} is reported elsewhere:\n{text}");
-        }
-    }
+    let project = Project::package("mistakes", &manifest, &[("k.cu", KERNELS)]);
+    let cases = CASES.iter().map(|(case, parts)| Case { program: format!("{PRELUDE}{}", spelled_out(case)), parts });
+    compile_fail::check(&project, &Vec::from_iter(cases));
 }

@@ -1,7 +1,7 @@
 //! A scratch crate, whose build script is run without Cargo.
 
 use crate::tools::{NVCC, PROGRAMS, hiding_standard_toolkits, run};
-use cuda_image::__private::manifest::Manifest;
+use cuda_image::__private::manifest::{Library, Manifest};
 use cuda_tests::assert_has;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
@@ -171,6 +171,9 @@ impl Project {
             "CARGO_MAKEFLAGS",
             "CONDA",
             "CXX",
+            "CFLAGS",
+            "OPT_LEVEL",
+            "DEBUG",
             "VIRTUAL_ENV",
             "TORCH",
             "DOCS_RS",
@@ -251,6 +254,10 @@ impl Project {
 
     pub fn manifest(&self) -> Manifest {
         Manifest::parse(&fs::read(self.out.join("k.manifest.json")).unwrap()).unwrap()
+    }
+
+    pub fn library(&self, name: &str) -> Library {
+        Library::parse(&fs::read(self.out.join(format!("{name}.library.json"))).unwrap()).unwrap()
     }
 
     /// Each handle's path and parameter types, like `ops::k(*mut i32)`.

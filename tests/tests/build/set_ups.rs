@@ -11,8 +11,9 @@ fn a_glibc_that_is_newer_than_the_toolkit() {
     let math = "#include_next <math.h>\n#if defined __USE_GNU && !defined NEWER_GLIBC\n#define NEWER_GLIBC
         extern \"C\" { extern double rsqrt (double __x) noexcept (true); extern float rsqrtf (float __x) noexcept (true); }
         #endif";
+    let features = "#include_next <features.h>\n#undef __GLIBC_MINOR__\n#define __GLIBC_MINOR__ 42\n";
     let source = "extern \"C\" __global__ void k(float *p, double *q) { *p = rsqrtf(*p); *q = rsqrt(*q); }";
-    let older = Project::new("", &[("k.cu", source), ("../glibc/math.h", math)]);
+    let older = Project::new("", &[("k.cu", source), ("../glibc/math.h", math), ("../glibc/features.h", features)]);
     older.build();
     let newer = older.cleaned().with("CPLUS_INCLUDE_PATH", older.beside("glibc"));
     let is_needed = *crate::tools::RELEASE < "13.5".parse().unwrap();

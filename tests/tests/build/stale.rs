@@ -69,8 +69,9 @@ fn a_script_around_a_compiler_that_reads_a_variable() {
 
     // This changes the host's code, and not its text.
     project.declare("static = true");
-    let library =
-        |project: Project| (project.build().ran("compile").len(), std::fs::read(project.out.join("libk.a")).unwrap());
+    let library = |project: Project| {
+        (project.build().ran("compile the host code of").len(), std::fs::read(project.out.join("libk.a")).unwrap())
+    };
     let [plain, same, instrumented] = ["", "", " -finstrument-functions"]
         .map(|more| library(project.cleaned().with("FOR_HOST", headers("one") + more)));
     assert_eq!([plain.0, same.0, instrumented.0], [1, 0, 1]);
@@ -169,4 +170,11 @@ fn cargo_notices_a_new_header_beside_the_target_folder() {
     expect("shadow");
     project.write("later/maybe.h", "");
     expect("tested");
+}
+
+#[test]
+fn debug_information_for_the_host_does_not_defeat_the_cache() {
+    let project = Project::new("flags = '-g'", &[("k.cu", K)]);
+    project.build();
+    assert_eq!(project.cleaned().build().work(), [""; 0]);
 }

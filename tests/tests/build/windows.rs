@@ -3,7 +3,7 @@
 use crate::project::Project;
 use cuda_tests::assert_has;
 
-fn on_windows(keys: &str, files: &[(&str, &str)]) -> Project {
+pub fn on_windows(keys: &str, files: &[(&str, &str)]) -> Project {
     let project = Project::new(keys, files);
     let stand_in = concat!(env!("CARGO_MANIFEST_DIR"), "/msvc_stand_in.py");
     project

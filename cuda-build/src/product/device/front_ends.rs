@@ -1,6 +1,7 @@
 //! Runs the front end and the interface stage once for each text, however many architectures can use the result.
 
 use crate::base::error::Result;
+use crate::plan::Product;
 use crate::product::pipeline::Pipeline;
 use crate::product::recipe::Recipe;
 use crate::runner::{Demand, Job};
@@ -11,6 +12,9 @@ use cuda_image::Arch;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
+
+/// Added to the priority of a library's front ends. Each starts a longer chain than any source's host code does.
+const BEFORE_HOST_CODE: u64 = 1 << 40;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct TextId {
@@ -64,7 +68,8 @@ impl<'a, 'env> FrontEnds<'a, 'env> {
             let tools = self.pipeline.tools();
             let recipe = self.recipe;
             let text = text.clone();
-            let priority = text.unit.input.weight();
+            let head_start = if recipe.plan.product == Product::Library { BEFORE_HOST_CODE } else { 0 };
+            let priority = text.unit.input.weight() + head_start;
             let demand = if recipe.plan.options.split_compile {
                 Demand::several_threads(priority, 1)
             } else {

@@ -145,22 +145,21 @@ fn literal_len(code: &[u8]) -> usize {
     code.len().min(at + 1)
 }
 
-/// The code without the digits in names that start with `__`, which are the compiler's own.
+/// The code without the digits that follow `__` in a name. That part is the compiler's own.
 fn without_numbers(code: &[u8]) -> Vec<u8> {
     let mut out = Vec::with_capacity(code.len());
     for word in code.split_inclusive(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_') {
-        if word.starts_with(b"__") {
-            out.extend(word.iter().filter(|byte| !byte.is_ascii_digit()));
-        } else {
-            out.extend_from_slice(word);
-        }
+        let (users, compilers) = word.split_at(memmem::find(word, b"__").unwrap_or(word.len()));
+        out.extend_from_slice(users);
+        out.extend(compilers.iter().filter(|byte| !byte.is_ascii_digit()));
     }
     out
 }
 
 #[test]
 fn numbers_are_dropped_from_names_but_not_from_strings() {
-    let lowered = b"# 3 \"k.cu\"\n asm(\"__a1 \\\" __b2\" : \"=h\"(__v_12), \"h\"(__T3 + '\"' + __T4), \"r\"(5));";
-    let expected = b"asm(\"__a1 \\\" __b2\" : \"=h\"(__v_), \"h\"(__T + '\"' + __T), \"r\"(5));";
+    let lowered =
+        b"# 3 \"k.cu\"\n asm(\"__a1 \\\" __b2\" : \"=h\"(__v_12), \"h\"(__T3 + '\"' + __T4), \"r\"(5 + _Z1C__16_));";
+    let expected = b"asm(\"__a1 \\\" __b2\" : \"=h\"(__v_), \"h\"(__T + '\"' + __T), \"r\"(5 + _Z1C___));";
     assert_eq!(Vec::from_iter(without_positions(lowered)), [expected]);
 }

@@ -124,16 +124,14 @@ fn fatbin_header(symbol: &str, mode: Mode) -> String {
 }
 
 /// The C++ that defines the wrapper `declaration` of the fatbin at `symbol`. `parts` lists the fatbins that it was linked from.
+///
+/// nvcc puts a wrapper in a section of its own. cuobjdump would then refuse the object, for want of the fatbin beside it.
 pub(super) fn fatbin_wrapper(symbol: &str, declaration: &str, version: &str, parts: &str) -> String {
     format!(
         "#include \"fatbinary_section.h\"
 extern \"C\" {{
 extern const unsigned long long {symbol}[];
-{declaration}
-#ifndef _MSC_VER
-__attribute__((aligned(8), section(FATBIN_CONTROL_SECTION_NAME)))
-#endif
-= {{ FATBINC_MAGIC, {version}, {symbol}, {parts} }};
+{declaration} = {{ FATBINC_MAGIC, {version}, {symbol}, {parts} }};
 }}
 "
     )

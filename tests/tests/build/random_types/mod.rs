@@ -1,10 +1,12 @@
 //! A differential test: for random C++ types, g++ and the generated Rust give every field the same kind, sign and size.
+//! That holds for the types of a bundle and for those of a library.
 
 mod source;
 
 use crate::cargo::on_this_checkout;
 use crate::project::Project;
 use crate::tools::run;
+use cuda_image::__private::manifest::{HostType, Library};
 use source::{Source, Ty};
 use std::fmt::Write;
 use std::process::Command;
@@ -24,6 +26,7 @@ template <class T> void layout() { std::printf("%zu %zu\n", sizeof(T), alignof(T
 
 const RUST_REPORTS: &str = r#"#![allow(warnings)]
 cuda_rt::include_fatbin!(mod k);
+cuda_rt::include_library!(mod host);
 fn number<R, T>(_: fn(R) -> T) { println!("{}", std::any::type_name::<T>().replace("size", "64")); }
 fn layout<R, T>(_: fn(R) -> T) { println!("{} {}", size_of::<T>(), align_of::<T>()); }
 fn through_const<T>(_: cuda_rt::ConstPtr<T>) -> T { unreachable!() }
@@ -94,10 +97,22 @@ fn root_path(manifest: &cuda_image::__private::manifest::Manifest, kernel: &str)
     format!("k::{}", ty.path.join("::"))
 }
 
+/// The Rust path of the struct that the kernel's host function points to.
+fn host_root_path(library: &Library, kernel: &str) -> String {
+    let function = library.functions.iter().find(|function| function.name == format!("host_{kernel}")).unwrap();
+    let HostType::Value(pointer) = &function.prototype.params[0].ty else { panic!("{function:?}") };
+    let name = pointer.leaf().to_string();
+    let Some(ty) = library.types.iter().find(|ty| ty.name == name) else { panic!("{function:?} is untyped") };
+    format!("host::{}", ty.path.join("::"))
+}
+
 #[test]
 fn the_generated_rust_agrees_with_the_cpp_compiler() {
-    let manifest =
-        format!("{}[package.metadata.cuda.k]\nfiles = 'kernels/*.cu'\narchs = '80'\nflags = '-w'", on_this_checkout());
+    let manifest = format!(
+        "{}[package.metadata.cuda.k]\nfiles = 'kernels/*.cu'\narchs = '80'\nflags = '-w'\n[package.metadata.cuda.host]\n\
+         sources = [{{ file = 'kernels/*.cpp', kind = 'cpp' }}]\nstatic = true\nflags = '-w'",
+        on_this_checkout()
+    );
     let project = Project::package("random-types", &manifest, &[]);
     let mut compared = 0;
     for mut random in crate::seeded(2) {
@@ -105,22 +120,22 @@ fn the_generated_rust_agrees_with_the_cpp_compiler() {
         let sources = ["a", "b"].map(|name| Source::generate(name, &mut random));
         for source in &sources {
             project.write(format!("kernels/{}.cu", source.name), format!("{}{}", source.types, source.kernels));
+            project.write(format!("kernels/{}.cpp", source.name), format!("{}{}", source.types, source.host_functions));
         }
         // Shown if the test fails.
         println!("{}\n{}\n{}", sources[0].types, sources[1].types, project.build().warnings());
         let manifest = project.manifest();
+        let library = project.library("host");
 
         let mut expected = String::new();
         let mut rust = Vec::new();
         for source in &sources {
             let mut reports = Reports::default();
             for root in &source.roots {
-                let cpp = format!("(*({} *)0)", root.cpp);
-                reports.follow(
-                    &root.ty,
-                    Access { root: root_path(&manifest, &root.kernel), cpp, rust: "v".into() },
-                    DEPTH,
-                );
+                for path in [root_path(&manifest, &root.kernel), host_root_path(&library, &root.kernel)] {
+                    let cpp = format!("(*({} *)0)", root.cpp);
+                    reports.follow(&root.ty, Access { root: path, cpp, rust: "v".into() }, DEPTH);
+                }
             }
             project.write(
                 "judge.cpp",

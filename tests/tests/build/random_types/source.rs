@@ -72,6 +72,8 @@ pub struct Source {
     /// Plain C++.
     pub types: String,
     pub kernels: String,
+    /// One for each kernel, which points to the same type.
+    pub host_functions: String,
     pub roots: Vec<Root>,
 }
 
@@ -201,8 +203,13 @@ impl Source {
     pub fn generate(name: &'static str, random: &mut Random) -> Self {
         let mut generator =
             Generator { random, defined: Vec::new(), simple: Vec::new(), is_simple: true, next_name: 0 };
-        let mut source =
-            Self { name, types: "#include <cstddef>\n".to_owned(), kernels: String::new(), roots: Vec::new() };
+        let mut source = Self {
+            name,
+            types: "#include <cstddef>\n".to_owned(),
+            kernels: String::new(),
+            host_functions: String::new(),
+            roots: Vec::new(),
+        };
         let mut taken = BTreeSet::new();
         for index in 0..TYPES {
             let Scope { open, close, qualifier } = generator.random.pick(&SCOPES);
@@ -219,6 +226,7 @@ impl Source {
                 let pointer = if generator.is_simple && generator.random.one_in(2) { "" } else { "*" };
                 writeln!(source.kernels, "{linkage} __global__ void {kernel}({} {pointer}p) {{}}", defined.cpp)
                     .unwrap();
+                writeln!(source.host_functions, "extern \"C\" void host_{kernel}({} *p) {{}}", defined.cpp).unwrap();
                 source.roots.push(Root { kernel, cpp: defined.cpp.clone(), ty: defined.ty.clone() });
             }
             generator.simple.extend(generator.is_simple.then(|| defined.clone()));

@@ -1,0 +1,32 @@
+//! Libraries of host functions: how they are built, bound, checked, linked and called.
+
+mod bindings;
+mod building;
+mod calls;
+mod linking;
+mod mistakes;
+mod random_passing;
+
+use crate::project::Project;
+use std::path::PathBuf;
+
+/// A launcher of one kernel.
+const LAUNCHER: &str = "static __global__ void k(int *p) { *p = 1; }
+extern \"C\" void launch(int *p) { k<<<1, 1>>>(p); }
+";
+
+impl Project {
+    /// A crate with the library `k`, which has these keys.
+    fn with_library(keys: &str, files: &[(&str, &str)]) -> Self {
+        Self::new(&format!("static = true\n{keys}"), files)
+    }
+
+    fn archive(&self) -> PathBuf {
+        self.out.join("libk.a")
+    }
+
+    /// The C++ declaration of each function that has a binding.
+    fn bound(&self) -> Vec<String> {
+        self.library("k").functions.into_iter().map(|function| function.signature).collect()
+    }
+}
