@@ -9,7 +9,7 @@ if [[ $action == build ]]; then
     tests=$(cargo test --workspace --test gpu --no-run 2>&1 | tee -a /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p')
     strip -o "$folder/gpu" "$tests"
     cargo build --workspace
-    for example in "${examples[@]}"; do strip -o "$folder/$example" "target/debug/$example"; done
+    for example in "${examples[@]}" overrun; do strip -o "$folder/$example" "target/debug/$example"; done
     exit
 fi
 
@@ -20,5 +20,11 @@ for example in "${examples[@]}"; do "$folder/$example" || status=1; done
 compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 "$folder/gpu" --ignored --quiet || status=1
 for example in launcher sort; do
     compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 "$folder/$example" || status=1
+done
+# With `-lineinfo`, a fault is reported at its file and line.
+line=$(grep -n 'the line at fault' "$(dirname "$0")/kernels/overrun.cu" | cut -d: -f1)
+for product in bundle library; do
+    report=$(compute-sanitizer --tool memcheck --strip-paths no "$folder/overrun" $product 2>&1 || true)
+    grep -m1 "tests/kernels/overrun.cu:$line" <<<"$report" || { echo "$report"; status=1; }
 done
 exit $status

@@ -19,6 +19,11 @@ pub fn build() {
         .instantiate("sort_keys<float>", "sort_f32")
         .compile_static("sorting");
 
+    let mut overrun = Build::new();
+    overrun.archs("90-real").file("kernels/overrun.cu").flag("-lineinfo");
+    overrun.compile("overrun");
+    overrun.compile_static("overrun");
+
     linked("90", "shift_linked").compile_static("linked");
     linked("80", "shift_linked_at_load").compile_static("linked_at_load");
     linked("90", "shift_optimised").lto(true).compile_static("optimised");

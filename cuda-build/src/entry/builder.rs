@@ -151,6 +151,12 @@ impl Build {
         self
     }
 
+    /// Links every file of a library, for one that the program never calls and that works through its static initialisers.
+    pub fn whole_archive(&mut self, enable: bool) -> &mut Self {
+        self.settings.link.whole_archive = enable;
+        self
+    }
+
     /// Builds one bundle. Several inputs are device-linked.
     ///
     /// It writes `<name>.fatbin`, a `<name>.<arch>.fatbin` for each architecture, and `<name>.manifest.json`.

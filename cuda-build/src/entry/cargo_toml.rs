@@ -13,7 +13,7 @@ use toml::{Table, Value};
 
 const COMMON_KEYS: [&str; 5] = ["include", "define", "flags", "instantiate", "archs"];
 const SOURCE_KEYS: [&str; 2] = ["file", "kind"];
-const BUNDLE_KEYS: [&str; 16] = [
+const BUNDLE_KEYS: [&str; 17] = [
     "file",
     "files",
     "sources",
@@ -30,6 +30,7 @@ const BUNDLE_KEYS: [&str; 16] = [
     "embed",
     "link",
     "cudart",
+    "whole-archive",
 ];
 
 /// Builds the bundles declared in the crate's `Cargo.toml`, in one pool of jobs.
@@ -127,6 +128,7 @@ fn read_bundle(table: &Setting<'_>) -> Result<BundleTable> {
             "embed" => settings.external = !setting.boolean()?,
             "link" => settings.link.libraries.extend(setting.texts()?),
             "cudart" => settings.link.cudart = setting.choice(&[Cudart::Static, Cudart::Shared, Cudart::None])?,
+            "whole-archive" => settings.link.whole_archive = setting.boolean()?,
             _ => read_common(key, &setting, &mut settings.common)?,
         }
     }

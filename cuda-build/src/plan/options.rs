@@ -63,4 +63,5 @@ pub struct LinkOptions {
     pub cudart: Cudart,
     /// The toolkit's libraries, by names like `cublas`.
     pub libraries: Vec<String>,
+    pub whole_archive: bool,
 }

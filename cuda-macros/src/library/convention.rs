@@ -10,8 +10,8 @@ use cuda_image::__private::manifest::HostType;
 use cuda_image::{Scalar, Type};
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, quote};
-use syn::Result;
 use syn::spanned::Spanned;
+use syn::{Member, Result};
 
 /// An alignment up to this one makes no difference to a call.
 const REGISTER_BYTES: u64 = 8;
@@ -59,19 +59,53 @@ impl Comparison<'_> {
         Ok(())
     }
 
-    fn is_float(&self, written: &syn::Type) -> TokenStream {
+    /// A condition: whether the field at `path` in a type is a float. An empty path is the type itself.
+    fn is_float_at(&self, rust_type: &TokenStream, path: &[Member]) -> TokenStream {
         let runtime = self.checker.runtime;
+        let class = quote!(#runtime::__private::abi::Class::of(&raw const (*value) #(.#path)*));
         quote!({
             #[allow(unused_imports)]
             use #runtime::__private::abi::NotFloat as _;
-            #runtime::__private::abi::Class::<#written>::IS_FLOAT
+            #runtime::__private::abi::is_float(|value: &#rust_type| #class.kind())
         })
+    }
+
+    /// A condition: whether the field is a float or an array of them.
+    fn holds_floats(&self, rust_type: &TokenStream, field: &UserField) -> TokenStream {
+        match field.holds {
+            Holds::Floats => quote!(true),
+            Holds::Integers => quote!(false),
+            Holds::Unknown => self.is_float_at(rust_type, &field.path),
+        }
+    }
+
+    /// A condition: whether the type is a float, or a struct of nothing else.
+    fn is_float(&self, written: &syn::Type) -> TokenStream {
+        let rust_type = written.to_token_stream();
+        let Some(fields) = user_struct::fields(user_type::ungrouped(written)) else {
+            return self.is_float_at(&rust_type, &[]);
+        };
+        let conditions = fields.iter().map(|field| {
+            let holds_floats = self.holds_floats(&rust_type, field);
+            let path = &field.path;
+            let run = self.run_of(&rust_type, path, &quote!(false));
+            quote!((#holds_floats || #run.size == 0))
+        });
+        quote!((true #(&& #conditions)*))
+    }
+
+    /// An expression for the `Run` of the field at `path`.
+    fn run_of(&self, rust_type: &TokenStream, path: &[Member], is_float: &TokenStream) -> TokenStream {
+        let runtime = self.checker.runtime;
+        let offset = quote!(::core::mem::offset_of!(#rust_type, #(#path).*));
+        quote!(#runtime::__private::abi::Run::of(|value: &#rust_type| &raw const (*value) #(.#path)*, #offset, #is_float))
     }
 
     fn check_float(&mut self, written: &syn::Type, expected: &Type) {
         let is_float = self.is_float(written);
         let size = Literal::u64_unsuffixed(expected.size());
-        let condition = quote!(::core::mem::size_of::<#written>() == #size && #is_float);
+        // Two `f32`s are not one `f64`.
+        let condition = quote!(::core::mem::size_of::<#written>() == #size && ::core::mem::align_of::<#written>() == #size && #is_float);
         self.checker.assert(written.span(), condition, &format!("so this must be `{expected}`"));
     }
 
@@ -89,8 +123,18 @@ impl Comparison<'_> {
 
     fn check_struct(&mut self, written: &syn::Type, expected: &Type) -> Result<()> {
         let bare = user_type::ungrouped(written);
+        let mut runs = Vec::new();
+        self.add_runs(&mut runs, "", 0, expected);
         if user_type::is_primitive(bare) || user_type::as_pointer(bare).is_some() {
-            return Err(self.checker.error(written, "so this must be a struct"));
+            // A struct that holds one number is passed as that number is.
+            let lone = runs.first().filter(|run| run.element_size == expected.size());
+            match lone.map(|run| (run.is_float, run.size)) {
+                Some((true, 4)) => self.check_float(written, &Type::Scalar(Scalar::F32)),
+                Some((true, 8)) => self.check_float(written, &Type::Scalar(Scalar::F64)),
+                Some((false, size @ (4 | 8))) => self.check_integer(written, size),
+                _ => return Err(self.checker.error(written, "so this must be a struct")),
+            }
+            return Ok(());
         }
         let span = written.span();
         let requirement =
@@ -105,8 +149,6 @@ impl Comparison<'_> {
         self.checker.assert(span, condition, &requirement);
 
         if let Some(fields) = user_struct::fields(bare) {
-            let mut runs = Vec::new();
-            self.add_runs(&mut runs, "", 0, expected);
             self.check_fields(span, &written.to_token_stream(), &fields, &runs);
         }
         Ok(())
@@ -137,23 +179,22 @@ impl Comparison<'_> {
                 [offset, size, element_size].map(|number| Literal::u64_unsuffixed(*number));
             quote!(#run_type { offset: #offset, size: #size, element_size: #element_size, is_float: #is_float })
         });
-        let of_rust = fields.iter().map(|UserField { path, holds }| {
-            let is_float = *holds == Holds::Floats;
-            let offset = quote!(::core::mem::offset_of!(#rust_type, #(#path).*));
-            quote!(#run_type::of(|value: &#rust_type| &raw const (*value) #(.#path)*, #offset, #is_float))
-        });
+        let of_rust =
+            fields.iter().map(|field| self.run_of(rust_type, &field.path, &self.holds_floats(rust_type, field)));
 
         let mut conditions = Vec::new();
         for (index, field) in fields.iter().enumerate() {
-            if field.holds != Holds::Unknown {
-                conditions.push(quote!(rust[#index].agrees_with(cpp)));
-            }
+            conditions.push(match field.holds {
+                // It may be an alias of a float, or else anything.
+                Holds::Unknown => quote!((!rust[#index].is_float || rust[#index].agrees_with(cpp))),
+                _ => quote!(rust[#index].agrees_with(cpp)),
+            });
             // Two fields of one type that have changed places show only in their names.
             if let Some(namesake) = runs.iter().position(|run| run.path == field.name()) {
                 conditions.push(quote!(rust[#index].offset == cpp[#namesake].offset));
             }
         }
-        conditions.extend((0..runs.len()).map(|index| quote!(cpp[#index].is_among(rust))));
+        conditions.extend((0..runs.len()).map(|index| quote!(cpp[#index].is_covered_by(rust))));
         let condition = quote!({
             let cpp: &[#run_type] = &[#(#of_cpp),*];
             let rust: &[#run_type] = &[#(#of_rust),*];

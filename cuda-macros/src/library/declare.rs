@@ -6,6 +6,7 @@
 use super::convention::{self, Comparison};
 use super::find::{Found, find};
 use super::strict;
+use super::variants::{self, Variant};
 use crate::check::Checker;
 use cuda_image::__private::did_you_mean;
 use cuda_image::__private::manifest::{HostFunction, HostSymbol, HostType, Library, LibraryState};
@@ -35,9 +36,10 @@ pub fn checks(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     }
     for item in &block.items {
         let ForeignItem::Fn(declared) = item else { continue };
-        let conditions = declared.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
-        let of_function = check_function(&options, &library, declared).unwrap_or_else(Error::into_compile_error);
-        checks.extend(quote!(#(#conditions)* const _: () = { #of_function };));
+        for Variant { conditions, declared } in variants::of(declared)? {
+            let of_function = check_function(&options, &library, &declared).unwrap_or_else(Error::into_compile_error);
+            checks.extend(quote!(#(#[cfg(#conditions)])* const _: () = { #of_function };));
+        }
     }
     Ok(checks)
 }

@@ -6,8 +6,10 @@
 mod binding;
 mod convention;
 pub mod declare;
+mod definition;
 mod find;
 pub mod include;
 mod raw;
 mod strict;
 mod user_struct;
+mod variants;

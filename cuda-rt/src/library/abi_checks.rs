@@ -7,26 +7,63 @@ use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 
-/// `Class::<T>::IS_FLOAT` tells whether `T` travels in a register for floats, with [`NotFloat`] in scope.
+/// Stands for the type `T`. With [`NotFloat`] in scope, its `kind` is [`Float`] for a float and [`Other`] for all else.
 pub struct Class<T>(PhantomData<T>);
 
-impl Class<f32> {
-    /// It does.
-    pub const IS_FLOAT: bool = true;
+/// The kind of a type that travels in a register for floats.
+pub struct Float;
+/// The kind of every other type.
+pub struct Other;
+
+/// [`Float`] or [`Other`].
+pub trait Kind {
+    /// Which of them.
+    const IS_FLOAT: bool;
 }
 
-impl Class<f64> {
-    /// It does.
-    pub const IS_FLOAT: bool = true;
+impl Kind for Float {
+    const IS_FLOAT: bool = true;
 }
 
-/// The constant of [`Class`] for every other type.
-pub trait NotFloat {
-    /// It does not.
+impl Kind for Other {
     const IS_FLOAT: bool = false;
 }
 
+impl<T> Class<T> {
+    /// The class of what a pointer points to.
+    pub fn of(_: *const T) -> Self {
+        Self(PhantomData)
+    }
+}
+
+impl Class<f32> {
+    /// It hides the trait's.
+    pub fn kind(self) -> Float {
+        Float
+    }
+}
+
+impl Class<f64> {
+    /// It hides the trait's.
+    pub fn kind(self) -> Float {
+        Float
+    }
+}
+
+/// Gives a [`Class`] that has no `kind` of its own one.
+pub trait NotFloat: Sized {
+    /// The type is no float.
+    fn kind(self) -> Other {
+        Other
+    }
+}
+
 impl<T> NotFloat for Class<T> {}
+
+/// Whether `kind` gives [`Float`]. It is not called, because a constant cannot call a trait's function.
+pub const fn is_float<T, K: Kind>(_kind: fn(&T) -> K) -> bool {
+    K::IS_FLOAT
+}
 
 /// A field of a struct that is a number, a pointer, or an array of them.
 pub struct Run {
@@ -46,8 +83,12 @@ impl Run {
         Self { offset, size: size_of::<F>(), element_size: align_of::<F>(), is_float }
     }
 
+    const fn end(&self) -> usize {
+        self.offset + self.size
+    }
+
     const fn overlaps(&self, other: &Self) -> bool {
-        self.offset < other.offset + other.size && other.offset < self.offset + self.size
+        self.offset < other.end() && other.offset < self.end()
     }
 
     /// Whether each of `others` that shares a byte with it has numbers of its kind and size.
@@ -63,13 +104,20 @@ impl Run {
         true
     }
 
-    /// Whether one of `others` shares a byte with it.
-    pub const fn is_among(&self, others: &[Self]) -> bool {
+    /// Whether each of its bytes is in one of `others`, which do not overlap.
+    pub const fn is_covered_by(&self, others: &[Self]) -> bool {
+        let mut covered = 0;
         let mut index = 0;
-        while index < others.len() && !self.overlaps(&others[index]) {
+        while index < others.len() {
+            let other = &others[index];
+            if self.overlaps(other) {
+                let start = if self.offset > other.offset { self.offset } else { other.offset };
+                let end = if self.end() < other.end() { self.end() } else { other.end() };
+                covered += end - start;
+            }
             index += 1;
         }
-        index < others.len()
+        covered == self.size
     }
 }
 

@@ -72,7 +72,7 @@ impl World {
 
     fn declare(&mut self) -> String {
         let includes = self.random.pick(&["'a', 'b'", "'b', 'a'", "'linked', 'b'", "'.', 'a'", "'missing', 'k'"]);
-        let flag = self.random.pick(&["-DFLAG=1", "-DFLAG=2,n=0", "--use_fast_math", "-Xcompiler=-Ib"]);
+        let flag = self.random.pick(&["-DFLAG=1", "-DFLAG=2,twin=0", "--use_fast_math", "-Xcompiler=-Ib"]);
         let keys = format!(
             "include = [{includes}]\nflags = ['{flag}', '-optf=opts', '-Xcompiler=@host-opts,-idirafter,last', '-w']"
         );

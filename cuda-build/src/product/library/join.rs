@@ -1,6 +1,7 @@
 //! Joins a library's device code and its host code into the objects of its archive, and its manifest.
 
 use super::built::{ArchiveMember, Built, Needs};
+use super::kept;
 use super::members::{BuiltMember, HostPart, compiler, unread};
 use super::modules::{ArchCubin, ModuleCode};
 use super::recipe::{LibraryRecipe, Role};
@@ -51,12 +52,13 @@ pub fn join<'env>(tools: &'env Tools, recipe: &'env LibraryRecipe<'env>, parts: 
     let mut members = joiner.objects_of_sources()?;
     members.extend(joiner.objects_of_link(&needs)?);
     members.extend(joiner.guards(&needs)?);
-    members.push(joiner.keeper()?);
+    let kept = kept::choose(&joiner.built)?;
+    members.push(joiner.keeper(&kept.marks)?);
 
     let mut library = joiner.empty_manifest()?;
     let notes = joiner.add_functions(&mut library)?;
     let mut warnings = joiner.host_warnings();
-    warnings.extend(notes.into_iter().map(Warning::plain));
+    warnings.extend(notes.into_iter().chain(kept.warnings).map(Warning::plain));
     let of_device = parts.modules.into_iter().flat_map(|module| module.archs).flat_map(|code| code.findings.warnings);
     Ok(Built { members, manifest: library.to_json(), needs, warnings: of_device.chain(warnings).collect() })
 }
@@ -129,12 +131,9 @@ impl Joiner<'_, '_> {
         }))
     }
 
-    /// A linker takes from an archive only what is referred to. Every object refers to this one, which refers to those
-    /// that have a static initialiser.
-    fn keeper(&self) -> Result<ArchiveMember> {
-        let kept = self.built.iter().filter(|built| host::has_initialiser(&built.object.object));
-        let marks: Vec<_> = kept.map(|built| built.source.mark.as_str()).collect();
-        self.data_member("keeper.o", Data { symbol: &self.recipe.keeper, holds: Holds::Other, bytes: &[0] }, &marks)
+    /// A linker takes from an archive only what is referred to. Every object refers to this one, which refers to `marks`.
+    fn keeper(&self, marks: &[&str]) -> Result<ArchiveMember> {
+        self.data_member("keeper.o", Data { symbol: &self.recipe.keeper, holds: Holds::Other, bytes: &[0] }, marks)
     }
 
     fn data_member(&self, name: &str, data: Data<'_>, needed: &[&str]) -> Result<ArchiveMember> {

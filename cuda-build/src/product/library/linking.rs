@@ -64,7 +64,8 @@ impl Libraries {
         let _ = fs::remove_dir_all(&own_folder);
 
         search(&plan.out_dir)?;
-        cargo::link_library(&format!("static={}", plan.name));
+        let kind = if plan.link.whole_archive { "static:+whole-archive" } else { "static" };
+        cargo::link_library(&format!("{kind}={}", plan.name));
         if needs.device_runtime {
             Found { name: "cudadevrt".to_owned(), path: tools.toolkit.library(DEVICE_RUNTIME)? }.link(&own_folder)?;
         }

@@ -10,6 +10,7 @@
 mod built;
 mod compile;
 mod join;
+mod kept;
 mod linking;
 mod members;
 mod modules;

@@ -170,7 +170,7 @@ impl Layouts {
             Some(convention) => convention == u64::from(gimli::DW_CC_pass_by_value.0),
             None => {
                 !die.has(gimli::DW_AT_declaration)
-                    && !die.children().iter().any(|child| changes_copying(die, child))
+                    && is_copied_trivially(die)
                     && members(die).iter().all(|member| holds_plain(&member.die))
             }
         };
@@ -186,22 +186,49 @@ fn vector_size(die: &Die<'_>) -> Option<u64> {
     Bare::type_of(die)?.number(gimli::DW_AT_byte_size)?.checked_mul(lanes)
 }
 
-/// Whether a child of `class` is virtual, or is a destructor, copy constructor or move constructor of the user's own.
-fn changes_copying(class: &Die<'_>, child: &Die<'_>) -> bool {
-    if child.has(gimli::DW_AT_virtuality) {
-        return true;
+/// Whether the class's own functions leave it to be passed by a copy of its bytes.
+fn is_copied_trivially(class: &Die<'_>) -> bool {
+    let mut has_move_assignment = false;
+    let mut has_defaulted_constructor = false;
+    for child in class.children() {
+        if child.has(gimli::DW_AT_virtuality) {
+            return false;
+        }
+        let is_defaulted = child.number(gimli::DW_AT_defaulted) == Some(gimli::DW_DEFAULTED_in_class.0.into());
+        match Special::of(class, &child) {
+            Some(Special::Destructor | Special::CopyOrMoveConstructor) if !is_defaulted => return false,
+            Some(Special::CopyOrMoveConstructor) => has_defaulted_constructor = true,
+            Some(Special::MoveAssignment) => has_move_assignment = true,
+            Some(Special::Destructor) | None => {}
+        }
     }
-    let is_defaulted = child.number(gimli::DW_AT_defaulted) == Some(gimli::DW_DEFAULTED_in_class.0.into());
-    if child.tag() != gimli::DW_TAG_subprogram || child.has(gimli::DW_AT_artificial) || is_defaulted {
-        return false;
+    // Declaring a move assignment deletes the constructors that would otherwise be implied.
+    has_defaulted_constructor || !has_move_assignment
+}
+
+/// A member function that bears on how its class is passed.
+enum Special {
+    Destructor,
+    CopyOrMoveConstructor,
+    MoveAssignment,
+}
+
+impl Special {
+    /// `None` also for a function that the user has not declared.
+    fn of(class: &Die<'_>, child: &Die<'_>) -> Option<Self> {
+        let is_written = |die: &Die<'_>, tag| die.tag() == tag && !die.has(gimli::DW_AT_artificial);
+        let name = child.name().filter(|_| is_written(child, gimli::DW_TAG_subprogram))?;
+        if name.starts_with('~') {
+            return Some(Self::Destructor);
+        }
+        let first = child.children().into_iter().find(|die| is_written(die, gimli::DW_TAG_formal_parameter))?;
+        let reference = Bare::type_of(&first).filter(|ty| is_pointer(ty) && ty.tag() != gimli::DW_TAG_pointer_type)?;
+        if Bare::type_of(&reference)?.id() != class.id() {
+            return None;
+        }
+        if name == "operator=" {
+            return (reference.tag() == gimli::DW_TAG_rvalue_reference_type).then_some(Self::MoveAssignment);
+        }
+        (class.name()?.split('<').next() == Some(name)).then_some(Self::CopyOrMoveConstructor)
     }
-    let name = child.name().unwrap_or_default();
-    let class_name = class.name().and_then(|name| name.split('<').next());
-    if Some(name) != class_name {
-        return name.starts_with('~');
-    }
-    let is_written = |die: &Die<'_>| die.tag() == gimli::DW_TAG_formal_parameter && !die.has(gimli::DW_AT_artificial);
-    let first = child.children().into_iter().find(is_written).and_then(|param| Bare::type_of(&param));
-    let reference = first.filter(|ty| is_pointer(ty) && ty.tag() != gimli::DW_TAG_pointer_type);
-    reference.and_then(|ty| Bare::type_of(&ty)).is_some_and(|referent| referent.id() == class.id())
 }

@@ -100,6 +100,10 @@ impl Passing {
     fn of_record(ty: &Type, die: &Die<'_>, types: &mut Types<'_>, is_x86: bool) -> Option<Self> {
         let size = ty.size();
         let align = ty.align();
+        // On the stack, C++ ignores an alignment that only a typedef states.
+        if types.layouts.alignment(die) != Some(align) {
+            return None;
+        }
         let bytes = Self::Bytes { size, align };
         if size > MAX_IN_REGISTERS {
             return Some(bytes);

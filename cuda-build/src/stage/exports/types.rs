@@ -106,7 +106,10 @@ impl<'a> Types<'a> {
             return Some(parse_type(name));
         }
         let size = die.number(gimli::DW_AT_byte_size).filter(|size| *size > 0 && self.layouts.is_plain(die))?;
-        let align = self.layouts.alignment(die).filter(|align| size % align == 0)?;
+        let own_align = self.layouts.alignment(die).filter(|align| size % align == 0)?;
+        let of_typedef =
+            named.number(gimli::DW_AT_alignment).filter(|align| align.is_power_of_two() && size % align == 0);
+        let align = own_align.max(of_typedef.unwrap_or(1));
         let key = die.id().to_string();
         if !self.definitions.contains_key(&key) {
             self.define(&key, named, size, align, Body::Record { fields: Vec::new(), partial: true });

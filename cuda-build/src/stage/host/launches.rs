@@ -41,10 +41,15 @@ impl Launchers {
     }
 }
 
-/// The pragmas that send a source's launches to our functions.
-pub fn redirections() -> String {
-    let symbols = LAUNCHERS.iter().flat_map(Launchers::symbols);
+/// The pragmas that send a source's launches to our functions, but for its calls of the functions that are its `own`.
+pub fn redirections(own: &BTreeSet<String>) -> String {
+    let symbols = LAUNCHERS.iter().flat_map(Launchers::symbols).filter(|symbol| !own.contains(symbol));
     symbols.map(|symbol| format!("#pragma redefine_extname {symbol} {PREFIX}{symbol}\n")).collect()
+}
+
+/// The original names of those of the `defined` symbols that the pragmas have renamed.
+pub fn renamed_among(defined: &BTreeSet<String>) -> BTreeSet<String> {
+    defined.iter().filter_map(|symbol| symbol.strip_prefix(PREFIX)).map(str::to_owned).collect()
 }
 
 /// The symbol that `undefined` was redirected from, or else itself.

@@ -19,7 +19,7 @@ pub use guard::{Guards, guard_symbol};
 pub use object::{HostCompile, HostObject};
 pub use registered::Disagreement;
 pub use source::{HostSource, SplitInput, split};
-pub use symbols::{has_initialiser, undefined_symbols};
+pub use symbols::{defined_symbols, has_initialiser, undefined_symbols};
 
 /// Reads launch stubs and an object, for the fuzzer.
 #[cfg(fuzzing)]
@@ -27,4 +27,5 @@ pub fn fuzz(bytes: &[u8]) {
     registered::Registered::in_stubs(&String::from_utf8_lossy(bytes));
     has_initialiser(bytes);
     let _ = undefined_symbols(bytes);
+    let _ = defined_symbols(bytes);
 }

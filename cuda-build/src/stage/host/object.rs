@@ -5,15 +5,18 @@
 
 use super::launches;
 use super::source::HostSource;
+use super::symbols::defined_symbols;
 use crate::base::error::Result;
 use crate::plan::{HostOptions, InputKind};
 use crate::runner::{Content, Step, Subject};
 use crate::toolkit::{Tool, Tools, for_host_compiler};
+use std::collections::BTreeSet;
 
 pub(super) const OBJECT_FILE: &str = "unit.o";
 
-/// What gcc and clang are told last, so that a plain linker can use the object and can drop what is not called.
-const LINKABLE: [&str; 3] = ["-fno-lto", "-ffunction-sections", "-fdata-sections"];
+/// What gcc and clang are told last, so that a plain linker can put the object in a program or a shared library, and can drop
+/// what is not called.
+const LINKABLE: [&str; 4] = ["-fPIC", "-fno-lto", "-ffunction-sections", "-fdata-sections"];
 /// The one form of debug information that the exports stage reads, whatever the flags before it ask for.
 const READABLE_DEBUG_INFO: [&str; 7] =
     ["-g2", "-gdwarf-4", "-gno-strict-dwarf", "-gno-split-dwarf", "-gz=none", "-fno-debug-types-section", "-w"];
@@ -35,11 +38,18 @@ pub struct HostCompile<'a> {
 
 impl<'a> HostCompile<'a> {
     pub fn compile(self, source: &HostSource<'_>) -> Result<HostObject> {
+        let compiled = self.compile_with(source, &launches::redirections(&BTreeSet::new()))?;
+        // A source that loads the driver by itself has its own `cuLaunchKernel`, which must keep that name.
+        let own = launches::renamed_among(&defined_symbols(&compiled.object)?);
+        if own.is_empty() { Ok(compiled) } else { self.compile_with(source, &launches::redirections(&own)) }
+    }
+
+    fn compile_with(self, source: &HostSource<'_>, redirections: &str) -> Result<HostObject> {
         let debug_info = if self.tools.toolkit.host.msvc { "/Z7" } else { "-g" };
         let step = self
             .step("compile the host code of", source.unit.subject())
             .args(self.options.has_debug_info.then(|| for_host_compiler(debug_info)));
-        let step = self.on_source(step, source);
+        let step = self.on_source(step, source, redirections);
         let runner = &self.tools.runner;
         let mut outputs = if source.includes_binary_file() {
             runner.run_uncached(&step).inspect(|outputs| runner.transcribe(&step, &outputs.log))?
@@ -59,7 +69,7 @@ impl<'a> HostCompile<'a> {
         } else {
             &["-femit-class-debug-always", "-fno-var-tracking"]
         };
-        let step = self.on_source(self.step("describe the functions of", source.unit.subject()), source);
+        let step = self.on_source(self.step("describe the functions of", source.unit.subject()), source, "");
         step.args(READABLE_DEBUG_INFO.iter().chain(all_classes).map(|arg| for_host_compiler(arg)))
     }
 
@@ -78,7 +88,7 @@ impl<'a> HostCompile<'a> {
         if self.tools.toolkit.host.msvc { Vec::new() } else { LINKABLE.map(for_host_compiler).into() }
     }
 
-    fn on_source<'s>(self, step: Step<'s>, source: &'s HostSource<'_>) -> Step<'s> {
+    fn on_source<'s>(self, step: Step<'s>, source: &'s HostSource<'_>, redirections: &str) -> Step<'s> {
         let toolkit = &self.tools.toolkit;
         let unit = source.unit;
         let (file, language) = match unit.input.kind {
@@ -95,11 +105,12 @@ impl<'a> HostCompile<'a> {
         if toolkit.is_host_clang() {
             args.extend(["-Qunused-arguments", "-fdebug-compilation-dir=."]);
         }
-        step.args(args.into_iter().map(for_host_compiler)).input(file, Content::bytes(self.with_our_lines(source)))
+        let code = self.with_our_lines(source, redirections);
+        step.args(args.into_iter().map(for_host_compiler)).input(file, Content::bytes(code))
     }
 
     /// The code between the lines that tie it to the rest of the library.
-    fn with_our_lines(self, source: &HostSource<'_>) -> Vec<u8> {
+    fn with_our_lines(self, source: &HostSource<'_>, redirections: &str) -> Vec<u8> {
         let HostSource { unit, code, mark, .. } = source;
         let first_line_len = memchr::memchr(b'\n', code).map_or(0, |end| end + 1);
         let (file_marker, rest) = code.split_at(first_line_len);
@@ -107,7 +118,7 @@ impl<'a> HostCompile<'a> {
         let mut before = "# 1 \".//\"\n".to_owned();
         // Two copies of a package have the same anchor.
         before += &format!("#pragma weak {}\n", unit.anchor());
-        before += &launches::redirections();
+        before += redirections;
         let after = format!("\nextern char {mark}; char {mark} = 0; __asm__(\".globl {}\");\n", self.keeper);
         [file_marker, before.as_bytes(), rest, after.as_bytes()].concat()
     }

@@ -1,9 +1,10 @@
 //! Reads what a host object needs of the linker.
 //!
-//! An object's bytes come in. Out go the symbols that it refers to, or whether it has work to do when a program starts.
+//! An object's bytes come in. Out go the symbols that it refers to or defines, or whether it has work to do when a program starts.
 
 use crate::base::error::{Error, Result};
-use object::{File, Object, ObjectSection, ObjectSymbol, RelocationTarget};
+use object::elf::STB_GLOBAL;
+use object::{File, Object, ObjectSection, ObjectSymbol, RelocationTarget, Symbol, SymbolFlags};
 use std::collections::{BTreeSet, HashSet};
 
 /// The function through which a CUDA source registers its kernels.
@@ -21,9 +22,21 @@ const HARMLESS: [&str; 8] = [
 ];
 
 pub fn undefined_symbols(object: &[u8]) -> Result<BTreeSet<String>> {
+    symbols(object, |symbol| symbol.is_undefined())
+}
+
+/// The symbols that no other object of a program may define too.
+pub fn defined_symbols(object: &[u8]) -> Result<BTreeSet<String>> {
+    symbols(object, |symbol| {
+        // g++ has a binding of its own for an inline variable, which the linker merges.
+        let is_merged = matches!(symbol.flags(), SymbolFlags::Elf { st_info, .. } if st_info.st_bind() != STB_GLOBAL);
+        symbol.is_global() && !symbol.is_undefined() && !symbol.is_common() && !is_merged
+    })
+}
+
+fn symbols(object: &[u8], is_wanted: impl Fn(&Symbol<'_, '_>) -> bool) -> Result<BTreeSet<String>> {
     let file = File::parse(object).map_err(|error| Error::new(format!("cannot read a host object: {error}")))?;
-    let undefined = file.symbols().filter(ObjectSymbol::is_undefined);
-    Ok(undefined.filter_map(|symbol| symbol.name().ok()).map(str::to_owned).collect())
+    Ok(file.symbols().filter(is_wanted).filter_map(|symbol| symbol.name().ok()).map(str::to_owned).collect())
 }
 
 /// Whether an ELF object has a static initialiser that reaches beyond the object, as one that fills a table does.

@@ -69,10 +69,16 @@ fn what_is_not_understood_costs_only_its_own_binding() {
         struct Empty {};
         struct Owner { int *p; ~Owner() {} };
         struct Holder { Owner owner; };
+        struct Moved { long n; Moved &operator=(Moved &&) = default; };
+        struct Copied { long n; Copied(const Copied &) = default; Copied &operator=(Copied &&) = default; };
+        typedef struct { float a, b, c, d; } Aligned __attribute__((aligned(16)));
         struct Partly { long double wide; int n; };
         extern "C" {
         void wide(long double x) {}
         Holder made() { return {}; }
+        void moved(Moved m) {}
+        void aligned(Aligned a) {}
+        void copied(Copied c, const Aligned *a) {}
         void floats(Floats f) {}
         void empty(Empty e, int n) {}
         void fine(const std::string &text, long double *wide, Partly *partly, int (*rows)[4]) {}
@@ -86,6 +92,8 @@ fn what_is_not_understood_costs_only_its_own_binding() {
         "`made` gets no binding, because its result is `Holder`, which C++ copies with code of its own",
         "`floats` gets no binding, because its parameter `f` is `Floats`, which Rust might pass in other registers",
         "`empty` gets no binding",
+        "`moved` gets no binding, because its parameter `m` is `Moved`, which C++ copies with code of its own",
+        "`aligned` gets no binding",
         "`Partly` has bytes in place of `wide`",
     ];
     assert_has(&project.build().warnings(), &expected);
@@ -100,11 +108,13 @@ fn what_is_not_understood_costs_only_its_own_binding() {
         library.functions.iter().map(|one| Vec::from_iter(one.prototype.types().map(show)).join(", ")).collect();
     let expected = [
         "callback of 2, *const void, void",
+        "Copied, *const Aligned, void",
         "*const void, *mut void, *mut Partly, *mut [i32; 4], void",
         "*const u8, i32",
     ];
     assert_eq!(types, expected);
-    assert!(matches!(library.functions[2].presence, Presence::Built { guard: None, .. }));
+    assert!(matches!(library.functions[3].presence, Presence::Built { guard: None, .. }));
+    assert_eq!(library.types.iter().find(|ty| ty.name == "Aligned").unwrap().align, 16);
 }
 
 #[test]

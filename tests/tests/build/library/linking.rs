@@ -134,6 +134,47 @@ fn a_static_initialiser_is_kept_and_other_unused_files_are_not() {
 }
 
 #[test]
+fn a_file_that_would_break_the_link_is_not_kept() {
+    let initialised = "#include <string>\nstatic std::string name = \"a global\"; inline int merged;";
+    let files = [
+        ("f.cpp", "int helper() { return 1; } extern \"C\" int f() { return helper(); }"),
+        ("program.cpp", &format!("{initialised} int main() {{ return merged; }}")),
+        ("rival.cpp", &format!("{initialised} int helper() {{ return merged; }}")),
+    ];
+    let project = Project::with_library("sources = [{ file = '*.cpp', kind = 'cpp' }]\nflags = '-std=c++17'", &files);
+    let build = project.build();
+    assert_has(&build.warnings(), &["initialiser of rival.cpp runs only if that file is called", "`helper`"]);
+    assert_eq!(project.link_and_run(&build, &printing("f"), &[]), "1");
+}
+
+#[test]
+fn a_library_that_nothing_calls_is_linked_on_request() {
+    let source = format!("#include <cstdio>\n{LAUNCHER}static int printed = printf(\"initialised\");");
+    let project = Project::with_library("whole-archive = true", &[("k.cu", &source)]);
+    assert_eq!(project.link_and_run(&project.build(), "fn main() {}", &[]), "initialised");
+}
+
+#[test]
+fn a_shared_library_links_under_flags_for_programs() {
+    let project = Project::with_library("", &[("k.cu", &launching("f"))]);
+    let main =
+        "unsafe extern \"C\" { safe fn f() -> i32; } #[unsafe(no_mangle)] pub extern \"C\" fn g() -> i32 { f() }";
+    for flag in ["-fPIE", "-fno-pic"] {
+        project.link(&project.with("CXXFLAGS", flag).build(), "bfd", main, &["--crate-type=cdylib"]).success();
+    }
+}
+
+#[test]
+fn a_source_may_define_a_function_that_launches() {
+    let source = "struct Graph; extern \"C\" int cuGraphLaunch(Graph *, void *) { return 7; }";
+    let project = Project::with_library("sources = [{ file = 'k.cpp', kind = 'cpp' }]", &[("k.cpp", source)]);
+    let main = "unsafe extern \"C\" { safe fn cuGraphLaunch(_: u64, _: u64) -> i32; } \
+                fn main() { print!(\"{}\", cuGraphLaunch(0, 0)); }";
+    assert_eq!(project.link_and_run(&project.build(), main, &[]), "7");
+    assert_eq!(project.library("k").functions[0].name, "cuGraphLaunch");
+}
+
+#[test]
 fn every_file_can_be_left_out() {
     let files = [("k.cu", LAUNCHER), ("broken.cu", "mistake")];
     let project = Project::with_library("sources = [{ file = '*.cu', archs = '90a' }]", &files);

@@ -9,8 +9,12 @@ const SOURCE: &str = r#"
     struct Shape { int rows; float scale; };
     struct Sizes { int rows, cols; };
     struct Outer { Shape inner; char flag, other; int n; };
+    struct Dims { int dims[4]; void *p; };
+    struct Handle { void *p; };
     enum Mode { Add };
     extern "C" {
+    void dimensioned(Dims d) {}
+    void handled(Handle h) {}
     void scale(const float *x, float *y, float a, int n, cudaStream_t stream) {}
     cudaError_t status(void *p, Mode mode) { return cudaSuccess; }
     void shaped(Shape s) {}
@@ -37,9 +41,21 @@ type Stream = *mut c_void;
 #[repr(C)] struct Holds { a: Renamed, b: [u8; 2], n: i32 }
 #[repr(C)] struct HoldsSwapped { a: Swapped, b: [u8; 2], n: i32 }
 #[repr(C)] struct Lacks { a: Renamed, b: u8, n: i32 }
+#[repr(C)] struct Short { a: [i32; 3], p: Stream }
+#[repr(C)] struct Full { a: [i32; 3], b: i32, p: Stream }
+#[repr(C)] struct Aliased(Real, Real);
+#[repr(transparent)] struct Factor(f32, std::marker::PhantomData<u8>);
+#[repr(transparent)] struct Count(i32);
+#[path = \"../other.rs\"] mod other;
+use k::Sizes;
 struct Env<'a> { s: &'a CudaStream, x: CudaSlice<f32>, y: CudaSlice<f32>, ints: CudaSlice<i32>, v: Vec<f32> }
 fn main() {}
 ";
+
+/// A module of the same crate. Its `Sizes` is not the one that the prelude imports, and its `Shape` has fields out of reach.
+const OTHER: &str = "#[repr(C)] pub struct Turned(pub f32, pub i32);
+#[repr(C)] pub struct Sizes { pub rate: f64 }
+#[repr(C)] pub struct Shape { pub(self) rows: i32, pub(self) scale: f32 }";
 
 const SIGNATURE: &str = "void scale(const float *x, float *y, float a, int n, cudaStream_t stream)";
 
@@ -74,6 +90,20 @@ const CASES: &[(&str, &[&str])] = &[
     ("fn sized(s: «Transposed|k::Sizes»);", &["fields must be laid out as `rows`"]),
     ("fn outer(o: «HoldsSwapped|Holds»);", &["`inner.scale` (a float"]),
     ("fn outer(o: «Lacks|Outer<Shape>»);", &["`other` (an integer of 8 bits at byte 9)"]),
+    ("fn dimensioned(d: «Short|Full»);", &["`dims` (an integer of 32 bits at byte 0)"]),
+    ("fn sized(s: «Aliased|Sizes»);", &["fields must be laid out as `rows`"]),
+    ("fn handled(h: «f64|*mut c_void»);", &["or a pointer of 64 bits"]),
+    ("fn scale(x: u64, y: u64, a: «Count|Factor», n: i32, s: Stream);", &["must be `f32`"]),
+    ("fn scale(x: u64, y: u64, a: f32, n: «Factor|Count», s: Stream);", &["an integer of 32 bits"]),
+    ("fn scale(x: «Aliased|Renamed», y: u64, a: f32, n: i32, s: Stream);", &["or a pointer of 64 bits"]),
+    ("fn shaped«(#[cfg(windows)] s: Shape)|(#[cfg(unix)] s: Shape, #[cfg(windows)] t: i32)»;", &["not 0"]),
+    ("#[cfg_attr(unix, link_name = «\"gone\"|\"shaped\"»)] fn f(s: Shape);", &["function `gone`"]),
+    (
+        "fn «shaped(#[cfg(unix)] a: u8, #[cfg(unix)] b: u8, #[cfg(unix)] c: u8, #[cfg(unix)] d: u8, #[cfg(unix)] e: u8, \
+         #[cfg(unix)] f: u8, #[cfg(unix)] g: u8, #[cfg(unix)] h: u8, #[cfg(unix)] i: u8)|shaped(s: Shape)»;",
+        &["too many `cfg`s"],
+    ),
+    ("fn shaped(s: «crate::other::Turned|crate::other::Shape»);", &["fields must be laid out"]),
     ("strict fn scale(x: *const f32, y: *mut f32, a: f32, n: «u32|i32», s: Stream);", &["must be `i32`, not `u32`"]),
     ("strict fn scale(x: «*mut f32|&Real», y: *mut f32, a: f32, n: i32, s: Stream);", &["must be `*const f32`"]),
     ("strict fn scale(x: *const f32, y: «*mut c_void|&mut f32», a: f32, n: i32, s: Stream);", &["must be `*mut f32`"]),
@@ -93,7 +123,7 @@ const CASES: &[(&str, &[&str])] = &[
     ("k::scale(e.s, «&e.v[..]|Host(&e.v[..])», &mut e.y, 1.0, 1)", &["does not take `&[f32]`", "cuda_rt::Host"]),
     ("k::scale(e.s, &e.x, «Host(&e.v[..])|Host(&mut e.v[..])», 1.0, 1)", &["`MutPtr<f32>` does not take"]),
     ("k::scale(e.s, «e.s|&e.x», &mut e.y, 1.0, 1)", &["does not take `&CudaStream`"]),
-    ("k::status(e.s, «Host(&mut e.v)|Host(&mut e.v[0])», k::Mode::Add)", &["does not take `Host<&mut Vec<f32>>`"]),
+    ("k::status(e.s, «Host(&mut e.v)|Host(&mut e.v[0])», k::Mode::Add)", &["does not take", "Host<&mut Vec<f32>>`"]),
 ];
 
 fn spelled_out(case: &str) -> String {
@@ -112,7 +142,8 @@ fn spelled_out(case: &str) -> String {
 #[test]
 fn mistakes_and_their_twins() {
     let table = "[package.metadata.cuda.k]\nsources = [{ file = 'k.cpp', kind = 'cpp' }]\nstatic = true";
-    let project = Project::package("library-mistakes", &format!("{}{table}", on_this_checkout()), &[("k.cpp", SOURCE)]);
+    let files = [("k.cpp", SOURCE), ("src/other.rs", OTHER)];
+    let project = Project::package("library-mistakes", &format!("{}{table}", on_this_checkout()), &files);
     let cases = CASES.iter().map(|(case, parts)| Case { program: format!("{PRELUDE}{}", spelled_out(case)), parts });
     compile_fail::check(&project, &Vec::from_iter(cases));
 }
