@@ -5,8 +5,8 @@ use std::path::Path;
 use std::{env, fs};
 
 const QUANTISATIONS: [&str; 10] = ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q2_k", "q3_k", "q4_k", "q5_k", "q6_k"];
-const OTHER_FILES: [&str; 5] =
-    ["moe/moe_gguf", "moe/moe_wmma", "moe/moe_wmma_gguf", "mmvq_gguf", "mmq_gguf/mmq_quantize"];
+const OTHER_FILES: [&str; 6] =
+    ["moe/moe_align", "moe/moe_gguf", "moe/moe_wmma", "moe/moe_wmma_gguf", "mmvq_gguf", "mmq_gguf/mmq_quantize"];
 
 fn main() {
     let sources = candle_sources::sources();

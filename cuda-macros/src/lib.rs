@@ -69,6 +69,8 @@ pub fn include_library(input: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn cuda_library(options: TokenStream, item: TokenStream) -> TokenStream {
     let checks = library::declare::checks(options.into(), item.clone().into());
+    // A loose block differs from what `include_library!` declares, in ways that the checks have found harmless.
+    let allowance = quote::quote!(#[allow(clashing_extern_declarations)]).into();
     // The block is kept whatever is wrong, so that its uses add no further errors.
-    TokenStream::from_iter([item, checks.unwrap_or_else(syn::Error::into_compile_error).into()])
+    TokenStream::from_iter([allowance, item, checks.unwrap_or_else(syn::Error::into_compile_error).into()])
 }

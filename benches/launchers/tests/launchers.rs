@@ -13,10 +13,10 @@ const ROWS: usize = 37;
 const COLUMNS: usize = 512;
 
 #[test]
-fn all_15_files_get_bindings() {
+fn every_file_gets_bindings() {
     let library = Library::parse(include_bytes!(env!("CUDA_LIBRARY_AT_launchers"))).unwrap();
-    assert_eq!(BTreeSet::from_iter(library.functions.iter().map(|function| &function.source)).len(), 15);
-    assert_eq!(library.functions.len(), 49);
+    assert_eq!(BTreeSet::from_iter(library.functions.iter().map(|function| &function.source)).len(), 16);
+    assert_eq!(library.functions.len(), 50);
     assert_eq!(library.unbound, [""; 0]);
 }
 

@@ -43,7 +43,9 @@ impl Project {
         let project = Self { root, out, home, env: BTreeMap::new(), hides_standard_toolkits: false };
         project.declare(keys);
         files.iter().for_each(|(name, text)| project.write(name, text));
-        project.with("NVCC", NVCC).with("CUDA_BUILD_CACHE", project.beside("cache"))
+        let project = project.with("NVCC", NVCC).with("CUDA_BUILD_CACHE", project.beside("cache"));
+        // `toolkits.sh` runs the tests of libraries with clang too.
+        std::env::var_os("TEST_CCBIN").map_or(project.clone(), |compiler| project.with("NVCC_CCBIN", compiler))
     }
 
     pub fn declare(&self, keys: &str) {

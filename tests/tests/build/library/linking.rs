@@ -86,6 +86,19 @@ fn the_shared_runtime_and_the_toolkits_libraries_link_under_versioned_names() {
 }
 
 #[test]
+#[ignore = "downloads cuBLAS"]
+fn the_real_cublas_links_from_its_wheel() {
+    let wheel = crate::tools::pip(&["nvidia-cublas==13.0.*"]).join("nvidia/cu13/lib");
+    // Its header goes with one release of the toolkit.
+    let source = "extern \"C\" int cublasGetProperty(int, int *);
+        extern \"C\" int f() { int major = 0; cublasGetProperty(0, &major); return major; }";
+    let project = Project::with_library("link = 'cublas'", &[("k.cu", source)]);
+    let build = project.with("LIBRARY_PATH", wheel).build();
+    let folders = build.directives("rustc-link-search").join(":").replace("native=", "");
+    assert_eq!(project.with("LD_LIBRARY_PATH", folders).link_and_run(&build, &printing("f"), &[]), "13");
+}
+
+#[test]
 fn the_driver_links_from_a_stub_or_from_nothing() {
     let source =
         "#include <cuda.h>\nextern \"C\" int f() { int version = 0; cuDriverGetVersion(&version); return version; }";

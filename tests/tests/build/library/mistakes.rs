@@ -26,7 +26,7 @@ const SOURCE: &str = r#"
     }"#;
 
 const PRELUDE: &str = "#![deny(warnings)]
-#![allow(dead_code, unused_imports, improper_ctypes, clashing_extern_declarations)]
+#![allow(dead_code, unused_imports, improper_ctypes)]
 use cuda_rt::{cuda_library, include_library, Host, cudarc::driver::{CudaSlice, CudaStream}};
 use std::ffi::c_void;
 include_library!(mod k);
