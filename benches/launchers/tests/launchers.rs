@@ -1,7 +1,7 @@
 //! candle's launchers have typed functions, and compute what the CPU does.
 
 use candle_launchers::launchers;
-use cuda_rt::cuda_image::__private::manifest::Library;
+use cuda_image::__private::manifest::Library;
 use half::f16;
 use std::collections::BTreeSet;
 

@@ -50,6 +50,11 @@ impl Demand {
         let share = tokens::limit() / sharers.max(1);
         Self { priority, least_threads, most_threads: share.clamp(least_threads, MAX_THREADS) }
     }
+
+    /// As many threads as [`several_threads`](Self::several_threads), but only one while the machine is full.
+    pub fn spare_threads(priority: u64, sharers: usize) -> Self {
+        Self { least_threads: 1, ..Self::several_threads(priority, sharers) }
+    }
 }
 
 /// A job's position in the queue: by priority, and then in the order of arrival.
@@ -182,7 +187,9 @@ impl<'env> Scheduler<'env> {
             return None;
         }
         let spare = free.saturating_sub(queue.len() - 1);
-        Some(spare.clamp(least_threads, most_threads))
+        // Much of a split job runs on one thread, so its other tokens are better left to the jobs that follow those running.
+        let share = tokens::limit() / (load.running + queue.len());
+        Some(spare.min(share).clamp(least_threads, most_threads))
     }
 
     fn start_next<'scope>(

@@ -27,7 +27,7 @@ pub struct Assembled {
     pub log: String,
 }
 
-/// Whether [`assemble`] would use more than one thread.
+/// Whether [`assemble`] can use more than one thread.
 pub fn is_worth_splitting(ptx: &PtxModule, toolkit: &Toolkit) -> bool {
     ptx.text.len() >= SPLIT_FROM_BYTES && toolkit.is_at_least(13, 0)
 }
@@ -41,7 +41,8 @@ pub fn assemble(tools: &Tools, subject: Subject, ptx: &PtxModule, threads: usize
         .args(&ptx.code_args)
         .input("unit.ptx", Content::bytes(&ptx.text))
         .outputs(["unit.cubin"]);
-    let is_split = threads > 1 && is_worth_splitting(ptx, &tools.toolkit);
+    // On one thread too, so that the cubin has the same bytes however busy the machine is.
+    let is_split = is_worth_splitting(ptx, &tools.toolkit);
     if is_split {
         step = step.on_threads("-Xptxas=--split-compile=", threads);
     }

@@ -52,7 +52,7 @@ impl<'a, 'env> Stages<'a, 'env> {
         let tools = self.pipeline.tools();
         let demand = if is_worth_splitting(&ptx, &tools.toolkit) {
             // The other architectures get here at about the same time.
-            Demand::several_threads(priority, self.recipe.targets.archs().len())
+            Demand::spare_threads(priority, self.recipe.targets.archs().len())
         } else {
             Demand::one_thread(priority)
         };

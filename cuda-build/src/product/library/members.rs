@@ -136,7 +136,12 @@ fn describe<'env>(
         if tools.toolkit.host.msvc {
             return Ok(Exports::default());
         }
-        exports::describe(&tools.runner, &compiler(tools, recipe).describing_step(&source), &known(&source))
+        let compiler = compiler(tools, recipe);
+        let read = |step| exports::describe(&tools.runner, &step, &known(&source));
+        match read(compiler.quick_describing_step(&source)) {
+            Err(error) if error.cause() == Cause::Rejected => read(compiler.describing_step(&source)),
+            other => other,
+        }
     };
     pipeline.spawn(priority, work).may_fail()
 }

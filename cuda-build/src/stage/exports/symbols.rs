@@ -4,6 +4,7 @@
 
 use super::debug_info::address;
 use super::{InstanceVariable, Known};
+use cuda_image::__private::demangle;
 use cuda_image::__private::manifest::HostSymbol;
 use object::{File, Object, ObjectComdat, ObjectSection, ObjectSymbol, RelocationTarget, Symbol, SymbolKind};
 use std::collections::HashSet;
@@ -38,8 +39,12 @@ pub fn wanted(file: &File<'_>, known: &Known) -> Vec<Wanted> {
         let function = pointee(file, symbol);
         let function_symbol = function.as_ref().and_then(|function| function.name().ok()).map(str::to_owned);
         let address = function.as_ref().filter(|function| function.is_definition()).map(address);
-        // In relocatable code, a private kernel's symbol has a prefix that its stub's lacks.
-        let is_kernel = |function: &String| known.kernels.iter().any(|kernel| kernel.ends_with(function));
+        // In relocatable code, a private kernel's symbol has a prefix that its stub's lacks. clang marks a private stub's
+        // symbol in a way that demangling drops.
+        let is_kernel = |function: &String| {
+            let name = demangle(function).to_string();
+            known.kernels.iter().any(|kernel| kernel.ends_with(function) || demangle(kernel).to_string() == name)
+        };
         if !function_symbol.as_ref().is_some_and(is_kernel) {
             let symbol = HostSymbol::Pointer(symbol.clone());
             wanted.push(Wanted { name: rust_name.clone(), cpp: cpp.clone(), symbol, function_symbol, address });

@@ -73,6 +73,14 @@ impl<'a> HostCompile<'a> {
         step.args(READABLE_DEBUG_INFO.iter().chain(all_classes).map(|arg| for_host_compiler(arg)))
     }
 
+    /// The same step without optimisation, which is several times quicker. Some code compiles only if it is optimised.
+    pub fn quick_describing_step<'s>(self, source: &'s HostSource<'_>) -> Step<'s>
+    where
+        'a: 's,
+    {
+        self.describing_step(source).args(["-O0".to_owned(), for_host_compiler("-O0")])
+    }
+
     /// A step to [`OBJECT_FILE`], with no source yet.
     pub(super) fn step(self, action: &'static str, subject: Subject) -> Step<'a> {
         let toolkit = &self.tools.toolkit;

@@ -71,14 +71,12 @@ fn what_is_not_understood_costs_only_its_own_binding() {
         struct Holder { Owner owner; };
         struct Moved { long n; Moved &operator=(Moved &&) = default; };
         struct Copied { long n; Copied(const Copied &) = default; Copied &operator=(Copied &&) = default; };
-        typedef struct { float a, b, c, d; } Aligned __attribute__((aligned(16)));
         struct Partly { long double wide; int n; };
         extern "C" {
         void wide(long double x) {}
         Holder made() { return {}; }
         void moved(Moved m) {}
-        void aligned(Aligned a) {}
-        void copied(Copied c, const Aligned *a) {}
+        void copied(Copied c) {}
         void floats(Floats f) {}
         void empty(Empty e, int n) {}
         void fine(const std::string &text, long double *wide, Partly *partly, int (*rows)[4]) {}
@@ -93,7 +91,6 @@ fn what_is_not_understood_costs_only_its_own_binding() {
         "`floats` gets no binding, because its parameter `f` is `Floats`, which Rust might pass in other registers",
         "`empty` gets no binding",
         "`moved` gets no binding, because its parameter `m` is `Moved`, which C++ copies with code of its own",
-        "`aligned` gets no binding",
         "`Partly` has bytes in place of `wide`",
     ];
     assert_has(&project.build().warnings(), &expected);
@@ -108,13 +105,30 @@ fn what_is_not_understood_costs_only_its_own_binding() {
         library.functions.iter().map(|one| Vec::from_iter(one.prototype.types().map(show)).join(", ")).collect();
     let expected = [
         "callback of 2, *const void, void",
-        "Copied, *const Aligned, void",
+        "Copied, void",
         "*const void, *mut void, *mut Partly, *mut [i32; 4], void",
         "*const u8, i32",
     ];
     assert_eq!(types, expected);
     assert!(matches!(library.functions[3].presence, Presence::Built { guard: None, .. }));
-    assert_eq!(library.types.iter().find(|ty| ty.name == "Aligned").unwrap().align, 16);
+}
+
+#[test]
+fn gcc_tells_of_an_alignment_that_only_a_typedef_states() {
+    let source = "typedef struct { float a, b, c, d; } Aligned __attribute__((aligned(16)));
+        extern \"C\" void by_value(Aligned a) {} extern \"C\" void by_pointer(const Aligned *a) {}";
+    let project = Project::with_library("sources = [{ file = 'k.cpp', kind = 'cpp' }]", &[("k.cpp", source)]);
+    assert_has(&project.without("NVCC_CCBIN").build().warnings(), &["`by_value` gets no binding"]);
+    assert_eq!(project.library("k").types[0].align, 16);
+}
+
+#[test]
+fn code_that_compiles_only_when_optimised_is_bound() {
+    let source = "static void constant(int n) { asm(\"\" :: \"i\"(n)); } extern \"C\" void f(int n) { constant(1); }";
+    let project =
+        Project::with_library("sources = [{ file = 'k.cpp', kind = 'cpp' }]\nflags = '-O2'", &[("k.cpp", source)]);
+    assert_eq!(project.build().warnings(), "");
+    assert_eq!(project.bound(), ["void f(int n)"]);
 }
 
 #[test]
