@@ -2,7 +2,6 @@
 //!
 //! A function that is [`Wanted`] comes in. Its description goes out, or the reason why it can have no binding.
 
-use super::Function;
 use super::debug_info::{DebugInfo, Die, TypeOf};
 use super::layout::{self, Bare};
 use super::names::{MAX_CALLBACK_DEPTH, declaration};
@@ -11,11 +10,23 @@ use super::symbols::Wanted;
 use super::types::Types;
 use cuda_image::__private::manifest::{HostParam, HostSymbol, HostType, Prototype};
 use cuda_image::Type;
+use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
 pub const UNDESCRIBED: &str = "the host compiler does not describe it";
 /// The variable that nvcc puts in the host's stand-in for a `__device__` function, which only ends the program.
 const DEVICE_FUNCTION_MARK: &str = "___";
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Function {
+    /// The C name, or the one that the user chose for an instance.
+    pub name: String,
+    pub signature: String,
+    pub symbol: HostSymbol,
+    pub prototype: Prototype,
+    /// A variadic function has none.
+    pub convention: Option<Convention>,
+}
 
 /// The functions and variables that a source defines.
 pub struct Definitions<'a> {

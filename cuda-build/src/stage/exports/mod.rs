@@ -14,36 +14,19 @@ mod passing;
 mod symbols;
 mod types;
 
+pub use function::Function;
 pub use passing::{Convention, Leaf, Passing};
+pub use symbols::{InstanceVariable, Known};
 
 use crate::base::error::{Error, Result};
 use crate::runner::cache::Key;
 use crate::runner::{Runner, Step};
-use cuda_image::__private::manifest::{HostSymbol, Prototype, TypeDef};
+use cuda_image::__private::manifest::TypeDef;
 use debug_info::{DebugInfo, Sections};
 use function::{Definitions, FunctionReader};
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use types::Types;
-
-/// What is known of a source before its object is read.
-#[derive(Debug, Default)]
-pub struct Known {
-    /// The symbols of its kernels. Their launch stubs have the same ones, but are not for Rust to call.
-    pub kernels: BTreeSet<String>,
-    /// Our own function in it.
-    pub anchor: String,
-    /// What `instantiate` asks for.
-    pub instances: Vec<InstanceVariable>,
-}
-
-#[derive(Debug)]
-pub struct InstanceVariable {
-    /// The variable that holds the instance's address.
-    pub symbol: String,
-    pub cpp: String,
-    pub rust_name: String,
-}
 
 /// What one source exports.
 ///
@@ -54,17 +37,6 @@ pub struct Exports {
     pub unbound: Vec<Unbound>,
     pub types: BTreeMap<String, TypeDef>,
     pub warnings: Vec<String>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Function {
-    /// The C name, or the one that the user chose for an instance.
-    pub name: String,
-    pub signature: String,
-    pub symbol: HostSymbol,
-    pub prototype: Prototype,
-    /// A variadic function has none.
-    pub convention: Option<Convention>,
 }
 
 /// A function that gets no binding.

@@ -3,11 +3,29 @@
 //! The object and what is known of its source come in, and a [`Wanted`] for each function goes out.
 
 use super::debug_info::address;
-use super::{InstanceVariable, Known};
 use cuda_image::__private::demangle;
 use cuda_image::__private::manifest::HostSymbol;
 use object::{File, Object, ObjectComdat, ObjectSection, ObjectSymbol, RelocationTarget, Symbol, SymbolKind};
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
+
+/// What is known of a source before its object is read.
+#[derive(Debug, Default)]
+pub struct Known {
+    /// The symbols of its kernels. Their launch stubs have the same ones, but are not for Rust to call.
+    pub kernels: BTreeSet<String>,
+    /// Our own function in it.
+    pub anchor: String,
+    /// What `instantiate` asks for.
+    pub instances: Vec<InstanceVariable>,
+}
+
+#[derive(Debug)]
+pub struct InstanceVariable {
+    /// The variable that holds the instance's address.
+    pub symbol: String,
+    pub cpp: String,
+    pub rust_name: String,
+}
 
 pub struct Wanted {
     /// The binding's name.
