@@ -24,7 +24,7 @@ pub struct ReadyInput<'a> {
 }
 
 pub enum Code<'a> {
-    Cuda(Unit<'a>),
+    Cuda(Box<Unit<'a>>),
     NvvmIr,
     Compiled(Vec<DeviceObject<'a>>),
 }
@@ -34,7 +34,9 @@ impl<'a> Recipe<'a> {
         let mut inputs = Vec::new();
         for (index, input) in plan.inputs.iter().enumerate() {
             let code = match input.kind {
-                InputKind::Cuda => Code::Cuda(Unit::new(UnitId(index), input, toolkit, &targets.archs(), None)?),
+                InputKind::Cuda => {
+                    Code::Cuda(Box::new(Unit::new(UnitId(index), input, toolkit, &targets.archs(), None)?))
+                }
                 InputKind::NvvmIr => Code::NvvmIr,
                 _ => Code::Compiled(read_objects(input)?),
             };
@@ -48,13 +50,14 @@ impl<'a> Recipe<'a> {
         let has_unit = |arch: &Arch| units.iter().any(|unit| unit.input.is_built_for(*arch));
         targets.cubins.retain(has_unit);
         targets.ptx.retain(has_unit);
-        let inputs = units.into_iter().map(|unit| ReadyInput { input: unit.input, code: Code::Cuda(unit) }).collect();
+        let inputs =
+            units.into_iter().map(|unit| ReadyInput { input: unit.input, code: Code::Cuda(Box::new(unit)) }).collect();
         Self { plan, targets, inputs }
     }
 
     pub fn units(&self) -> impl Iterator<Item = &Unit<'a>> {
         self.inputs.iter().filter_map(|ready| match &ready.code {
-            Code::Cuda(unit) => Some(unit),
+            Code::Cuda(unit) => Some(&**unit),
             Code::NvvmIr | Code::Compiled(_) => None,
         })
     }

@@ -72,7 +72,7 @@ impl Leaf {
     }
 
     fn is_aligned(&self) -> bool {
-        self.offset % self.number.scalar().size() == 0
+        self.offset.is_multiple_of(self.number.scalar().size())
     }
 }
 
