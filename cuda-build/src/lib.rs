@@ -24,9 +24,12 @@ mod product;
 mod entry;
 
 pub use base::error::Error;
+pub use cuda_image::{Arch, Suffix, Version};
 pub use entry::builder::Build;
 pub use entry::cargo_toml::{compile_manifest, try_compile_manifest};
+pub use entry::products::{Product, compile_all, try_compile_all};
 pub use plan::{Compression, Cudart, FastCompile, InputKind, Source};
+pub use product::resolve::{Resolved, Toolkit};
 
 /// For this project's own tests, benchmarks and command. Not public API.
 #[doc(hidden)]
@@ -37,6 +40,8 @@ pub mod __private {
     pub use crate::entry::cli::main as cli;
     #[cfg(fuzzing)]
     pub use crate::plan::fuzz as fuzz_flags;
+    #[cfg(fuzzing)]
+    pub use crate::runner::fuzz as fuzz_memory;
     #[cfg(fuzzing)]
     pub use crate::stage::{
         exports::fuzz as fuzz_exports, host::fuzz as fuzz_host, interface::fuzz as fuzz_lowered_c,

@@ -21,6 +21,8 @@ pub struct Header {
     pub relocatable: bool,
     /// Whether a kernel may require one block size.
     pub fixed_blocks: bool,
+    /// Whether it has a variable that can change, so that two modules of it would not behave as one.
+    pub has_state: bool,
     /// The [`content_id`] of the fatbin.
     pub fatbin_id: u64,
 }
@@ -40,6 +42,7 @@ impl Header {
             toolkit: fields.next()?.parse().ok(),
             relocatable: fields.next()?.parse().ok()?,
             fixed_blocks: fields.next()?.parse().ok()?,
+            has_state: fields.next()?.parse().ok()?,
             fatbin_id: fields.next()?.parse().ok()?,
         })
     }
@@ -56,9 +59,9 @@ pub struct Table {
 impl Table {
     /// A table that has only its header.
     pub fn new(header: Header) -> Self {
-        let Header { kernels, toolkit, relocatable, fixed_blocks, fatbin_id } = header;
+        let Header { kernels, toolkit, relocatable, fixed_blocks, has_state, fatbin_id } = header;
         let toolkit = toolkit.map(|toolkit| toolkit.to_string()).unwrap_or_default();
-        let text = format!("{kernels}\t{toolkit}\t{relocatable}\t{fixed_blocks}\t{fatbin_id}\n");
+        let text = format!("{kernels}\t{toolkit}\t{relocatable}\t{fixed_blocks}\t{has_state}\t{fatbin_id}\n");
         Self { text }
     }
 

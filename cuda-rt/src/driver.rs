@@ -96,6 +96,9 @@ macro_rules! entry_points {
             $(pub $name: unsafe extern "system" fn($($ty),*) -> ResultCode,)*
             /// It only spares a wait, so a driver that lacks it is still of use.
             pub cuLaunchHostFunc: Option<unsafe extern "system" fn(CUstream, HostFunction, *mut c_void) -> ResultCode>,
+            /// Without it, cudarc's functions and our handles cannot share a module.
+            #[cfg(feature = "cudarc-module")]
+            pub cuFuncGetModule: Option<unsafe extern "system" fn(&mut CUmodule, CUfunction) -> ResultCode>,
         }
 
         impl Driver {
@@ -106,6 +109,8 @@ macro_rules! entry_points {
                     Ok(Self {
                         $($name: *library.get(stringify!($name)).or(Err(stringify!($name)))?,)*
                         cuLaunchHostFunc: library.get("cuLaunchHostFunc").ok().map(|symbol| *symbol),
+                        #[cfg(feature = "cudarc-module")]
+                        cuFuncGetModule: library.get("cuFuncGetModule").ok().map(|symbol| *symbol),
                     })
                 }
             }

@@ -30,7 +30,7 @@ pub enum ErrorKind {
     Limit,
     /// A stream or buffer belongs to another context.
     WrongContext,
-    /// The bundle is already loaded with other options.
+    /// The bundle is already loaded with other options, or in a way that cudarc cannot share.
     Conflict,
     /// A file, an image or an option cannot be used.
     InvalidInput,

@@ -26,6 +26,13 @@ pub fn unwatched(name: &str) -> Option<String> {
     (!value.is_empty()).then_some(value)
 }
 
+/// The names of the variables that are set and start with `prefix`.
+#[cfg(feature = "cli")]
+pub fn names_starting_with(prefix: &str) -> Vec<String> {
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    names.filter(|name| name.starts_with(prefix)).collect()
+}
+
 /// Whether a setting's value means "off".
 pub fn is_off(value: &str) -> bool {
     ["off", "0", "false", "no"].iter().any(|word| value.eq_ignore_ascii_case(word))

@@ -14,6 +14,8 @@ pub struct Error {
 pub(crate) enum Cause {
     /// A compiler refused its input, and will again.
     Rejected,
+    /// The step never started, because the build had failed for another reason.
+    Abandoned,
     Other,
 }
 

@@ -68,3 +68,19 @@ pub fn update(path: &Path, bytes: &[u8]) -> Result<()> {
     fs::create_dir_all(folder).map_err(Error::io("write", path))?;
     write_atomically(path, bytes).map_err(Error::io("write", path))
 }
+
+/// Makes a file, or a folder and all below it, a day old. Links are not followed.
+///
+/// Cargo reruns a script whose watched files are newer than its start, as those that the script has downloaded would be.
+pub fn backdate(path: &Path) {
+    if path.is_symlink() {
+        return;
+    }
+    for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+        backdate(&entry.path());
+    }
+    // Windows sets the time only of a file that is open for writing, and a folder cannot be opened so.
+    let opened = fs::File::options().append(true).open(path).or_else(|_| fs::File::open(path));
+    // If this fails, the script runs once more than it needs to.
+    let _ = opened.and_then(|file| file.set_modified(SystemTime::now() - Duration::from_secs(24 * 60 * 60)));
+}

@@ -5,8 +5,10 @@ pub mod cargo;
 pub mod env;
 pub mod error;
 pub mod files;
+pub mod home;
 #[cfg(test)]
 pub mod seeded;
+pub mod size;
 pub mod sync;
 pub mod watch;
 pub mod words;

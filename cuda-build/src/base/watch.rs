@@ -85,6 +85,11 @@ pub fn searches(folders: &BTreeSet<PathBuf>, names: &BTreeSet<&str>) -> Result<(
     Ok(())
 }
 
+/// Reruns the script when a file comes or goes anywhere below `folder`.
+pub fn listing(folder: &Path) -> Result<()> {
+    if holds_target(folder) { rerun_always() } else { path_and_links(folder) }
+}
+
 /// Whether every build writes below the folder, so that each file in it must be watched by itself.
 pub fn holds_target(folder: &Path) -> bool {
     status(folder) == Status::HoldsTarget

@@ -5,8 +5,10 @@
 
 use crate::base::error::Error;
 use crate::entry::exit::exit_on_error;
-use crate::plan::{self, Compression, Cudart, FastCompile, Settings, Source};
-use crate::product::{bundle, library};
+use crate::plan::repository::GitInclude;
+use crate::plan::{self, Compression, Cudart, FastCompile, Named, Settings, Source};
+use crate::product::batch::{self, Order};
+use crate::product::resolve::{self, Resolved};
 use std::path::Path;
 
 /// Builds bundles of CUDA kernels.
@@ -23,7 +25,7 @@ use std::path::Path;
 /// Relative paths start at the crate root. The setters never fail; bad values are reported by the call that compiles.
 #[derive(Clone, Default, Debug)]
 pub struct Build {
-    settings: Settings,
+    pub(super) settings: Settings,
 }
 
 impl Build {
@@ -34,18 +36,34 @@ impl Build {
 
     /// Adds an input of any [kind](crate::InputKind).
     pub fn file(&mut self, path: impl AsRef<Path>) -> &mut Self {
-        self.source(&Source::new(path))
+        self.files([path])
     }
 
     /// Adds several inputs. Their order does not affect the result.
     pub fn files(&mut self, paths: impl IntoIterator<Item: AsRef<Path>>) -> &mut Self {
-        self.settings.sources.extend(paths.into_iter().map(Source::new));
+        self.settings.selection.named.extend(paths.into_iter().map(|path| Named::File(path.as_ref().to_owned())));
         self
     }
 
-    /// Adds an input with options of its own. It replaces an earlier input of the same path.
+    /// Adds the files that match a pattern, such as `"kernels/**/*.cu"`. At least one must. A new one reruns the build.
+    pub fn glob(&mut self, pattern: impl AsRef<str>) -> &mut Self {
+        self.settings.selection.patterns.push(pattern.as_ref().to_owned());
+        self
+    }
+
+    /// Leaves out the inputs that match a pattern, except those given as a [`source`](Self::source).
+    ///
+    /// A pattern with no `/`, such as `"moe_*.cu"`, is the name of a file or folder anywhere. Any other is a path.
+    pub fn exclude(&mut self, pattern: impl AsRef<str>) -> &mut Self {
+        self.settings.selection.exclusions.push(pattern.as_ref().to_owned());
+        self
+    }
+
+    /// Adds an input with options of its own.
+    ///
+    /// It replaces an earlier input of the same path, unless both have [`archs`](Source::archs) and those are disjoint.
     pub fn source(&mut self, source: &Source) -> &mut Self {
-        self.settings.sources.push(source.clone());
+        self.settings.selection.named.push(Named::Source(source.clone()));
         self
     }
 
@@ -55,9 +73,33 @@ impl Build {
         self
     }
 
+    /// Adds a folder of a git repository to search for headers. `commit` is a full hash.
+    ///
+    /// The commit is fetched once, into the cache. The variable `CUDA_BUILD_GIT_<NAME>`, where `NAME` is the end of the URL
+    /// in capitals, names a local copy to use instead.
+    pub fn git_include(&mut self, url: &str, commit: &str, folder: &str) -> &mut Self {
+        let include = GitInclude { url: url.to_owned(), commit: commit.to_owned(), folder: folder.to_owned() };
+        self.settings.common.git_includes.push(include);
+        self
+    }
+
+    /// Like [`git_include`](Self::git_include), for `include` and `tools/util/include` of NVIDIA's CUTLASS.
+    pub fn cutlass(&mut self, commit: &str) -> &mut Self {
+        self.settings.common.git_includes.extend(GitInclude::of_cutlass(commit));
+        self
+    }
+
     /// Defines a macro as `value`, or as 1. The value reaches the preprocessor unchanged, commas and `$` included.
     pub fn define<'a>(&mut self, name: &str, value: impl Into<Option<&'a str>>) -> &mut Self {
         self.settings.common.define(name, value.into());
+        self
+    }
+
+    /// Like [`define`](Self::define), only for the architectures in ranges like `"..80"`, as [`Source::archs`] takes them.
+    ///
+    /// In a library it reaches only device code, because one host code serves every GPU.
+    pub fn define_for<'a>(&mut self, archs: &str, name: &str, value: impl Into<Option<&'a str>>) -> &mut Self {
+        self.settings.common.define_for(archs, name, value.into());
         self
     }
 
@@ -71,7 +113,21 @@ impl Build {
     ///
     /// Unless the list speaks of PTX, PTX is added so that every GPU from the lowest plain one up has an image.
     pub fn archs(&mut self, list: impl AsRef<str>) -> &mut Self {
-        self.settings.archs = Some(list.as_ref().to_owned());
+        self.settings.archs.own = Some(list.as_ref().to_owned());
+        self
+    }
+
+    /// Sets the architectures for when neither [`archs`](Self::archs) nor a variable like `CUDA_COMPUTE_CAP` does.
+    ///
+    /// In this list, `native` on a machine with no GPU stands for the toolkit's default.
+    pub fn default_archs(&mut self, list: impl AsRef<str>) -> &mut Self {
+        self.settings.archs.default = Some(list.as_ref().to_owned());
+        self
+    }
+
+    /// Sets the most compilers that run at once, within Cargo's `-j`. The variable `CUDA_BUILD_JOBS` overrides this.
+    pub fn jobs(&mut self, jobs: usize) -> &mut Self {
+        self.settings.jobs = Some(jobs);
         self
     }
 
@@ -157,6 +213,26 @@ impl Build {
         self
     }
 
+    /// The architectures and the toolkit that this build would use, for a script that chooses files or `cfg`s by them.
+    ///
+    /// ```no_run
+    /// let mut build = cuda_build::Build::new();
+    /// if build.resolve().archs().iter().all(|arch| arch.number() >= 80) {
+    ///     build.define("ENABLE_FP8", None);
+    ///     println!("cargo::rustc-cfg=has_fp8");
+    /// }
+    /// ```
+    ///
+    /// On failure it shows the error as Cargo shows errors, and ends the process.
+    pub fn resolve(&self) -> Resolved {
+        exit_on_error(self.try_resolve())
+    }
+
+    /// Like [`resolve`](Self::resolve), returning the error.
+    pub fn try_resolve(&self) -> Result<Resolved, Error> {
+        resolve::resolve(&self.settings)
+    }
+
     /// Builds one bundle. Several inputs are device-linked.
     ///
     /// It writes `<name>.fatbin`, a `<name>.<arch>.fatbin` for each architecture, and `<name>.manifest.json`.
@@ -168,7 +244,7 @@ impl Build {
     /// Like [`compile`](Self::compile), returning the error.
     pub fn try_compile(&self, name: &str) -> Result<(), Error> {
         let plan = plan::one(&self.settings, name)?;
-        bundle::build_all(&[plan])
+        batch::build(&[Order::Bundles(vec![plan])])
     }
 
     /// Builds a bundle of each input, named by its stem. Equal stems get their folders as a prefix (`a_k`, `b_k`).
@@ -181,7 +257,7 @@ impl Build {
     /// Like [`compile_each`](Self::compile_each), returning the error.
     pub fn try_compile_each(&self) -> Result<(), Error> {
         let plans = plan::each(&self.settings)?;
-        bundle::build_all(&plans)
+        batch::build(&[Order::Bundles(plans)])
     }
 
     /// Builds `.cu` files with host code (`<<<...>>>`) into a static library, and links it and the CUDA runtime.
@@ -195,6 +271,6 @@ impl Build {
     /// Like [`compile_static`](Self::compile_static), returning the error.
     pub fn try_compile_static(&self, name: &str) -> Result<(), Error> {
         let plan = plan::library(&self.settings, name)?;
-        library::build(&plan)
+        batch::build(&[Order::Library(Box::new(plan))])
     }
 }

@@ -7,15 +7,22 @@ use crate::base::error::{Error, Result, bail};
 use crate::base::{env, watch};
 use crate::entry::exit::exit_on_error;
 use crate::entry::toml_value::Setting;
-use crate::plan::{self, Compression, Cudart, FastCompile, InputKind, Settings, Source, SourceOptions};
-use crate::product::{bundle, library};
+use crate::plan::repository::GitInclude;
+use crate::plan::{self, Compression, Cudart, FastCompile, InputKind, Named, Settings, Source, SourceOptions};
+use crate::product::batch::{self, Order};
 use toml::{Table, Value};
 
-const COMMON_KEYS: [&str; 5] = ["include", "define", "flags", "instantiate", "archs"];
+const COMMON_KEYS: [&str; 6] = ["include", "define", "define-for", "flags", "instantiate", "archs"];
 const SOURCE_KEYS: [&str; 2] = ["file", "kind"];
-const BUNDLE_KEYS: [&str; 17] = [
+const BUNDLE_KEYS: [&str; 23] = [
     "file",
     "files",
+    "glob",
+    "exclude",
+    "git-include",
+    "cutlass",
+    "default-archs",
+    "jobs",
     "sources",
     "each",
     "static",
@@ -67,11 +74,10 @@ pub fn try_compile_manifest() -> Result<(), Error> {
         match mode {
             Mode::One => bundles.push(plan::one(&settings, name)?),
             Mode::Each => bundles.extend(plan::each(&settings)?),
-            Mode::Static => libraries.push(plan::library(&settings, name)?),
+            Mode::Static => libraries.push(Order::Library(Box::new(plan::library(&settings, name)?))),
         }
     }
-    bundle::build_all(&bundles)?;
-    libraries.iter().try_for_each(library::build)
+    batch::build(&Vec::from_iter([Order::Bundles(bundles)].into_iter().chain(libraries)))
 }
 
 /// What one table of `Cargo.toml` asks for.
@@ -102,13 +108,19 @@ fn read_bundle(table: &Setting<'_>) -> Result<BundleTable> {
     for (key, setting) in table.known_entries(&with_common_keys(&BUNDLE_KEYS))? {
         let options = &mut settings.options;
         match key {
-            "file" | "files" => settings.sources.extend(setting.files()?.into_iter().map(Source::new)),
+            "file" | "files" => settings.selection.named.extend(setting.files()?.into_iter().map(Named::File)),
+            "glob" => settings.selection.patterns.extend(setting.texts()?),
+            "exclude" => settings.selection.exclusions.extend(setting.texts()?),
+            "git-include" => settings.common.git_includes.extend(read_git_includes(&setting)?),
+            "cutlass" => settings.common.git_includes.extend(GitInclude::of_cutlass(&setting.text()?)),
             "sources" => sources = read_source_list(&setting)?,
             "each" | "static" if !setting.boolean()? => {}
             "each" | "static" if mode != Mode::One => return Err(table.error("`each` or `static`, not both")),
             "each" => mode = Mode::Each,
             "static" => mode = Mode::Static,
-            "archs" => settings.archs = Some(setting.texts()?.join(";")),
+            "archs" => settings.archs.own = Some(setting.texts()?.join(";")),
+            "default-archs" => settings.archs.default = Some(setting.texts()?.join(";")),
+            "jobs" => settings.jobs = Some(setting.number()?),
             "out-dir" => settings.out_dir = Some(setting.text()?.into()),
             "compression" => {
                 use Compression::*;
@@ -119,9 +131,7 @@ fn read_bundle(table: &Setting<'_>) -> Result<BundleTable> {
                 options.fast_compile = setting.choice(&[Off, Min, Mid, Max])?;
             }
             "split-compile" => options.split_compile = setting.boolean()?,
-            "register-budget" => {
-                options.register_budget = Some(setting.text()?.parse().map_err(|_| setting.error("a number"))?);
-            }
+            "register-budget" => options.register_budget = Some(setting.number()?),
             "deny-spills" => options.deny_spills = setting.boolean()?,
             "lto" => options.lto = setting.boolean()?,
             "relocatable" => options.relocatable = setting.boolean()?,
@@ -133,7 +143,7 @@ fn read_bundle(table: &Setting<'_>) -> Result<BundleTable> {
         }
     }
     // Last, so that they replace what a pattern in `files` matched.
-    settings.sources.extend(sources);
+    settings.selection.named.extend(sources.into_iter().map(Named::Source));
     Ok(BundleTable { settings, mode })
 }
 
@@ -166,13 +176,10 @@ fn read_common(key: &str, setting: &Setting<'_>, options: &mut SourceOptions) ->
     match key {
         "include" => options.includes.extend(setting.texts()?.iter().map(|path| path.replace('\\', "/").into())),
         "flags" => options.flags.extend(setting.texts()?),
-        "define" => {
-            for (name, define) in setting.entries()? {
-                match define.value {
-                    Value::Boolean(false) => {}
-                    Value::Boolean(true) => options.define(name, None),
-                    _ => options.define(name, Some(&define.text()?)),
-                }
+        "define" => read_defines(setting, |name, value| options.define(name, value))?,
+        "define-for" => {
+            for (archs, defines) in setting.entries()? {
+                read_defines(&defines, |name, value| options.define_for(archs, name, value))?;
             }
         }
         // Only `instantiate` is left.
@@ -183,4 +190,28 @@ fn read_common(key: &str, setting: &Setting<'_>, options: &mut SourceOptions) ->
         }
     }
     Ok(())
+}
+
+fn read_defines(table: &Setting<'_>, mut define: impl FnMut(&str, Option<&str>)) -> Result<()> {
+    for (name, setting) in table.entries()? {
+        match setting.value {
+            Value::Boolean(false) => {}
+            Value::Boolean(true) => define(name, None),
+            _ => define(name, Some(&setting.text()?)),
+        }
+    }
+    Ok(())
+}
+
+fn read_git_includes(list: &Setting<'_>) -> Result<Vec<GitInclude>> {
+    let mut includes = Vec::new();
+    for table in list.list() {
+        let entries = table.known_entries(&["url", "commit", "folder"])?;
+        let text = |wanted: &str| match entries.iter().find(|(key, _)| *key == wanted) {
+            Some((_, setting)) => setting.text(),
+            None => Err(table.error("a table with the keys `url`, `commit` and `folder`")),
+        };
+        includes.push(GitInclude { url: text("url")?, commit: text("commit")?, folder: text("folder")? });
+    }
+    Ok(includes)
 }

@@ -4,8 +4,11 @@ use crate::base::error::Result;
 use crate::base::{cargo, env};
 
 /// Ends the process if the build failed.
-pub fn exit_on_error(result: Result<()>) {
-    let Err(error) = result else { return };
+pub fn exit_on_error<T>(result: Result<T>) -> T {
+    let error = match result {
+        Ok(value) => return value,
+        Err(error) => error,
+    };
     if env::in_build_script() {
         // `cargo::error` fails the build. A failing status too would make Cargo repeat all our output.
         cargo::fail(&error.to_string());

@@ -7,4 +7,5 @@ pub mod cargo_toml;
 #[cfg(feature = "cli")]
 pub mod cli;
 mod exit;
+pub mod products;
 mod toml_value;

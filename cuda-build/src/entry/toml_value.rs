@@ -3,10 +3,12 @@
 //! A TOML value and its dotted key come in. A boolean, a text, a choice or a list of files goes out, or else an error
 //! that names the key.
 
+use crate::base::env;
 use crate::base::error::{Error, Result, bail};
-use crate::base::{cargo, env, watch};
+use crate::plan::pattern::{WILDCARDS, matching_files};
 use cuda_image::__private::did_you_mean;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::str::FromStr;
 use toml::Value;
 
 /// A value, with its dotted key for errors.
@@ -83,40 +85,21 @@ impl<'a> Setting<'a> {
         }
     }
 
-    /// The paths, with patterns expanded.
-    pub fn files(&self) -> Result<Vec<PathBuf>> {
-        let root = env::crate_root();
-        let mut files = Vec::new();
-        for text in self.texts()? {
-            let pattern = text.replace('\\', "/");
-            match pattern.find(['*', '?', '[']) {
-                Some(wildcard) if !root.join(&pattern).exists() => files.extend(self.glob(&root, &pattern, wildcard)?),
-                _ => files.push(pattern.into()),
-            }
-        }
-        Ok(files)
+    pub fn number<T: FromStr>(&self) -> Result<T> {
+        self.text()?.parse().map_err(|_| self.error("a number"))
     }
 
-    /// The files that match a pattern, whose first wildcard is at the byte `wildcard`. There is at least one.
-    fn glob(&self, root: &Path, pattern: &str, wildcard: usize) -> Result<Vec<PathBuf>> {
-        let folder_end = pattern[..wildcard].rfind('/').map_or(0, |slash| slash + 1);
-        let (folder, rest) = pattern.split_at(folder_end);
-        let base = root.join(folder);
-        watch::path(&base)?;
-
-        let escaped_base = glob::Pattern::escape(cargo::path_as_str(&base)?);
-        let full = Path::new(&escaped_base).join(rest);
-        let matches =
-            glob::glob(cargo::path_as_str(&full)?).map_err(|error| self.error(&format!("a pattern: {error}")))?;
+    /// The paths, with patterns expanded.
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
-        for path in matches.flatten() {
-            match path.strip_prefix(&base) {
-                Ok(name) => files.push(Path::new(folder).join(name)),
-                Err(_) => files.push(path),
+        for text in self.texts()? {
+            let path = text.replace('\\', "/");
+            if path.contains(WILDCARDS) && !env::crate_root().join(&path).exists() {
+                let in_key = |error| Error::new(format!("in `{}` in Cargo.toml, {error}", self.key));
+                files.extend(matching_files(&path).map_err(in_key)?);
+            } else {
+                files.push(path.into());
             }
-        }
-        if files.is_empty() {
-            bail!("`{pattern}` in `{}` in Cargo.toml matches no file under {}", self.key, root.display());
         }
         Ok(files)
     }

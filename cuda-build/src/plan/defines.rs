@@ -2,6 +2,7 @@
 //!
 //! Names and values come in, or the text of a `-D`. [`Define`]s go out, and [`header`] writes them as C++.
 
+use super::range::ArchLimit;
 use crate::base::error::{Result, bail};
 use crate::base::words::is_identifier;
 use std::fmt::Write;
@@ -14,6 +15,13 @@ pub struct Define {
     pub value: Option<String>,
 }
 
+/// A macro that only the device code of some architectures has.
+#[derive(Clone, Debug)]
+pub struct ArchDefine {
+    pub archs: ArchLimit,
+    pub define: Define,
+}
+
 impl Define {
     pub fn new(name: &str, value: Option<&str>) -> Result<Self> {
         if !is_macro_name(name) {
@@ -23,6 +31,11 @@ impl Define {
             bail!("the value of the macro `{name}` has a line break or a NUL; write it on one line");
         }
         Ok(Self { name: name.to_owned(), value: value.map(str::to_owned) })
+    }
+
+    /// Its name without its parameters.
+    pub fn identifier(&self) -> &str {
+        self.name.split('(').next().unwrap_or(&self.name)
     }
 
     /// As prepared bundles store it.
@@ -104,9 +117,8 @@ fn split_at_outer_commas(list: &str) -> Vec<&str> {
 /// The header that has the effect of these definitions, in their order.
 pub fn header(defines: &[Define]) -> String {
     let mut header = String::new();
-    for Define { name, value } in defines {
-        let identifier = name.split('(').next().unwrap_or(name);
-        let _ = writeln!(header, "#undef {identifier}");
+    for define @ Define { name, value } in defines {
+        let _ = writeln!(header, "#undef {}", define.identifier());
         if let Some(value) = value {
             // The comment keeps a final backslash or an open comment from reaching into the next line.
             let _ = writeln!(header, "#define {name} {value} /**/");

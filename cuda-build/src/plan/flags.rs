@@ -4,14 +4,17 @@
 //! definitions get fields of their own, because nvcc would pass them through a shell and because we must know of every
 //! header.
 
-use super::defines::Define;
+use super::defines::{ArchDefine, Define};
 use super::environment::{EnvironmentFlags, LTO};
 use super::forwarded::Named;
 use super::nvcc_options::{Argument, FORWARDING};
+use super::range::ArchLimit;
+use super::repository::{Checkout, Located};
 use super::{FileInFolder, Folder};
 use crate::base::env;
 use crate::base::error::{Error, Result, bail};
-use crate::plan::source::SourceOptions;
+use crate::plan::source::{DefineFor, SourceOptions};
+use cuda_image::Arch;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Default, Debug)]
@@ -20,6 +23,10 @@ pub struct Flags {
     /// Headers to read before the source.
     pub pre_includes: Vec<PreInclude>,
     pub defines: Vec<Define>,
+    /// The macros of device code for some architectures, which hold over `defines`.
+    pub arch_defines: Vec<ArchDefine>,
+    /// What must be fetched before the `includes` are there.
+    pub checkouts: Vec<Checkout>,
     pub host_compiler: Option<String>,
     pub rdc: bool,
     pub lto: bool,
@@ -69,16 +76,43 @@ impl Flags {
         let mut flags = Self { library_folders: environment.library_folders.clone(), ..Self::default() };
         flags.extend(&environment.before, 0).map_err(|error| in_variable("NVCC_PREPEND_FLAGS", error))?;
         for options in options {
-            for include in &options.includes {
-                flags.includes.push(Include { folder: Folder::new(include)?, system: false });
-            }
-            for Define { name, value } in &options.defines {
-                flags.defines.push(Define::new(name, value.as_deref())?);
-            }
-            flags.extend(&options.flags, 0)?;
+            flags.add_options(options)?;
         }
         flags.extend(&environment.after, 0).map_err(|error| in_variable("NVCC_APPEND_FLAGS", error))?;
         Ok(flags)
+    }
+
+    /// Adds the build's options, or the source's own after those.
+    fn add_options(&mut self, options: &SourceOptions) -> Result<()> {
+        for include in &options.includes {
+            self.includes.push(Include { folder: Folder::new(include)?, system: false });
+        }
+        for include in &options.git_includes {
+            let Located { folder, checkout } = include.locate()?;
+            self.includes.push(Include { folder, system: false });
+            self.checkouts.extend(checkout);
+        }
+        let earlier_defines = self.defines.len();
+        for Define { name, value } in &options.defines {
+            self.defines.push(Define::new(name, value.as_deref())?);
+        }
+        self.extend(&options.flags, 0)?;
+
+        // A source's own definition replaces the build's, for every architecture.
+        let own = &self.defines[earlier_defines..];
+        self.arch_defines.retain(|earlier| own.iter().all(|own| own.identifier() != earlier.define.identifier()));
+        for DefineFor { archs, name, value } in &options.defines_for {
+            let define = Define::new(name, Some(value))?;
+            let archs = ArchLimit::new(archs, &format!("the macro `{name}`"))?;
+            self.arch_defines.push(ArchDefine { archs, define });
+        }
+        Ok(())
+    }
+
+    /// The macros that device code has for `arch`, beside those that all code has.
+    pub fn defines_for(&self, arch: Arch) -> Vec<Define> {
+        let applying = self.arch_defines.iter().filter(|limited| limited.archs.ranges.contains(arch));
+        applying.map(|limited| limited.define.clone()).collect()
     }
 
     /// Adds arguments, which come from `depth` files of options.

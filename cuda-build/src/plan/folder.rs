@@ -15,6 +15,8 @@ pub struct Folder {
     /// What it is called in every checkout and profile: `kernels`, `.`, `$OUT_DIR/gen`, or `$name` for an absolute path
     /// outside the crate. A second one of that name is `$name~2`.
     pub name: String,
+    /// Whether its name has a commit's hash, and so stands for its content too.
+    pub is_pinned: bool,
 }
 
 impl Folder {
@@ -23,7 +25,12 @@ impl Folder {
         let path: PathBuf = root.join(given).components().collect();
         cargo::path_as_str(&path)?;
         let name = portable_name(&path, &root);
-        Ok(Self { path, name })
+        Ok(Self { path, name, is_pinned: false })
+    }
+
+    /// A folder of a git commit, whose `name` has the commit's hash.
+    pub fn pinned(path: &Path, name: String) -> Result<Self> {
+        Ok(Self { name: name.trim_end_matches('/').to_owned(), is_pinned: true, ..Self::new(path)? })
     }
 
     /// What a file in this folder is called in every checkout.

@@ -3,12 +3,12 @@
 //! A [`Source`], the build's options and the environment's flags come in. An [`Input`] goes out, which holds the file's
 //! content, its kind and its parsed flags.
 
-use super::defines::Define;
+use super::defines::{ArchDefine, Define};
 use super::environment::EnvironmentFlags;
 use super::flags::{Flags, Include};
 use super::folder::{FileInFolder, Folder};
 use super::kind;
-use super::range::ArchRanges;
+use super::range::ArchLimit;
 use super::source::{InputKind, Instance, Source, SourceOptions};
 use crate::base::error::{Error, Result, bail};
 use crate::base::watch;
@@ -30,6 +30,8 @@ pub struct Input {
     /// The build's options and then the source's own, as they were given.
     pub options: [SourceOptions; 2],
     pub instances: Vec<Instance>,
+    /// Whether the plan has the same file again, for other architectures.
+    pub is_variant: bool,
     arch_limit: Option<ArchLimit>,
 }
 
@@ -51,8 +53,8 @@ impl Input {
         }
 
         let instances = checked_instances(source, common, kind, &label)?;
-        let arch_limit = ArchLimit::of(source, &label)?;
-        Ok(Self { path, folder, file, label, kind, bytes, flags, options, instances, arch_limit })
+        let arch_limit = source.archs.as_ref().map(|text| ArchLimit::new(text, &label)).transpose()?;
+        Ok(Self { path, folder, file, label, kind, bytes, flags, options, instances, is_variant: false, arch_limit })
     }
 
     /// What it is called in every checkout.
@@ -60,9 +62,17 @@ impl Input {
         self.folder.name_of(&self.file)
     }
 
-    /// A guess at how long it takes to compile. Heavier inputs go first, so that the longest does not start last.
-    pub fn weight(&self) -> u64 {
-        self.bytes.len() as u64
+    /// Its name, with what tells it from the other variants of its file.
+    pub fn distinct_name(&self) -> String {
+        match self.arch_limit().filter(|_| self.is_variant) {
+            Some(archs) => format!("{} for {archs}", self.name()),
+            None => self.name(),
+        }
+    }
+
+    /// Whether both are the same input, or variants of one file.
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        self.path == other.path
     }
 
     pub fn is_built_for(&self, arch: Arch) -> bool {
@@ -107,7 +117,12 @@ impl Input {
         let instances =
             self.instances.iter().map(|Instance { cpp, rust_name }| format!("instantiate {cpp} as {rust_name}"));
         let archs = self.arch_limit.iter().map(|limit| format!("archs {}", limit.text));
-        instances.chain(archs)
+        let arch_defines = self.flags.arch_defines.iter();
+        let arch_defines =
+            arch_defines.map(|ArchDefine { archs, define }| format!("{} for {}", define.as_flag(), archs.text));
+        let git_includes = self.options.iter().flat_map(|options| &options.git_includes);
+        let commits = git_includes.map(|include| format!("git {}", include.commit.trim().to_ascii_lowercase()));
+        instances.chain(archs).chain(arch_defines).chain(commits)
     }
 }
 
@@ -128,21 +143,4 @@ fn checked_instances(source: &Source, common: &SourceOptions, kind: InputKind, l
         }
     }
     Ok(instances)
-}
-
-/// The architectures that an input is limited to.
-struct ArchLimit {
-    /// As the user wrote it.
-    text: String,
-    ranges: ArchRanges,
-}
-
-impl ArchLimit {
-    fn of(source: &Source, label: &str) -> Result<Option<Self>> {
-        let Some(text) = &source.archs else { return Ok(None) };
-        match ArchRanges::parse(text) {
-            Ok(ranges) => Ok(Some(Self { text: text.clone(), ranges })),
-            Err(error) => bail!("in the archs of {label}, {error}, or a range like `80..` or `80..=89`"),
-        }
-    }
 }

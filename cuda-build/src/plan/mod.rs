@@ -13,8 +13,11 @@ mod input;
 mod kind;
 mod nvcc_options;
 mod options;
+pub mod pattern;
 mod planning;
 mod range;
+pub mod repository;
+mod selection;
 mod source;
 
 pub use defines::{Define, header as defines_header};
@@ -25,8 +28,9 @@ pub use folder::{FileInFolder, Folder};
 pub use forwarded::{ROOT_LINK, with_absolute_paths};
 pub use host_options::{HostOptions, StandardLibrary};
 pub use input::Input;
-pub use options::{BundleOptions, Compression, Cudart, FastCompile};
+pub use options::{ArchOptions, BundleOptions, Compression, Cudart, FastCompile};
 pub use planning::{Plan, Product, Settings, each, library, one};
+pub use selection::Named;
 pub use source::{InputKind, Instance, Source, SourceOptions};
 
 /// Splits flags, for the fuzzer.

@@ -65,3 +65,12 @@ pub struct LinkOptions {
     pub libraries: Vec<String>,
     pub whole_archive: bool,
 }
+
+/// The lists of architectures that the crate gives.
+#[derive(Clone, Default, Debug)]
+pub struct ArchOptions {
+    /// It holds unless `CUDA_BUILD_ARCHS` is set.
+    pub own: Option<String>,
+    /// It holds only where nothing else chooses.
+    pub default: Option<String>,
+}

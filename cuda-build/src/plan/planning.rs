@@ -3,28 +3,61 @@
 //! [`Settings`] come in, and a [`Plan`] for each bundle or library goes out.
 
 use super::environment::{EnvironmentFlags, LTO};
+use super::flags::Flags;
 use super::folder;
 use super::input::Input;
-use super::options::{BundleOptions, Compression, FastCompile, LinkOptions};
-use super::source::{InputKind, Instance, Source, SourceOptions};
+use super::options::{ArchOptions, BundleOptions, Compression, FastCompile, LinkOptions};
+use super::selection::Selection;
+use super::source::{InputKind, Instance, SourceOptions};
 use crate::base::env;
 use crate::base::error::{Error, Result, bail};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
+const JOBS_VARIABLE: &str = "CUDA_BUILD_JOBS";
+
 /// All that a builder or a table in `Cargo.toml` has set. None of it is checked yet.
 #[derive(Clone, Default, Debug)]
 pub struct Settings {
-    pub sources: Vec<Source>,
+    pub selection: Selection,
     /// The options that every source has before its own.
     pub common: SourceOptions,
     pub options: BundleOptions,
     pub link: LinkOptions,
-    pub archs: Option<String>,
+    pub archs: ArchOptions,
+    /// The most compilers at once.
+    pub jobs: Option<usize>,
     pub out_dir: Option<PathBuf>,
     /// Whether the fatbin is left out of the executable.
     pub external: bool,
+}
+
+impl Settings {
+    pub fn out_dir(&self) -> Result<PathBuf> {
+        let out_dir = self.out_dir.clone().or_else(|| env::unwatched("OUT_DIR").map(PathBuf::from));
+        let unset = || Error::new("OUT_DIR is not set; call this from build.rs, or set `out_dir`");
+        Ok(env::crate_root().join(out_dir.ok_or_else(unset)?))
+    }
+
+    /// The flags of a source that has no options of its own.
+    pub fn common_flags(&self) -> Result<Flags> {
+        Flags::new(&EnvironmentFlags::read(&[]), std::slice::from_ref(&self.common))
+    }
+
+    fn jobs(&self) -> Result<Option<usize>> {
+        // Not watched: it does not change the result.
+        if let Some(text) = env::unwatched(JOBS_VARIABLE) {
+            let Ok(jobs @ 1..) = text.parse() else {
+                bail!("{JOBS_VARIABLE} is `{text}`; set it to a number from 1 up")
+            };
+            return Ok(Some(jobs));
+        }
+        if self.jobs == Some(0) {
+            bail!("`jobs` is 0, so that nothing could be compiled; set it to a number from 1 up");
+        }
+        Ok(self.jobs)
+    }
 }
 
 /// What a plan is for. It displays as the word for that.
@@ -47,12 +80,13 @@ impl fmt::Display for Product {
 pub struct Plan {
     pub product: Product,
     pub name: String,
-    /// Sorted by name.
+    /// Sorted by name. The variants of a file are side by side.
     pub inputs: Vec<Input>,
     pub options: BundleOptions,
     pub link: LinkOptions,
-    /// The crate's own list of architectures.
-    pub archs: Option<String>,
+    pub archs: ArchOptions,
+    /// The most compilers at once, if the crate or the environment limits them.
+    pub jobs: Option<usize>,
     pub out_dir: PathBuf,
     pub external: bool,
     pub environment: EnvironmentFlags,
@@ -64,10 +98,15 @@ impl Plan {
         format!("the {} `{}`", self.product, self.name)
     }
 
+    /// The number of its files, each of which may have several variants.
+    pub fn file_count(&self) -> usize {
+        self.inputs.chunk_by(Input::is_same_file).count()
+    }
+
     /// The plan as text that is the same in every checkout.
     pub fn describe(&self) -> BTreeMap<String, Vec<String>> {
         let mut description: BTreeMap<_, _> =
-            self.inputs.iter().map(|input| (input.name(), input.describe())).collect();
+            self.inputs.iter().map(|input| (input.distinct_name(), input.describe())).collect();
         self.add_bundle_options(&mut description);
         description
     }
@@ -113,15 +152,15 @@ pub fn library(settings: &Settings, name: &str) -> Result<Plan> {
     plan_of_all_inputs(settings, Product::Library, name, EnvironmentFlags::read(&[]))
 }
 
-/// A plan for each of the inputs.
+/// A plan for each of the files.
 pub fn each(settings: &Settings) -> Result<Vec<Plan>> {
     let environment = bundle_environment(settings);
-    let inputs = read_inputs(settings, &environment)?;
-    let paths: Vec<&Path> = inputs.iter().map(|input| input.path.as_path()).collect();
+    let files = read_files(settings, &environment)?;
+    let paths: Vec<&Path> = files.iter().map(|variants| variants[0].path.as_path()).collect();
     let names = names_by_stem(&paths);
     let mut plans = Vec::new();
-    for (input, name) in inputs.into_iter().zip(names) {
-        plans.push(plan(settings, Product::Bundle, name, vec![input], environment.clone())?);
+    for (variants, name) in files.into_iter().zip(names) {
+        plans.push(plan(settings, Product::Bundle, name, variants, environment.clone())?);
     }
     Ok(plans)
 }
@@ -140,32 +179,36 @@ fn plan_of_all_inputs(
     if name.is_empty() || name.len() > 200 || !has_plain_characters {
         bail!("{name:?} cannot name a {product}; use up to 200 letters, digits, `_` and `-`");
     }
-    let inputs = read_inputs(settings, &environment)?;
+    let inputs = read_files(settings, &environment)?.into_iter().flatten().collect();
     plan(settings, product, name.to_owned(), inputs, environment)
 }
 
-fn read_inputs(settings: &Settings, environment: &EnvironmentFlags) -> Result<Vec<Input>> {
-    let root = env::crate_root();
-    // A source replaces an earlier one of the same path.
-    let mut by_path = BTreeMap::new();
-    for source in &settings.sources {
-        by_path.insert(root.join(&source.path), source);
+/// The inputs of each file, of which there is one unless the file has variants.
+fn read_files(settings: &Settings, environment: &EnvironmentFlags) -> Result<Vec<Vec<Input>>> {
+    let mut files = Vec::new();
+    for sources in settings.selection.variants_by_file()? {
+        let mut variants = Vec::new();
+        for source in &sources {
+            let mut input = Input::new(source, &settings.common, environment)?;
+            input.is_variant = sources.len() > 1;
+            variants.push(input);
+        }
+        files.push(variants);
     }
-    let mut inputs = Vec::new();
-    for source in by_path.values() {
-        inputs.push(Input::new(source, &settings.common, environment)?);
+    files.sort_by_key(|variants| variants[0].name());
+    if files.is_empty() && !settings.selection.exclusions.is_empty() {
+        bail!("there is nothing to compile; add an input that `exclude` does not leave out");
     }
-    inputs.sort_by_key(Input::name);
-    if inputs.is_empty() {
+    if files.is_empty() {
         bail!("there is nothing to compile; add an input with `file`");
     }
-    let sources = inputs.iter().filter(|input| input.kind == InputKind::Cuda).count();
+    let sources = files.iter().filter(|variants| variants[0].kind == InputKind::Cuda).count();
     if let Some(Instance { cpp: instance, .. }) = settings.common.instances.first()
         && sources != 1
     {
         bail!("cannot tell which of {sources} .cu files should instantiate `{instance}`; use `Source::instantiate`");
     }
-    Ok(inputs)
+    Ok(files)
 }
 
 fn plan(
@@ -176,8 +219,6 @@ fn plan(
     environment: EnvironmentFlags,
 ) -> Result<Plan> {
     folder::tell_apart(inputs.iter_mut().flat_map(Input::folders_mut));
-    let out_dir = settings.out_dir.clone().or_else(|| env::unwatched("OUT_DIR").map(PathBuf::from));
-    let out_dir = out_dir.ok_or_else(|| Error::new("OUT_DIR is not set; call this from build.rs, or set `out_dir`"))?;
     let mut options = settings.options.clone();
     options.lto |= inputs.iter().any(|input| input.flags.lto);
     let plan = Plan {
@@ -187,7 +228,8 @@ fn plan(
         options,
         link: settings.link.clone(),
         archs: settings.archs.clone(),
-        out_dir: env::crate_root().join(out_dir),
+        jobs: settings.jobs()?,
+        out_dir: settings.out_dir()?,
         external: settings.external,
         environment,
     };
@@ -218,6 +260,13 @@ fn check_library(plan: &Plan) -> Result<()> {
     }
     if plan.options.relocatable || plan.external {
         bail!("{title} cannot have `relocatable` or `embed`, which are for bundles; for a device link, pass -rdc=true");
+    }
+    let differ_in_linking = |pair: &&[Input]| pair[0].is_same_file(&pair[1]) && pair[0].flags.rdc != pair[1].flags.rdc;
+    if let Some([input, _]) = plan.inputs.windows(2).find(differ_in_linking) {
+        bail!(
+            "{} is in {title} both with and without -rdc=true; pass that for all its archs, or for none",
+            input.label
+        );
     }
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-+".contains(c);
     for library in &plan.link.libraries {

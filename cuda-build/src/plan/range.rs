@@ -1,8 +1,8 @@
-//! Limits one source to some of the bundle's architectures.
+//! Limits a source or a macro to some of the bundle's architectures.
 //!
 //! Text like `80..;75` comes in. An [`ArchRanges`] goes out, which says whether an architecture is in it.
 
-use crate::base::error::Result;
+use crate::base::error::{Result, bail};
 use cuda_image::{Arch, Suffix};
 use std::ops::RangeInclusive;
 
@@ -16,6 +16,24 @@ struct ArchRange {
     suffix: Suffix,
 }
 
+/// The architectures that something is limited to.
+#[derive(Clone, Debug)]
+pub struct ArchLimit {
+    /// As the user wrote it.
+    pub text: String,
+    pub ranges: ArchRanges,
+}
+
+impl ArchLimit {
+    /// `owner` says what is limited, for the error.
+    pub fn new(text: &str, owner: &str) -> Result<Self> {
+        match ArchRanges::parse(text) {
+            Ok(ranges) => Ok(Self { text: text.to_owned(), ranges }),
+            Err(error) => bail!("in the archs of {owner}, {error}, or a range like `80..` or `80..=89`"),
+        }
+    }
+}
+
 impl ArchRanges {
     pub fn parse(text: &str) -> Result<Self, cuda_image::Error> {
         let items = text.split([';', ',', ' ']).filter(|item| !item.is_empty());
@@ -25,6 +43,14 @@ impl ArchRanges {
 
     pub fn contains(&self, arch: Arch) -> bool {
         self.0.iter().any(|range| range.contains(arch))
+    }
+
+    /// Whether an architecture could be in both. Whatever their suffixes, both have the `a` target of a shared number.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let share_a_number = |one: &ArchRange, other: &ArchRange| {
+            one.numbers.start().max(other.numbers.start()) <= one.numbers.end().min(other.numbers.end())
+        };
+        self.0.iter().any(|one| other.0.iter().any(|other| share_a_number(one, other)))
     }
 }
 

@@ -3,6 +3,7 @@
 //! The setters only store what they are given. It is checked when the source becomes an input of a plan.
 
 use super::defines::Define;
+use super::repository::GitInclude;
 use std::path::{Path, PathBuf};
 
 /// What an input holds. It is told from the content unless [`Source::kind`] states it.
@@ -39,9 +40,19 @@ impl InputKind {
 #[derive(Clone, Default, Debug)]
 pub struct SourceOptions {
     pub includes: Vec<PathBuf>,
+    pub git_includes: Vec<GitInclude>,
     pub defines: Vec<Define>,
+    pub defines_for: Vec<DefineFor>,
     pub flags: Vec<String>,
     pub instances: Vec<Instance>,
+}
+
+/// A macro for a range of architectures.
+#[derive(Clone, Debug)]
+pub struct DefineFor {
+    pub archs: String,
+    pub name: String,
+    pub value: String,
 }
 
 /// A kernel template to instantiate or, in a library, a C++ host function to bind.
@@ -57,6 +68,12 @@ impl SourceOptions {
     /// Defines a macro as `value`, or as 1.
     pub fn define(&mut self, name: &str, value: Option<&str>) {
         self.defines.push(Define { name: name.to_owned(), value: Some(value.unwrap_or("1").to_owned()) });
+    }
+
+    /// Defines a macro as `value`, or as 1, for the architectures in `archs`.
+    pub fn define_for(&mut self, archs: &str, name: &str, value: Option<&str>) {
+        let value = value.unwrap_or("1").to_owned();
+        self.defines_for.push(DefineFor { archs: archs.to_owned(), name: name.to_owned(), value });
     }
 
     pub fn instantiate(&mut self, cpp: &str, rust_name: &str) {
@@ -113,6 +130,12 @@ impl Source {
     /// Defines a macro, replacing the build's definition of it.
     pub fn define<'a>(&mut self, name: &str, value: impl Into<Option<&'a str>>) -> &mut Self {
         self.options.define(name, value.into());
+        self
+    }
+
+    /// Like [`Build::define_for`](crate::Build::define_for), in this source.
+    pub fn define_for<'a>(&mut self, archs: &str, name: &str, value: impl Into<Option<&'a str>>) -> &mut Self {
+        self.options.define_for(archs, name, value.into());
         self
     }
 

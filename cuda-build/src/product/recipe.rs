@@ -76,9 +76,27 @@ impl<'a> Recipe<'a> {
         if options.lto {
             return Mode::Lto;
         }
-        let [ReadyInput { input: lone, .. }] = self.inputs.as_slice() else { return Mode::Relocatable };
+        let Some(lone) = self.lone_file() else { return Mode::Relocatable };
         let is_source = matches!(lone.kind, InputKind::Cuda | InputKind::Ptx | InputKind::NvvmIr);
-        if is_source && !options.relocatable && !lone.flags.rdc { Mode::WholeProgram } else { Mode::Relocatable }
+        let has_rdc = self.all_inputs().any(|input| input.flags.rdc);
+        if is_source && !options.relocatable && !has_rdc { Mode::WholeProgram } else { Mode::Relocatable }
+    }
+
+    pub fn all_inputs(&self) -> impl Iterator<Item = &'a Input> {
+        self.inputs.iter().map(|ready| ready.input)
+    }
+
+    /// The input whose options hold for what is linked for `arch`.
+    pub fn leading_input(&self, arch: Arch) -> &'a Input {
+        let first = self.inputs[0].input;
+        let is_its_variant = |input: &&Input| input.is_same_file(first) && input.is_built_for(arch);
+        self.all_inputs().find(is_its_variant).unwrap_or(first)
+    }
+
+    /// Its first input, if any others are variants of the same file.
+    pub fn lone_file(&self) -> Option<&'a Input> {
+        let first = self.all_inputs().next()?;
+        self.all_inputs().all(|input| input.is_same_file(first)).then_some(first)
     }
 
     /// What a step on all the inputs is said to work on.
@@ -88,14 +106,6 @@ impl<'a> Recipe<'a> {
 
     /// What messages call all the inputs.
     pub fn label(&self) -> &str {
-        match self.inputs.as_slice() {
-            [lone] => &lone.input.label,
-            _ => &self.plan.name,
-        }
-    }
-
-    /// The priority of a job on all the inputs.
-    pub fn weight(&self) -> u64 {
-        self.inputs.iter().map(|ready| ready.input.weight()).sum()
+        self.lone_file().map_or(&self.plan.name, |lone| &lone.label)
     }
 }

@@ -1,10 +1,13 @@
 //! The runner layer: runs a command once, and decides when. It knows nothing of CUDA.
 //!
 //! A [`Step`] describes one command with its input and output files. The [`Runner`] gives its outputs, from the cache or by
-//! running it in a scratch folder. The [`Scheduler`] starts the jobs that do so, within Cargo's limit.
+//! running it in a scratch folder. The [`Scheduler`] starts the jobs that do so, within Cargo's limit, and [`memory`] holds
+//! a step back while there is no room for it.
 
 pub mod cache;
 mod job;
+mod memory;
+mod process;
 mod run;
 mod scheduler;
 mod scratch;
@@ -15,6 +18,9 @@ mod trace;
 mod transcript;
 
 pub use job::{Job, all, both};
+pub use memory::Appetite;
+#[cfg(fuzzing)]
+pub use memory::fuzz;
 pub use run::Runner;
 pub use scheduler::{Demand, Scheduler};
 #[cfg(feature = "cli")]

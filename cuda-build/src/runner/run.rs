@@ -1,25 +1,33 @@
 //! Gives a [`Step`]'s outputs: from the cache if they are there, and otherwise by running it in a scratch folder.
 
 use super::cache::{Cache, Digest, Entry};
+use super::memory::{Cost, Costs, Gate, Need};
+use super::process::{self, Peak};
 use super::scratch::{Scratch, Workspace};
 use super::step::{Outputs, Step, Subject};
-use super::trace::Trace;
+use super::terminal;
+use super::trace::{Load, Trace};
 use super::transcript::Transcript;
 use crate::base::error::{Cause, Error, Result, bail};
 use crate::base::sync::{Memo, lock};
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::process::ExitStatus;
+use std::process::{ExitStatus, Output};
 use std::sync::{Arc, Mutex};
 
 /// The part of a cache entry that holds a step's messages. The other parts are its files.
 const LOG_PART: &str = "messages";
 /// If this much can be written after a step, the disk was not full during it.
 const ROOM_BYTES: usize = 1 << 16;
+/// How the drivers of compilers report that one of their programs was killed.
+const KILLED_CHILD: [&str; 3] =
+    ["died due to signal 9", "Killed signal terminated program", "unable to execute command: Killed"];
 
 pub struct Runner {
     pub cache: Cache,
     pub scratch: Scratch,
+    costs: Costs,
+    gate: Gate,
     trace: Trace,
     transcript: Option<Transcript>,
     /// A lock for each key, so that a step waits for an equal one that is running, and then finds it in the cache.
@@ -35,11 +43,20 @@ pub struct Finished {
     pub log: String,
 }
 
+struct Attempt {
+    finished: Finished,
+    /// The most steps that ran beside it.
+    had_beside: usize,
+}
+
 impl Runner {
     /// With `verbose`, every step's messages also go to a file in `out_dir`.
     pub fn open(out_dir: &Path, verbose: bool) -> Result<Self> {
+        let cache = Cache::open(out_dir)?;
         Ok(Self {
-            cache: Cache::open(out_dir)?,
+            costs: Costs::load(&cache),
+            gate: Gate::new()?,
+            cache,
             scratch: Scratch::new(out_dir)?,
             trace: Trace::start(out_dir),
             transcript: verbose.then(|| Transcript::start(out_dir)),
@@ -107,51 +124,106 @@ impl Runner {
     }
 
     /// Runs the step. That the program fails is no error here.
+    ///
+    /// A step that is killed is run again with fewer beside it, until it has been killed while it was alone.
     pub fn execute(&self, step: &Step<'_>) -> Result<Finished> {
+        let mut most_beside = usize::MAX;
+        loop {
+            let Attempt { finished, had_beside } = self.attempt(step, most_beside)?;
+            if !finished.was_killed() || had_beside == 0 {
+                return Ok(finished);
+            }
+            most_beside = had_beside / 2;
+            terminal::show("Retrying", &format!("{}, which was killed, with fewer steps beside it", step.title()));
+        }
+    }
+
+    fn attempt(&self, step: &Step<'_>, most_beside: usize) -> Result<Attempt> {
         let folder = match &step.folder_name {
             Some(name) => self.scratch.named(name)?,
             None => self.scratch.folder()?,
         };
+        let mut input_bytes = 0;
         for input in &step.inputs {
-            input.content.place(&folder, &input.name)?;
+            input_bytes += input.content.place(&folder, &input.name)?;
         }
         let mut command = step.program.command(&folder, &step.args)?;
         command.args(step.threads.map(|threads| format!("{}{}", threads.option, threads.count)));
 
+        let title = step.title();
+        let expected_peak = || self.costs.expected_peak(&title, step.action, step.appetite, input_bytes);
+        let admission = self.gate.admit(|| Need { bytes: expected_peak(), most_beside })?;
+        let span = self.trace.begin(step.action, &title);
+        let measured = process::run(&mut command).map_err(Error::io("run", command.get_program().as_ref()))?;
+        let peak_bytes = match measured.peak {
+            Peak::Exactly(bytes) => bytes,
+            Peak::AtMost(bytes) => bytes.min(step.appetite.for_input(input_bytes)),
+        };
         let threads = step.threads.map_or(1, |threads| threads.count);
-        let output = self.trace.time(step.action, &step.subject.to_string(), threads, || command.output());
-        let output = output.map_err(Error::io("run", command.get_program().as_ref()))?;
+        let millis = span.end(Load { threads, input_bytes, peak_bytes }).as_millis() as u64;
+
+        let finished = Finished::new(step, folder, measured.output);
+        let had_beside = admission.had_beside();
+        let cost = |peak_bytes| Cost {
+            action: step.action.to_owned(),
+            file: step.subject.file.clone(),
+            input_bytes,
+            peak_bytes,
+            millis,
+        };
+        if finished.status.success() {
+            self.costs.note(&title, cost(peak_bytes), &self.cache);
+        } else if finished.was_killed() {
+            // It would have taken more than it got.
+            self.costs.note(&title, cost(expected_peak().max(2 * peak_bytes)), &self.cache);
+        }
+        Ok(Attempt { finished, had_beside })
+    }
+
+    /// Does work that runs no program, and shows it in the trace as a step.
+    pub fn time<T>(&self, action: &str, subject: &Subject, work: impl FnOnce() -> T) -> T {
+        let span = self.trace.begin(action, &format!("{action} {subject}"));
+        let result = work();
+        span.end(Load { threads: 1, input_bytes: 0, peak_bytes: 0 });
+        result
+    }
+
+    /// How long the steps of the file with this label took in earlier builds, one after the other.
+    pub fn earlier_millis(&self, label: &str) -> Option<u64> {
+        self.costs.millis_of(label)
+    }
+
+    /// Starts no more steps, not even those that wait for memory, because the build has failed.
+    pub fn abandon(&self) {
+        self.gate.abandon();
+    }
+
+    /// Keeps a step's messages for a user who wants them all.
+    pub fn transcribe(&self, step: &Step<'_>, log: &str) {
+        if let Some(transcript) = &self.transcript {
+            transcript.add(&step.title(), &step.program.readable(log, &step.subject.aliases));
+        }
+    }
+}
+
+impl Finished {
+    fn new(step: &Step<'_>, folder: Workspace, output: Output) -> Self {
         // Some programs write their messages to standard output.
         let mut log = output.stderr;
         let mut printed = output.stdout;
         if !step.prints_result {
             log.append(&mut printed);
         }
-        Ok(Finished { folder, status: output.status, printed, log: String::from_utf8_lossy(&log).into_owned() })
+        Self { folder, status: output.status, printed, log: String::from_utf8_lossy(&log).into_owned() }
     }
 
-    /// Does work that runs no program, and shows it in the trace as a step.
-    pub fn time<T>(&self, action: &str, subject: &Subject, work: impl FnOnce() -> T) -> T {
-        self.trace.time(action, &subject.to_string(), 1, work)
-    }
-
-    /// Keeps a step's messages for a user who wants them all.
-    pub fn transcribe(&self, step: &Step<'_>, log: &str) {
-        if let Some(transcript) = &self.transcript {
-            let title = format!("{} {}", step.action, step.subject);
-            transcript.add(&title, &step.program.readable(log, &step.subject.aliases));
-        }
-    }
-}
-
-impl Finished {
     /// The error of a step that did not succeed.
     pub fn failure(&self, step: &Step<'_>) -> Error {
-        let what = format!("cannot {} {}", step.action, step.subject);
+        let what = format!("cannot {}", step.title());
         if self.was_killed() {
             return Error::new(format!(
-                "{what}: the compiler was killed, most likely for lack of memory; build with fewer jobs \
-                 (`cargo build -j1`), which resumes from the finished steps"
+                "{what}: the compiler was killed, most likely for lack of memory, although no other step ran beside it; \
+                 free some memory or add swap, and build again, which resumes from the finished steps"
             ));
         }
         let errors = step.program.errors(&self.log, &step.subject.aliases);
@@ -166,6 +238,7 @@ impl Finished {
     fn was_killed(&self) -> bool {
         // A shell reports a killed child as 137, and a compiler's driver reports its own children in words.
         let by_status = self.status.code().is_none_or(|code| code == 137 || code == 9);
-        by_status || self.log.lines().any(|line| line == "Killed" || line.contains("died due to signal 9"))
+        let says_so = |line: &str| line == "Killed" || KILLED_CHILD.iter().any(|words| line.contains(words));
+        !self.status.success() && (by_status || self.log.lines().any(says_so))
     }
 }

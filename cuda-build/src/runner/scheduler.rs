@@ -6,7 +6,7 @@
 
 use super::job::{Job, JobState};
 use super::tokens::{self, Gathering, Token, Tokens};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Cause, Error, Result};
 use crate::base::sync::lock;
 use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
@@ -80,6 +80,8 @@ enum Event {
 pub struct Scheduler<'env> {
     queue: RefCell<BTreeMap<Turn, WaitingJob<'env>>>,
     arrivals: Cell<usize>,
+    /// The most jobs at once, if the user asks for fewer than there are tokens.
+    most_jobs: Option<usize>,
     /// The errors of the jobs that had to succeed, by their order of arrival.
     failures: Arc<Mutex<BTreeMap<usize, Error>>>,
 }
@@ -95,6 +97,10 @@ struct Load {
 }
 
 impl<'env> Scheduler<'env> {
+    pub fn new(most_jobs: Option<usize>) -> Self {
+        Self { most_jobs, ..Self::default() }
+    }
+
     /// Queues `work`, which gets the number of threads that it may use.
     pub fn spawn<T: Send + Sync + 'env>(
         &self,
@@ -108,6 +114,7 @@ impl<'env> Scheduler<'env> {
         let work = Box::new(move |threads| {
             if let Err(error) = state.result.get_or_init(|| work(threads))
                 && !state.may_fail.load(Ordering::Relaxed)
+                && error.cause() != Cause::Abandoned
             {
                 lock(&failures).insert(arrival, error.clone());
             }
@@ -167,8 +174,13 @@ impl<'env> Scheduler<'env> {
         load.gathering = if needs_several { load.gathering.take().or_else(Gathering::begin) } else { None };
 
         let waits_for_another_build = needs_several && load.gathering.is_none();
-        let usable = queue.values().take(tokens::limit()).map(|job| job.demand.most_threads).sum();
+        let usable = queue.values().take(self.vacancies(load)).map(|job| job.demand.most_threads).sum();
         load.tokens.adjust_to(if waits_for_another_build { 0 } else { usable });
+    }
+
+    /// How many more jobs may run, as far as their number goes.
+    fn vacancies(&self, load: &Load) -> usize {
+        self.most_jobs.map_or(tokens::limit(), |most| most.saturating_sub(load.running))
     }
 
     /// The number of threads to start the first job of the queue on, if it is to start now.
@@ -183,7 +195,7 @@ impl<'env> Scheduler<'env> {
 
         let expects_more = free < most_threads && load.tokens.requested > 0 && !is_busy && idle_for < SETTLING;
         let has_enough = free >= least_threads || (free > 0 && idle_for > PATIENCE);
-        if expects_more || !has_enough {
+        if expects_more || !has_enough || self.vacancies(load) == 0 {
             return None;
         }
         let spare = free.saturating_sub(queue.len() - 1);

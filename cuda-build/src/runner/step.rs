@@ -3,6 +3,7 @@
 //! The cache key of every step is made from that description, in [`Step::key`] and nowhere else.
 
 use super::cache::{Digest, Key};
+use super::memory::Appetite;
 use super::scratch::Workspace;
 use crate::base::error::{Error, Result};
 use std::borrow::Cow;
@@ -37,12 +38,14 @@ pub struct Alias {
 #[derive(Clone)]
 pub struct Subject {
     label: String,
+    /// The label without its target.
+    pub(super) file: String,
     pub aliases: Vec<Alias>,
 }
 
 impl Subject {
     pub fn new(label: &str) -> Self {
-        Self { label: label.to_owned(), aliases: Vec::new() }
+        Self { label: label.to_owned(), file: label.to_owned(), aliases: Vec::new() }
     }
 
     /// The same file or bundle, as it is built for one target.
@@ -85,12 +88,13 @@ impl<'a> Content<'a> {
         Self::Bytes(bytes.into())
     }
 
-    /// Puts it in `folder` under `name`.
-    pub fn place(&self, folder: &Workspace, name: &str) -> Result<()> {
+    /// Puts it in `folder` under `name`, and gives the number of bytes that it wrote.
+    pub fn place(&self, folder: &Workspace, name: &str) -> Result<u64> {
+        let write = |bytes: &[u8]| folder.write(name, bytes).map(|()| bytes.len() as u64);
         match self {
-            Self::Bytes(bytes) => folder.write(name, bytes),
-            Self::Deferred { make, .. } => folder.write(name, &make()?),
-            Self::Link(target) => folder.link(name, target),
+            Self::Bytes(bytes) => write(bytes),
+            Self::Deferred { make, .. } => write(&make()?),
+            Self::Link(target) => folder.link(name, target).map(|()| 0),
         }
     }
 }
@@ -118,6 +122,7 @@ pub struct Step<'a> {
     pub folder_name: Option<String>,
     /// Whether standard output is its result, and so holds no messages.
     pub prints_result: bool,
+    pub appetite: Appetite,
     /// The digests of what it reads beside its input files.
     dependencies: Vec<Digest>,
 }
@@ -134,6 +139,7 @@ impl<'a> Step<'a> {
             threads: None,
             folder_name: None,
             prints_result: false,
+            appetite: Appetite::default(),
             dependencies: Vec::new(),
         }
     }
@@ -168,6 +174,16 @@ impl<'a> Step<'a> {
     pub fn on_threads(mut self, option: &'static str, count: usize) -> Self {
         self.threads = Some(Threads { option, count });
         self
+    }
+
+    pub fn with_appetite(mut self, appetite: Appetite) -> Self {
+        self.appetite = appetite;
+        self
+    }
+
+    /// What it is called in messages and the trace, and from one build to the next.
+    pub fn title(&self) -> String {
+        format!("{} {}", self.action, self.subject)
     }
 
     /// A key for the command alone, whatever its inputs hold.

@@ -6,12 +6,14 @@
 use super::opened::Toolkit;
 use crate::base::error::{Error, Result, bail};
 use crate::base::{cargo, env};
+use crate::plan::ArchOptions;
 use crate::toolkit::gpus;
 use cuda_image::__private::list;
 use cuda_image::{Arch, ArchList, Capability, Preset, Suffix, Targets};
 use std::collections::BTreeSet;
 use std::fmt;
 
+const NATIVE: &str = "native";
 const DEFAULT: &str = "all-major";
 /// The default leaves out older GPUs, which CUDA 13 dropped and much current code does not compile for.
 const OLDEST_DEFAULT: u32 = 75;
@@ -28,6 +30,10 @@ pub enum Origin {
     ComputeCap,
     /// `TORCH_CUDA_ARCH_LIST`.
     PyTorch,
+    /// The crate's `default_archs`, with `native` taken as the toolkit's default.
+    CrateDefault,
+    /// The crate's `default_archs`, where it has `native` and there is a GPU.
+    NativeDefault,
     Default,
 }
 
@@ -39,6 +45,7 @@ impl fmt::Display for Origin {
             Self::CMake => "CUDAARCHS",
             Self::ComputeCap => "CUDA_COMPUTE_CAP",
             Self::PyTorch => "TORCH_CUDA_ARCH_LIST",
+            Self::CrateDefault | Self::NativeDefault => "the crate's `default_archs`",
             Self::Default => "the default",
         })
     }
@@ -78,10 +85,30 @@ fn why_unusable(item: &str, toolkit: Option<&Toolkit>) -> Option<String> {
     if list.named().archs().into_iter().any(|arch| !toolkit.supports(arch)) {
         return Some(format!("CUDA {} cannot build for it", toolkit.version));
     }
-    if item.to_lowercase().starts_with("native") {
+    if is_native(item) {
         return gpus::query().err();
     }
     None
+}
+
+fn is_native(item: &str) -> bool {
+    item.to_lowercase().starts_with(NATIVE)
+}
+
+fn is_cross_build() -> bool {
+    env::target().split('-').next() != env::host().split('-').next()
+}
+
+fn has_gpu_to_build_for() -> bool {
+    cargo::watch_variable("CUDA_VISIBLE_DEVICES");
+    !is_cross_build() && gpus::query().is_ok()
+}
+
+/// The list with the toolkit's default in the place of `native`.
+fn without_native(list: &str) -> String {
+    let replace =
+        |item: &str| if is_native(item) { item.to_lowercase().replacen(NATIVE, DEFAULT, 1) } else { item.to_owned() };
+    Vec::from_iter(items(list).map(replace)).join(";")
 }
 
 /// The `a` and `f` targets that a list names. A list that cannot be read has none.
@@ -100,28 +127,36 @@ fn with_suffix(arch: Arch) -> Arch {
 }
 
 impl Request {
-    /// The first list that is set, given the crate's own.
-    pub fn new(declared: Option<&str>, toolkit: Option<&Toolkit>) -> Result<Self> {
+    /// The first list that is set. With no toolkit nothing is built, so no GPU is asked.
+    pub fn new(options: &ArchOptions, toolkit: Option<&Toolkit>) -> Result<Self> {
+        let crates_list = options.own.as_deref().or(options.default.as_deref());
+        let declared_suffixed = crates_list.map(suffixed_archs).unwrap_or_default();
         if let Some(text) = env::var(&Origin::Override.to_string()) {
-            let declared_suffixed = declared.map(suffixed_archs).unwrap_or_default();
             return Ok(Self { declared_suffixed, ..Self::parse(text, Origin::Override)? });
         }
-        if declared.is_none() {
-            for origin in [Origin::CMake, Origin::ComputeCap, Origin::PyTorch] {
-                let text = usable_items(&env::var(&origin.to_string()).unwrap_or_default(), origin, toolkit);
-                if !text.is_empty() {
-                    return Self::parse(text, origin);
-                }
+        if options.own.is_some() {
+            return Self::declared(options);
+        }
+        for origin in [Origin::CMake, Origin::ComputeCap, Origin::PyTorch] {
+            let text = usable_items(&env::var(&origin.to_string()).unwrap_or_default(), origin, toolkit);
+            if !text.is_empty() {
+                return Self::parse(text, origin);
             }
         }
-        Self::declared(declared)
+        match &options.default {
+            Some(text) if items(text).any(is_native) && toolkit.is_some() && has_gpu_to_build_for() => {
+                Ok(Self { declared_suffixed, ..Self::parse(text.clone(), Origin::NativeDefault)? })
+            }
+            _ => Self::declared(options),
+        }
     }
 
-    /// The list that would hold without the environment.
-    pub fn declared(declared: Option<&str>) -> Result<Self> {
-        match declared {
-            Some(text) => Self::parse(text.to_owned(), Origin::Crate),
-            None => Self::parse(DEFAULT.to_owned(), Origin::Default),
+    /// The list that would hold without the environment and without a GPU.
+    pub fn declared(options: &ArchOptions) -> Result<Self> {
+        match options {
+            ArchOptions { own: Some(text), .. } => Self::parse(text.clone(), Origin::Crate),
+            ArchOptions { default: Some(text), .. } => Self::parse(without_native(text), Origin::CrateDefault),
+            _ => Self::parse(DEFAULT.to_owned(), Origin::Default),
         }
     }
 
@@ -143,7 +178,8 @@ impl Request {
     }
 
     fn expand(&self, toolkit: &Toolkit, native: impl Fn() -> Result<Vec<Arch>>) -> Result<Targets> {
-        let oldest = if self.origin == Origin::Default { OLDEST_DEFAULT } else { 0 };
+        let is_default = matches!(self.origin, Origin::Default | Origin::CrateDefault);
+        let oldest = if is_default { OLDEST_DEFAULT } else { 0 };
         let supported = || toolkit.archs.iter().copied().filter(|arch| arch.number() >= oldest);
         let targets = self.list.resolve(env::target().starts_with("aarch64"), |preset| match preset {
             Preset::Native => native(),
@@ -176,7 +212,7 @@ impl Request {
         let refuse = |why: String| {
             Error::new(format!("{} asks for `native`, but {why}; name the GPUs, like CUDA_BUILD_ARCHS=86", self.origin))
         };
-        if env::target().split('-').next() != env::host().split('-').next() {
+        if is_cross_build() {
             return Err(refuse(format!("the build is for another machine ({})", env::target())));
         }
         cargo::watch_variable("CUDA_VISIBLE_DEVICES");

@@ -3,15 +3,14 @@
 //! A release number comes in, and the path of the installed nvcc goes out.
 
 use super::newest::newest;
-use crate::base::cargo;
 use crate::base::error::{Error, Result, bail};
-use crate::runner::cache;
+use crate::base::files::backdate;
+use crate::base::{cargo, home};
 use crate::runner::terminal;
 use std::env::consts::EXE_SUFFIX;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, SystemTime};
 
 pub const VARIABLE: &str = "CUDA_BUILD_INSTALL_TOOLKIT";
 
@@ -22,7 +21,7 @@ pub fn install(release: &str, fallback: &Path) -> Result<PathBuf> {
         bail!("{VARIABLE} is `{release}`; set it to a release from 13.0 on, like 13.0.2 (older wheels have no nvcc)");
     }
     let homes: Vec<_> =
-        cache::root().into_iter().chain([fallback.to_owned()]).map(|root| root.join("toolkits")).collect();
+        home::folder().into_iter().chain([fallback.to_owned()]).map(|root| root.join("toolkits")).collect();
     let nvcc = |folder: &Path| newest(folder, &format!("nvidia/cu*/bin/nvcc{EXE_SUFFIX}"));
     let installed = || homes.iter().find_map(|home| nvcc(&home.join(release)));
     if let Some(nvcc) = installed() {
@@ -80,16 +79,4 @@ fn pip(release: &str, folder: &Path) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// Cargo reruns a script whose watched files are newer than its start, which these would all be.
-fn backdate(path: &Path) {
-    if let Ok(entries) = fs::read_dir(path) {
-        for entry in entries.flatten() {
-            backdate(&entry.path());
-        }
-    } else if let Ok(file) = File::options().append(true).open(path) {
-        // If this fails, the script runs once more than it needs to.
-        let _ = file.set_modified(SystemTime::now() - Duration::from_secs(24 * 60 * 60));
-    }
 }

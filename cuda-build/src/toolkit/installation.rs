@@ -26,6 +26,8 @@ pub struct Installation {
     pub nvlink: PathBuf,
     /// The folders that hold `bin`, `lib` or `nvvm`. Distributions split a toolkit over several.
     pub roots: Vec<PathBuf>,
+    /// The folders that nvcc adds to the search for headers.
+    pub include_folders: Vec<PathBuf>,
     /// Where the toolkit's and the host compiler's own headers are, with links resolved.
     pub system_folders: Vec<PathBuf>,
     /// A hash of the programs' and libraries' content, and of the variables that they read.

@@ -5,8 +5,9 @@
 use super::find::Nvcc;
 use crate::base::error::{Error, Result};
 use crate::base::files::write_atomically;
+use crate::base::home;
 use crate::base::{cargo, env};
-use crate::runner::{Content, InputFile, cache};
+use crate::runner::{Content, InputFile};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -36,7 +37,7 @@ impl Launcher {
         let error = format!("{origin} is `{name}`, which is not a program; install it, or unset it");
         let program = which::which(&name).map_err(|_| Error::new(error))?;
         // nvcc puts the real path of its source in a shell command.
-        let root = cache::root().filter(|root| !root.to_string_lossy().contains(['`', '$', '"']));
+        let root = home::folder().filter(|root| !root.to_string_lossy().contains(['`', '$', '"']));
         let sources = root.map(|root| root.join("launched"));
         if let Some(sources) = &sources {
             remove_old_copies(sources);

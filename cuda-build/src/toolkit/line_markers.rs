@@ -95,6 +95,30 @@ pub fn rename_files(text: &[u8], rename: impl Fn(&str) -> Option<String>) -> Vec
     out
 }
 
+/// Text that still has its macros' definitions, without the code of the files that `is_dropped` picks.
+///
+/// Its markers become plain `#line`s, which keep `__LINE__` right.
+pub fn keep_only_macros_of(text: &[u8], is_dropped: impl Fn(&str) -> bool) -> Vec<u8> {
+    let mut out = Vec::new();
+    // Where the code that is being kept began.
+    let mut kept_from = Some(0);
+    for at in memchr::memmem::find_iter(text, b"\n#").map(|line_end| line_end + 1) {
+        let end = memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |len| at + len + 1);
+        let line = &text[at..end];
+        if line.starts_with(b"#define ") || line.starts_with(b"#undef ") {
+            out.extend_from_slice(if kept_from.is_none() { line } else { &[] });
+        } else if let Some(Marker { head, name, .. }) = Marker::parse(line) {
+            out.extend_from_slice(&text[kept_from.unwrap_or(at)..at]);
+            kept_from = (!is_dropped(&name)).then_some(end);
+            if kept_from.is_some() {
+                out.extend([b"#line", head.strip_prefix(b"#line").unwrap_or(&head[1..]), b"\n"].concat());
+            }
+        }
+    }
+    out.extend_from_slice(&text[kept_from.unwrap_or(text.len())..]);
+    out
+}
+
 /// Removes the marker of the working folder, which gcc writes near the start when it is asked for debug information.
 pub fn remove_working_folder(text: &mut Vec<u8>) {
     let is_folder = |line: &[u8]| Marker::parse(line).is_some_and(|marker| marker.name.ends_with("//"));

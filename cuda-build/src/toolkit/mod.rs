@@ -6,6 +6,7 @@ pub mod archs;
 mod command;
 mod diagnostics;
 mod find;
+pub mod git;
 pub mod gpus;
 mod host;
 mod host_flags;

@@ -100,6 +100,16 @@ impl Toolkit {
         is_under_one_of(path, &self.installation.system_folders)
     }
 
+    /// The folders that hold `bin`, `lib` or `nvvm`. Distributions split a toolkit over several.
+    pub fn roots(&self) -> &[PathBuf] {
+        &self.installation.roots
+    }
+
+    /// The folders of the toolkit's own headers, in the order that nvcc searches them.
+    pub fn include_folders(&self) -> &[PathBuf] {
+        &self.installation.include_folders
+    }
+
     pub fn is_host_clang(&self) -> bool {
         self.host_commands.contains("-cc1")
     }

@@ -72,6 +72,7 @@ pub fn probe(
         fatbinary,
         nvlink,
         roots,
+        include_folders: include_folders(&runtime_header),
         system_folders,
         content_id: content.finish().to_string(),
         stamps,
@@ -130,6 +131,12 @@ fn programs(roots: &[PathBuf], name: &str) -> Vec<PathBuf> {
 fn required_program(roots: &[PathBuf], name: &str, nvcc: &Path) -> Result<PathBuf> {
     let found = programs(roots, name).into_iter().next().or_else(|| which::which(name).ok());
     found.ok_or_else(|| Error::new(format!("there is no {name} beside {}; install the whole toolkit", nvcc.display())))
+}
+
+/// The folder of the runtime's header and, from CUDA 13 on, the one below it that has CUB and Thrust.
+fn include_folders(runtime_header: &Path) -> Vec<PathBuf> {
+    let folders = [runtime_header.with_file_name(""), runtime_header.with_file_name("cccl")];
+    folders.into_iter().filter(|folder| folder.is_dir()).map(|folder| folder.components().collect()).collect()
 }
 
 /// Where the toolkit's and the host compiler's own headers are, with links resolved.

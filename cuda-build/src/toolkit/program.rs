@@ -19,6 +19,7 @@ pub enum Tool {
     Nvcc,
     Fatbinary,
     Nvlink,
+    HostCompiler,
 }
 
 /// The nvcc argument for one PTX target. With `-arch`, `nvcc -E` would not define the macros of an `a` or `f` target.
@@ -66,6 +67,7 @@ impl Program for ToolProgram<'_> {
             Tool::Nvcc => self.nvcc(folder.path()),
             Tool::Fatbinary => command_in(&installation.fatbinary, folder.path()),
             Tool::Nvlink => command_in(&installation.nvlink, folder.path()),
+            Tool::HostCompiler => self.toolkit.host.command(folder.path()),
         };
         command.args(args);
         Ok(command)

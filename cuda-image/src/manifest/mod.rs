@@ -45,6 +45,9 @@ pub struct Manifest {
     /// Whether a kernel may require one block size, which loading must then read from the image. From format 2.
     #[serde(default)]
     pub fixed_blocks: bool,
+    /// Whether a function has a `static` variable, which gets no handle. From format 2.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub local_statics: bool,
     /// Whether an NVVM IR input needed libdevice.
     pub libdevice: bool,
     /// The architectures that have an image.
@@ -163,9 +166,12 @@ pub struct Origin {
     /// Every header in the searched folders, if a macro puts together a name that is looked for. From format 2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub listing: Option<Vec<String>>,
-    /// The include folders that are the toolkit's or the system's own, and so are not compared. From format 2.
+    /// The include folders of the toolkit, the system or a git commit, which are not compared. From format 2.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub system_folders: BTreeSet<String>,
+    /// What `archs` stood for with the author's toolkit, also where no source is built for one. From format 2.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub resolved_archs: BTreeSet<Arch>,
 }
 
 impl Manifest {
@@ -201,6 +207,7 @@ impl Manifest {
             toolkit: self.toolkit,
             relocatable: self.relocatable,
             fixed_blocks: self.fixed_blocks,
+            has_state: self.local_statics || self.variables.iter().any(|variable| !variable.constant),
             fatbin_id,
         });
         let ids = LayoutIds::new(self);

@@ -3,10 +3,13 @@
 //! Generated code makes a [`Bundle`] from the bytes that it embeds. Given a context, the bundle loads its best image
 //! there once, and returns the module or a kernel in it.
 
+#[cfg(feature = "cudarc-module")]
+mod for_cudarc;
 mod loaded_modules;
+mod ptx;
 
 use crate::error::{Error, Result, bail};
-use crate::load::{self, Catalog, LoadedModule};
+use crate::load::{self, Catalog, LoadedModule, Loader};
 use crate::{Function, Kernel, LoadOptions, Module, Signature, unpoisoned};
 use cuda_image::__private::{Header, content_id};
 use cuda_image::{Fatbin, KernelInfo};
@@ -63,6 +66,7 @@ struct SharedState {
     header: Header,
     catalog: Arc<Catalog>,
     fatbin: OnceLock<Result<Fatbin<'static>>>,
+    ptx: OnceLock<Result<String>>,
     loaded_modules: LoadedModules,
 }
 
@@ -115,7 +119,13 @@ impl Bundle {
         let header = Header::parse(self.table).expect("cuda-build wrote the table in this build");
         let label = format!("the bundle `{}`", self.name);
         let catalog = Arc::new(Catalog::of_table(label, self.table, header.kernels));
-        let state = SharedState { header, catalog, fatbin: OnceLock::new(), loaded_modules: LoadedModules::default() };
+        let state = SharedState {
+            header,
+            catalog,
+            fatbin: OnceLock::new(),
+            ptx: OnceLock::new(),
+            loaded_modules: LoadedModules::default(),
+        };
         let state = Box::leak(Box::new(state));
         states.insert(self.id, state);
         state
@@ -146,12 +156,55 @@ impl Bundle {
         }
     }
 
+    /// The bundle's PTX, for a crate that hands it to others as text. It needs no GPU.
+    ///
+    /// Of several, it is the one for the oldest plain architecture, which the most GPUs can run. It fails for a bundle that has
+    /// none, or whose PTX must still be linked.
+    pub fn ptx(&self) -> Result<&'static str> {
+        let state = self.state();
+        let text = state.ptx.get_or_init(|| ptx::text(self.fatbin()?, &state.catalog.label));
+        text.as_deref().map_err(Error::clone)
+    }
+
+    /// cudarc's own function for a kernel, so that code which uses `launch_builder` changes only where it loads.
+    ///
+    /// ```no_run
+    /// use cuda_rt::cudarc::driver::{CudaSlice, CudaStream, LaunchConfig, PushKernelArg};
+    ///
+    /// // The bundle has `__global__ void fill(unsigned n, float *out)`.
+    /// fn fill(bundle: &cuda_rt::Bundle, stream: &CudaStream, out: &mut CudaSlice<f32>) -> cuda_rt::Result<()> {
+    ///     let function = bundle.cudarc_function(stream.context(), "fill")?;
+    ///     let n = out.len() as u32;
+    ///     unsafe { stream.launch_builder(&function).arg(&n).arg(out).launch(LaunchConfig::for_num_elems(n)) }?;
+    ///     Ok(())
+    /// }
+    /// ```
+    ///
+    /// The image is chosen, and a failure explained, as for a handle. Nothing checks the arguments, each call asks the driver
+    /// for the function, and the bundle then keeps the context alive until the process ends.
+    ///
+    /// Handles that are taken later share the function's module. cudarc cannot use a module that a handle has loaded, so it
+    /// then gets a second one or, if the bundle has variables that are not `const`, an error.
+    ///
+    /// It needs the feature `cudarc-module`.
+    #[cfg(feature = "cudarc-module")]
+    pub fn cudarc_function(&self, ctx: &Arc<CudaContext>, name: &str) -> Result<cudarc::driver::CudaFunction> {
+        let SharedState { header, catalog, loaded_modules, .. } = self.state();
+        let fatbin = self.fatbin()?;
+        let index = catalog.index_of(name)?;
+        let load = || self.load_fatbin(ctx, fatbin, LoadOptions::default().with_environment(), for_cudarc::load);
+        let module = Module::new(ctx.clone(), loaded_modules.get_or_load(ctx, load)?);
+        for_cudarc::function(module, index, header)
+    }
+
     /// Every kernel's name, signature and architectures. It needs no GPU.
     pub fn kernels(&self) -> &'static [KernelInfo] {
         self.state().catalog.kernels()
     }
 
     /// The kernel with this plain, mangled or demangled name, whose parameters are the tuple `S`.
+    ///
+    /// `ConstPtr<Void>` and `MutPtr<Void>` stand for any pointer of the same mutability, and take a buffer of any element.
     ///
     /// The types are checked once. Later calls with the same name neither allocate nor call the driver.
     #[inline]
@@ -206,7 +259,7 @@ impl Bundle {
             );
         }
         let fatbin = Fatbin::parse(&bytes).map_err(Error::unreadable(path.display()))?;
-        let loaded = self.load_fatbin(ctx, &fatbin, options.with_environment())?;
+        let loaded = self.load_fatbin(ctx, &fatbin, options.with_environment(), LoadedModule::new)?;
         Ok(Module::owning(ctx, loaded))
     }
 
@@ -218,12 +271,18 @@ impl Bundle {
     }
 
     fn load_embedded(&self, ctx: &Arc<CudaContext>, options: LoadOptions) -> Result<LoadedModule> {
-        self.load_fatbin(ctx, self.fatbin()?, options)
+        self.load_fatbin(ctx, self.fatbin()?, options, LoadedModule::new)
     }
 
-    fn load_fatbin(&self, ctx: &Arc<CudaContext>, fatbin: &Fatbin<'_>, options: LoadOptions) -> Result<LoadedModule> {
+    fn load_fatbin(
+        &self,
+        ctx: &Arc<CudaContext>,
+        fatbin: &Fatbin<'_>,
+        options: LoadOptions,
+        loader: Loader,
+    ) -> Result<LoadedModule> {
         let SharedState { header, catalog, .. } = self.state();
-        load::bundle(ctx, catalog, &self.candidates(fatbin), header, options)
+        load::bundle(ctx, catalog, &self.candidates(fatbin), header, options, loader)
     }
 
     pub(crate) fn is_relocatable(&self) -> bool {

@@ -74,14 +74,20 @@ impl Catalog {
         self.names.get_or_init(|| Names::new(self.kernels()))
     }
 
+    /// The index of the kernel called `name`.
+    #[inline]
+    pub fn index_of(&self, name: &str) -> Result<usize> {
+        match self.names().exact.get(name) {
+            Some(&index) => Ok(index),
+            None => self.find_by_spelling(name),
+        }
+    }
+
     /// The index of the kernel called `name`, whose parameters must be `S`.
     #[inline]
     pub fn find<S: Signature>(&self, name: &str) -> Result<usize> {
         let names = self.names();
-        let index = match names.exact.get(name) {
-            Some(&index) => index,
-            None => self.find_by_spelling(name)?,
-        };
+        let index = self.index_of(name)?;
         if names.checked[index].get() != Some(&TypeId::of::<S>()) {
             self.check_signature(&self.kernels()[index], S::__SHAPES)?;
             names.checked[index].get_or_init(TypeId::of::<S>);
@@ -93,7 +99,7 @@ impl Catalog {
     fn check_signature(&self, kernel: &KernelInfo, stated: &[Shape]) -> Result<()> {
         let params = kernel.params();
         let same_count = stated.len() == params.len();
-        let all_fit = same_count && stated.iter().zip(params).all(|(shape, param)| shape.fits(param.ty()));
+        let all_fit = same_count && stated.iter().zip(params).all(|(shape, param)| shape.fits_param(param.ty()));
         if !all_fit {
             return Err(self.signature_error(kernel, &list(stated)));
         }

@@ -16,7 +16,7 @@ mod raw_options;
 pub use candidate::{Candidate, candidates, entries};
 pub use catalog::Catalog;
 pub use contents::{FixedBlock, read_contents};
-pub use module::{LoadedModule, Module};
+pub use module::{LoadedModule, Loader, Module, ToLoad};
 pub use options::{CacheMode, JitOptions, LoadOptions, OptLevel};
 pub use payload::Payload;
 pub use rank::{ImageGroup, check_some_image_fits, rank};
@@ -50,6 +50,7 @@ pub fn bundle(
     candidates: &[Candidate<'_>],
     header: &Header,
     options: LoadOptions,
+    loader: Loader,
 ) -> Result<LoadedModule> {
     let gpu = Gpu::bind(ctx)?;
     let label = &catalog.label;
@@ -60,7 +61,7 @@ pub fn bundle(
         let needs_link = header.relocatable || (is_ptx && first.is_relocatable(label)?);
         let payload = if needs_link { link(ctx, label, &group, options)? } else { first.payload(&gpu, label)? };
 
-        let mut loaded = LoadedModule::new(ctx, gpu, catalog.clone(), first.image, payload, options)?;
+        let mut loaded = loader(ctx, ToLoad { gpu, catalog: catalog.clone(), image: first.image, payload, options })?;
         if header.fixed_blocks {
             loaded.fixed_blocks = read_contents(&group, label)?.fixed_blocks;
         }
@@ -91,7 +92,7 @@ pub fn bytes(
         let payload = if needs_link { link(ctx, label, &group, options)? } else { first.payload(&gpu, label)? };
 
         let catalog = Arc::new(Catalog::of_kernels(label.to_owned(), kernels));
-        let mut loaded = LoadedModule::new(ctx, gpu, catalog, first.image, payload, options)?;
+        let mut loaded = LoadedModule::new(ctx, ToLoad { gpu, catalog, image: first.image, payload, options })?;
         loaded.fixed_blocks = fixed_blocks;
         Ok(loaded)
     })

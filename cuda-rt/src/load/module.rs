@@ -53,8 +53,24 @@ pub struct LoadedModule {
     /// The context to unload it from, unless it stays as long as its context does.
     unload_from: Option<Arc<CudaContext>>,
     /// The driver loads kernels lazily, and does not promise to have copied this.
-    _payload: Payload,
+    #[cfg_attr(not(feature = "cudarc-module"), expect(dead_code, reason = "it is only kept"))]
+    pub payload: Payload,
+    /// What cudarc's functions are in. That is `raw` if cudarc has loaded it, and otherwise a second module of the payload.
+    #[cfg(feature = "cudarc-module")]
+    pub of_cudarc: OnceLock<Arc<cudarc::driver::CudaModule>>,
 }
+
+/// An image that has been chosen and checked.
+pub struct ToLoad {
+    pub gpu: Gpu,
+    pub catalog: Arc<Catalog>,
+    pub image: Image,
+    pub payload: Payload,
+    pub options: LoadOptions,
+}
+
+/// A way to give an image to the driver. The context is current.
+pub type Loader = fn(&Arc<CudaContext>, ToLoad) -> Result<LoadedModule>;
 
 // SAFETY: the driver's handles may be used from any thread that has made their context current.
 unsafe impl Send for LoadedModule {}
@@ -62,15 +78,8 @@ unsafe impl Send for LoadedModule {}
 unsafe impl Sync for LoadedModule {}
 
 impl LoadedModule {
-    /// The context must be current, and the payload checked.
-    pub fn new(
-        ctx: &CudaContext,
-        gpu: Gpu,
-        catalog: Arc<Catalog>,
-        image: Image,
-        payload: Payload,
-        options: LoadOptions,
-    ) -> Result<Self> {
+    /// The usual [`Loader`].
+    pub fn new(ctx: &Arc<CudaContext>, ToLoad { gpu, catalog, image, payload, options }: ToLoad) -> Result<Self> {
         let mut jit = match image.kind {
             EntryKind::Sass => RawOptions::with_short_logs(options.jit)?,
             _ => RawOptions::with_logs(options.jit)?,
@@ -85,9 +94,24 @@ impl LoadedModule {
             let action = format!("load the {image} of {} on {}", catalog.label, gpu.describe(ctx));
             return Err(Error::from_code(code.0, action).with_log(jit.error_log()));
         }
-        let functions = std::iter::repeat_with(OnceLock::new).take(catalog.len).collect();
-        let fixed_blocks = HashMap::new();
-        Ok(Self { raw, gpu, image, options, catalog, functions, fixed_blocks, unload_from: None, _payload: payload })
+        Ok(Self::of_raw(raw, ToLoad { gpu, catalog, image, payload, options }))
+    }
+
+    /// The module that the driver has made of the image. It is left to whoever loaded it to unload it.
+    pub fn of_raw(raw: CUmodule, ToLoad { gpu, catalog, image, payload, options }: ToLoad) -> Self {
+        Self {
+            raw,
+            gpu,
+            image,
+            options,
+            functions: std::iter::repeat_with(OnceLock::new).take(catalog.len).collect(),
+            catalog,
+            fixed_blocks: HashMap::new(),
+            unload_from: None,
+            payload,
+            #[cfg(feature = "cudarc-module")]
+            of_cudarc: OnceLock::new(),
+        }
     }
 }
 

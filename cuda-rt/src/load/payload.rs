@@ -31,6 +31,13 @@ impl Payload {
         Self { kind, len, words }
     }
 
+    /// A copy of the bytes, with the NUL after them.
+    #[cfg(feature = "cudarc-module")]
+    pub fn to_vec(&self) -> Vec<u8> {
+        // SAFETY: these are the bytes of the words, all of which are initialised.
+        unsafe { std::slice::from_raw_parts(self.words.as_ptr().cast(), size_of_val(self.words.as_slice())) }.to_vec()
+    }
+
     pub fn as_ptr(&self) -> *const c_void {
         self.words.as_ptr().cast()
     }

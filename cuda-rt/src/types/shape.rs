@@ -45,6 +45,15 @@ impl Shape {
         }
     }
 
+    /// Whether this can be stated for a parameter. A pointer to `Void` stands for any pointer of the same mutability.
+    pub(crate) fn fits_param(&self, ty: &Type) -> bool {
+        match (*self, ty) {
+            (Self::ConstPointer(Self::Void), Type::ConstPointer(_)) => true,
+            (Self::MutPointer(Self::Void), Type::MutPointer(_)) => true,
+            _ => self.fits(ty),
+        }
+    }
+
     /// Whether this can be passed as `ty`. Where the compiled code knows less, more fits.
     pub(crate) fn fits(&self, ty: &Type) -> bool {
         match (*self, ty) {

@@ -6,7 +6,7 @@ use super::{report::Report, table::table};
 use crate::base::error::{Error, Result};
 use crate::base::files::unique_name;
 use crate::entry::builder::Build;
-use crate::plan::{EnvironmentFlags, Flags};
+use crate::plan::{ArchOptions, EnvironmentFlags, Flags};
 use crate::runner::Scratch;
 use crate::runner::cache::Store;
 use crate::toolkit::archs::{Origin, Request};
@@ -84,7 +84,7 @@ fn examine_build(findings: &mut Findings) -> Result<()> {
 }
 
 fn examine_archs(findings: &mut Findings, toolkit: &Toolkit) -> Result<()> {
-    let request = Request::new(None, Some(toolkit))?;
+    let request = Request::new(&ArchOptions::default(), Some(toolkit))?;
     let targets = request.targets(toolkit)?;
     let origin = request.origin;
     let cubins = targets.cubins.iter().map(ToString::to_string);

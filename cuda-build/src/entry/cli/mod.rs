@@ -4,6 +4,7 @@
 //! standard error.
 
 mod cache;
+mod compile_commands;
 mod contents;
 mod doctor;
 mod extract;
@@ -11,6 +12,7 @@ mod inspect;
 mod prepare;
 mod report;
 mod table;
+mod workspace;
 
 use clap::{Parser, Subcommand};
 use report::Report;
@@ -40,6 +42,8 @@ enum Command {
     Cache(cache::Options),
     /// Build a crate's bundles in advance, so that its users need no toolkit
     Prepare(prepare::Options),
+    /// Write compile_commands.json in the workspace's root, for clangd
+    CompileCommands(compile_commands::Options),
 }
 
 /// Runs the command with this process's arguments.
@@ -58,6 +62,7 @@ pub fn main() -> ExitCode {
         Command::Doctor => doctor::run(&mut report),
         Command::Cache(options) => cache::run(&options, &mut report),
         Command::Prepare(options) => prepare::run(&options, &mut report),
+        Command::CompileCommands(options) => compile_commands::run(&options, &mut report),
     };
     match report.flush().and(result) {
         Ok(()) => ExitCode::SUCCESS,

@@ -4,17 +4,18 @@
 //! work, so its options need not be repeated.
 
 use super::report::Report;
+use super::workspace::{self, Workspace};
 use crate::base::error::{Error, Result, bail};
 use crate::base::files::update;
 use crate::base::{cargo, env};
+use crate::plan::repository;
 use crate::product::prepared::{FOLDER, VARIABLE};
 use crate::runner::Scratch;
 use cuda_image::__private::list;
-use serde_json::{Value, json};
+use serde_json::json;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -24,12 +25,8 @@ pub struct Options {
     /// The package of the workspace [default: the one in the current folder]
     #[arg(short, long, value_name = "NAME")]
     package: Option<String>,
-    /// The path of Cargo.toml
-    #[arg(long, value_name = "PATH")]
-    manifest_path: Option<PathBuf>,
-    /// Further arguments for `cargo check`, such as --all-features
-    #[arg(last = true)]
-    cargo_args: Vec<String>,
+    #[command(flatten)]
+    workspace: Workspace,
 }
 
 struct Package {
@@ -39,47 +36,32 @@ struct Package {
 }
 
 impl Options {
-    fn cargo(&self, action: &str) -> Command {
-        let mut command = Command::new(env::unwatched("CARGO").unwrap_or_else(|| "cargo".to_owned()));
-        command.arg(action).stderr(Stdio::inherit());
-        if let Some(path) = &self.manifest_path {
-            command.arg("--manifest-path").arg(path);
-        }
-        command
-    }
-
-    /// Runs a Cargo command that prints JSON.
-    fn cargo_json(&self, action: &str, args: &[&str]) -> Result<Value> {
-        let output = self.cargo(action).args(args).output().map_err(Error::io("run", Path::new("cargo")))?;
-        serde_json::from_slice(&output.stdout)
-            .map_err(|_| Error::new("cannot read the package; run this in a crate's folder"))
-    }
-
     /// The package that `--package` names, or else the one in the current folder.
     fn find_package(&self) -> Result<Package> {
-        let here = self.cargo_json("locate-project", &[])?;
-        let metadata = self.cargo_json("metadata", &["--no-deps", "--format-version=1"])?;
-        let packages = metadata["packages"].as_array().map_or(&[][..], Vec::as_slice);
-        let is_wanted = |package: &&Value| match &self.package {
-            Some(name) => package["name"] == **name,
-            None => package["manifest_path"] == here["root"],
+        let here = self.workspace.current_manifest()?;
+        let packages = self.workspace.metadata()?.packages;
+        let is_wanted = |package: &&workspace::Package| match &self.package {
+            Some(name) => package.name == *name,
+            None => package.manifest_path == here,
         };
-        let text = |package: &Value, key: &str| package[key].as_str().unwrap_or_default().to_owned();
         let Some(package) = packages.iter().find(is_wanted) else {
-            let names = list(packages.iter().map(|package| text(package, "name")));
+            let names = list(packages.iter().map(|package| &package.name));
             bail!("say which package to prepare, with -p and one of {names}");
         };
-        let manifest_path = PathBuf::from(text(package, "manifest_path"));
-        Ok(Package { name: text(package, "name"), prepared_folder: manifest_path.with_file_name(FOLDER) })
+        Ok(Package { name: package.name.clone(), prepared_folder: package.manifest_path.with_file_name(FOLDER) })
     }
 
     /// Runs the package's build script through `cargo check`, and has it leave its bundles in `results`.
     fn run_build_script(&self, package: &str, results: &Path) -> Result<()> {
         let mode = if self.check { "check" } else { "write" };
-        let mut command = self.cargo("check");
-        command.args(["--package", package]).args(&self.cargo_args).stdout(std::io::stderr());
+        let mut command = self.workspace.check(&["--package", package]);
+        command.stdout(std::io::stderr());
         // What is shipped is the crate's own list, not the one that suits this machine.
         for variable in ["CUDA_BUILD_ARCHS", "CUDAARCHS", "CUDA_COMPUTE_CAP", "TORCH_CUDA_ARCH_LIST"] {
+            command.env_remove(variable);
+        }
+        // And it is made of the commits that the crate names, which a local copy may differ from.
+        for variable in env::names_starting_with(repository::VARIABLE_PREFIX) {
             command.env_remove(variable);
         }
         command.env(VARIABLE, format!("{mode}:{package}:{}", cargo::path_as_str(results)?));

@@ -14,7 +14,7 @@ pub use library::{FileExports, Placement, describe_library};
 
 use crate::base::error::Result;
 use crate::product::device::ArchCode;
-use crate::stage::interface::{self, Interface, is_users_variable};
+use crate::stage::interface::{self, Interface, is_users_local_static, is_users_variable};
 use conflict::{Declaration, Site, differs};
 use cuda_image::__private::manifest::{Kernel, Manifest, Resources, Variable};
 use cuda_image::__private::{KernelFacts, demangle, kernel_info};
@@ -148,6 +148,7 @@ impl<'a> Union<'a> {
         let toolkits = self.manifest.toolkit.into_iter().chain(cubin.toolkit());
         self.manifest.toolkit = if self.manifest.relocatable { toolkits.max() } else { toolkits.min() };
         for variable in cubin.variables().iter() {
+            self.manifest.local_statics |= is_users_local_static(variable.symbol);
             if !is_of_device_runtime(variable.symbol) && is_users_variable(variable.symbol) {
                 self.check_variable(report.arch, variable.symbol, variable.size);
             }

@@ -3,37 +3,30 @@
 use super::finished;
 use super::join::{Built, join};
 use super::scope::BundleRecipe;
+use super::texts::{Texts, not_declared, preprocess};
 use crate::base::env;
-use crate::base::error::{Cause, Error, Result};
+use crate::base::error::Result;
 use crate::plan::InputKind;
-use crate::product::device::{ArchCode, Stages, Warning, build_arch, declare_arch};
+use crate::product::device::{ArchCode, Likeness, Stages, Warning, build_arch, declare_arch};
 use crate::product::pipeline::Pipeline;
 use crate::product::{output, prepared};
 use crate::runner::all;
 use crate::runner::cache::{Digest, Key};
 use crate::stage::pack::Packer;
-use crate::stage::preprocess::{Side, Text, View};
+use crate::stage::preprocess::Text;
 use crate::toolkit::{Log, Toolkit};
 use cuda_image::Arch;
 use std::sync::Arc;
-
-/// The texts of all the units.
-struct Texts<'env> {
-    /// Those of the built architectures first, in rising order.
-    accepted: Vec<Arc<Text<'env>>>,
-    /// A warning for each declared architecture that a unit is refused for.
-    refusals: Vec<String>,
-}
 
 /// Builds the bundle and writes its files. It gives the warnings to show.
 pub async fn build<'env>(pipeline: &Pipeline<'env>, bundle: &'env BundleRecipe<'env>) -> Result<Vec<String>> {
     let resources = pipeline.resources;
     let tools = pipeline.tools();
     let plan = bundle.recipe.plan;
-    let priority = bundle.recipe.weight();
+    let priority = pipeline.priority(&plan.inputs);
 
-    let Texts { accepted: texts, refusals } = preprocess(pipeline, bundle).await?;
-    let key = key(bundle, &texts, &tools.toolkit);
+    let Texts { accepted: texts, likenesses, refusals } = preprocess(pipeline, bundle).await?;
+    let key = key(bundle, &texts, &likenesses, &tools.toolkit);
     let mut cached = None;
     if !tools.runner.is_verbose() {
         cached = pipeline.spawn(priority, move || Ok(Built::load(&tools.runner.cache, key).map(Arc::new))).await?;
@@ -41,7 +34,7 @@ pub async fn build<'env>(pipeline: &Pipeline<'env>, bundle: &'env BundleRecipe<'
     let built = match cached {
         Some(built) => built,
         None => {
-            let archs = build_archs(pipeline, bundle, &texts).await?;
+            let archs = build_archs(pipeline, bundle, &texts, &likenesses).await?;
             let join_and_store = move || {
                 let built = join(plan, archs)?;
                 built.store(&tools.runner.cache, key);
@@ -62,42 +55,11 @@ pub async fn build<'env>(pipeline: &Pipeline<'env>, bundle: &'env BundleRecipe<'
     Ok(warnings)
 }
 
-async fn preprocess<'env>(pipeline: &Pipeline<'env>, bundle: &'env BundleRecipe<'env>) -> Result<Texts<'env>> {
-    let start = |arch: Arch| {
-        let units = bundle.recipe.units().filter(move |unit| unit.input.is_built_for(arch));
-        units.map(move |unit| pipeline.preprocess(unit, View { arch, side: Side::Device }))
-    };
-    let built: Vec<_> = bundle.recipe.targets.archs().into_iter().flat_map(start).collect();
-    let mut declared = Vec::new();
-    for &arch in &bundle.only_declared {
-        declared.extend(start(arch).map(|job| (arch, job.may_fail())));
-    }
-
-    let mut texts = Texts { accepted: all(built).await?, refusals: Vec::new() };
-    for (arch, job) in declared {
-        match job.await {
-            Ok(text) => texts.accepted.push(text),
-            Err(error) => texts.refusals.push(not_declared(arch, error)?),
-        }
-    }
-    Ok(texts)
-}
-
-/// The warning for an architecture that is only declared, and that the compiler refuses. Any other error stays one.
-fn not_declared(arch: Arch, error: Error) -> Result<String> {
-    if error.cause() != Cause::Rejected {
-        return Err(error);
-    }
-    let error = error.to_string();
-    let reason: Vec<_> = error.lines().take(2).collect();
-    Ok(format!("kernels that only {arch} has get no handle: {}", reason.join(": ")))
-}
-
 /// The key of the whole result.
-fn key(bundle: &BundleRecipe<'_>, texts: &[Arc<Text<'_>>], toolkit: &Toolkit) -> Digest {
+fn key(bundle: &BundleRecipe<'_>, texts: &[Arc<Text<'_>>], likenesses: &[Likeness], toolkit: &Toolkit) -> Digest {
     let plan = bundle.recipe.plan;
     let mut key = Key::of_this_revision("bundle").part(&toolkit.id).part(env::package()).part(&plan.name);
-    key = key.debug(plan.describe()).debug(&bundle.recipe.targets).debug(&bundle.only_declared);
+    key = key.debug(plan.describe()).debug(&bundle.recipe.targets).debug(&bundle.only_declared).debug(likenesses);
     for text in texts {
         key = key.debug(text.view.arch).digest(text.digest);
     }
@@ -111,6 +73,7 @@ async fn build_archs<'env>(
     pipeline: &Pipeline<'env>,
     bundle: &'env BundleRecipe<'env>,
     texts: &[Arc<Text<'env>>],
+    likenesses: &[Likeness],
 ) -> Result<Vec<ArchCode>> {
     let recipe = &bundle.recipe;
     let packer = Packer::for_bundle(pipeline.tools(), recipe.plan.options.compression)?;
@@ -122,7 +85,7 @@ async fn build_archs<'env>(
         if !bundle.only_declared.contains(&arch) {
             return build_arch(&stages, arch).await;
         }
-        declare_arch(&stages, arch).await.or_else(|error| {
+        declare_arch(&stages, arch, likenesses).await.or_else(|error| {
             let mut nothing = ArchCode::empty(arch);
             nothing.findings.warnings.push(Warning::plain(not_declared(arch, error)?));
             Ok(nothing)

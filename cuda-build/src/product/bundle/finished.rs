@@ -54,7 +54,7 @@ pub async fn take<'env>(stages: &Stages<'_, 'env>) -> Result<Vec<ArchCode>> {
 async fn take_image<'env>(stages: &Stages<'_, 'env>, stored: &'env StoredImage<'env>) -> Result<ArchCode> {
     let arch = stored.image.arch;
     let kind = stored.image.kind;
-    let bytes = stages.pipeline.spawn(stages.recipe.weight(), || stored.bytes()).await?;
+    let bytes = stages.pipeline.spawn(stages.priority(), || stored.bytes()).await?;
     let as_entry = match &stored.storage {
         Storage::Entry(entry) => entry_bytes(entry),
         Storage::Bare(_) => None,

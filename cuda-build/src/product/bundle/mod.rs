@@ -7,6 +7,7 @@ mod compile;
 mod finished;
 mod join;
 mod scope;
+mod texts;
 
 use super::artifacts::Artifacts;
 use super::pipeline::{Pipeline, Resources};
@@ -14,12 +15,13 @@ use super::prepared::{self, Prepared};
 use super::{output, search};
 use crate::base::cargo;
 use crate::base::error::{Error, Result};
-use crate::plan::Plan;
-use crate::runner::all;
+use crate::plan::{Plan, Product};
+use crate::runner::{Scheduler, all};
 use crate::toolkit::{Nvcc, Search};
 use cuda_image::__private::container;
 use cuda_image::__private::manifest::Manifest;
-use scope::BundleRecipe;
+pub use scope::BundleRecipe;
+use std::rc::Rc;
 
 /// A bundle with no prepared copy that can be used.
 struct Unprepared<'a> {
@@ -35,30 +37,58 @@ struct Doubtful<'a> {
     doubt: String,
 }
 
-/// Builds the bundles with one queue of jobs.
-pub fn build_all(plans: &[Plan]) -> Result<()> {
-    for plan in plans {
-        output::claim(plan)?;
-    }
-    let mut unprepared = Vec::new();
-    let mut doubtful = Vec::new();
-    for plan in plans {
-        match prepared::load(plan)? {
-            Prepared::Fresh(artifacts) => output::write(plan, &artifacts)?,
-            Prepared::Doubtful { artifacts, doubt } => doubtful.push(Doubtful { plan, artifacts, doubt }),
-            Prepared::Stale(why) => unprepared.push(Unprepared { plan, why: Some(why) }),
-            Prepared::Absent => unprepared.push(Unprepared { plan, why: None }),
-        }
-    }
-    build_unprepared(&unprepared)?;
-    doubtful.iter().try_for_each(build_doubtful)
+/// Bundles that share their tools, sorted by what is left to do for them.
+pub struct Bundles<'a> {
+    pub to_compile: Option<ToCompile<'a>>,
+    doubtful: Vec<Doubtful<'a>>,
 }
 
-fn build_unprepared(bundles: &[Unprepared<'_>]) -> Result<()> {
-    let Some(first) = bundles.first() else { return Ok(()) };
-    match search::find_nvcc_for(first.plan)? {
-        Search::Found(nvcc) => compile_all(&nvcc, bundles.iter().map(|bundle| bundle.plan).collect()),
-        Search::Missing(_) if search::is_for_docs() => bundles.iter().try_for_each(write_absent),
+/// At least one bundle, and the tools for them.
+pub struct ToCompile<'a> {
+    plans: Vec<&'a Plan>,
+    pub resources: Resources,
+}
+
+impl<'a> Bundles<'a> {
+    /// Writes those that need no compiling, and opens the toolkit if there are others.
+    pub fn open(plans: &'a [Plan]) -> Result<Self> {
+        for plan in plans {
+            output::claim(plan)?;
+        }
+        let mut unprepared = Vec::new();
+        let mut doubtful = Vec::new();
+        for plan in plans {
+            match prepared::load(plan)? {
+                Prepared::Fresh(artifacts) => output::write(plan, &artifacts)?,
+                Prepared::Doubtful { artifacts, doubt } => doubtful.push(Doubtful { plan, artifacts, doubt }),
+                Prepared::Stale(why) => unprepared.push(Unprepared { plan, why: Some(why) }),
+                Prepared::Absent => unprepared.push(Unprepared { plan, why: None }),
+            }
+        }
+        Ok(Self { to_compile: open_unprepared(&unprepared)?, doubtful })
+    }
+
+    /// Writes the rest, once those to compile have been.
+    pub fn finish(&self) -> Result<()> {
+        self.doubtful.iter().try_for_each(build_doubtful)
+    }
+}
+
+impl<'a> ToCompile<'a> {
+    fn open(nvcc: &Nvcc, plans: Vec<&'a Plan>) -> Result<Self> {
+        Ok(Self { resources: Resources::open(nvcc, &plans)?, plans })
+    }
+
+    pub fn recipes(&self) -> Result<Vec<BundleRecipe<'a>>> {
+        self.plans.iter().map(|plan| BundleRecipe::new(plan, &self.resources.tools.toolkit)).collect()
+    }
+}
+
+fn open_unprepared<'a>(bundles: &[Unprepared<'a>]) -> Result<Option<ToCompile<'a>>> {
+    let Some(first) = bundles.first() else { return Ok(None) };
+    match search::find_nvcc_for(&first.plan.out_dir)? {
+        Search::Found(nvcc) => ToCompile::open(&nvcc, bundles.iter().map(|bundle| bundle.plan).collect()).map(Some),
+        Search::Missing(_) if search::is_for_docs() => bundles.iter().try_for_each(write_for_docs).map(|()| None),
         Search::Missing(where_we_looked) => {
             let mut lines: Vec<_> = bundles.iter().filter_map(|bundle| bundle.why.clone()).collect();
             lines.push(where_we_looked);
@@ -67,31 +97,33 @@ fn build_unprepared(bundles: &[Unprepared<'_>]) -> Result<()> {
     }
 }
 
+/// Compiles the bundles and writes their files. It gives the warnings to show.
+pub async fn compile_all<'env>(pipeline: &Pipeline<'env>, recipes: &'env [BundleRecipe<'env>]) -> Result<Vec<String>> {
+    Ok(all(recipes.iter().map(|bundle| compile::build(pipeline, bundle))).await?.concat())
+}
+
 /// It built before the doubt was known, so nothing that goes wrong in compiling it may stop it now.
 fn build_doubtful(Doubtful { plan, artifacts, doubt }: &Doubtful<'_>) -> Result<()> {
-    let compile = || compile_all(&search::find_nvcc_for(plan)?.required()?, vec![plan]);
-    let Err(error) = compile() else { return Ok(()) };
+    let Err(error) = compile_alone(plan) else { return Ok(()) };
     let error = error.to_string();
     let summary = error.lines().next().unwrap_or_default();
     cargo::warn(&format!("{doubt}\nit is used, because it cannot be compiled again: {summary}"));
     output::write(plan, artifacts)
 }
 
-fn compile_all(nvcc: &Nvcc, plans: Vec<&Plan>) -> Result<()> {
-    let resources = Resources::open(nvcc, &plans)?;
-    let recipes =
-        plans.iter().map(|plan| BundleRecipe::new(plan, &resources.tools.toolkit)).collect::<Result<Vec<_>>>()?;
-    let pipeline = Pipeline::new(&resources);
-    let builds = all(recipes.iter().map(|bundle| compile::build(&pipeline, bundle)));
-    let warnings = pipeline.scheduler.run(builds).map_err(naming_optix)?;
-    for warning in warnings.concat() {
+fn compile_alone(plan: &Plan) -> Result<()> {
+    let to_compile = ToCompile::open(&search::find_nvcc_for(&plan.out_dir)?.required()?, vec![plan])?;
+    let recipes = to_compile.recipes()?;
+    let scheduler = Rc::new(Scheduler::new(plan.jobs));
+    let pipeline = Pipeline::new(&to_compile.resources, &scheduler, Product::Bundle);
+    for warning in scheduler.run(compile_all(&pipeline, &recipes))? {
         cargo::warn(&warning);
     }
     Ok(())
 }
 
 /// Explains the error of ptxas or nvlink for a call that only OptiX can resolve.
-fn naming_optix(error: Error) -> Error {
+pub fn naming_optix(error: Error) -> Error {
     let text = error.to_string();
     let Some((summary, log)) = text.split_once('\n').filter(|(_, log)| log.contains("'_optix_")) else { return error };
     let what = summary.split(';').next().unwrap_or(summary);
@@ -102,10 +134,15 @@ fn naming_optix(error: Error) -> Error {
 }
 
 /// Lets documentation build without a toolkit.
-fn write_absent(Unprepared { plan, why }: &Unprepared<'_>) -> Result<()> {
+fn write_for_docs(Unprepared { plan, why }: &Unprepared<'_>) -> Result<()> {
     let name = &plan.name;
     let why = why.as_deref().unwrap_or("nothing is prepared; run `cargo fatbin prepare` to document its kernels");
     cargo::warn(&format!("the bundle `{name}` is empty, because DOCS_RS is set, there is no toolkit and {why}"));
-    let manifest = Manifest { name: name.clone(), ..Manifest::default() };
+    write_absent(plan)
+}
+
+/// Writes a bundle that has no kernels and no code.
+pub fn write_absent(plan: &Plan) -> Result<()> {
+    let manifest = Manifest { name: plan.name.clone(), ..Manifest::default() };
     output::write_absent(plan, &Artifacts::new(container(&[]), manifest))
 }

@@ -3,6 +3,7 @@
 use super::finished;
 use crate::base::error::Result;
 use crate::plan::{InputKind, Plan};
+use crate::product::prepared;
 use crate::product::recipe::Recipe;
 use crate::toolkit::Toolkit;
 use crate::toolkit::archs::Request;
@@ -24,12 +25,12 @@ pub struct BundleRecipe<'a> {
 
 impl<'a> BundleRecipe<'a> {
     pub fn new(plan: &'a Plan, toolkit: &Toolkit) -> Result<Self> {
-        let request = Request::new(plan.archs.as_deref(), Some(toolkit))?;
+        let request = prepared::request(&plan.archs, toolkit)?;
         // A first look at the inputs, which tells whether the list of architectures counts at all.
         let is_finished_code = finished::applies(&Recipe::for_bundle(plan, Targets::default(), toolkit)?)?;
         let targets = if is_finished_code { Targets::default() } else { request.targets(toolkit)? };
 
-        let declared = Request::declared(plan.archs.as_deref())?;
+        let declared = Request::declared(&plan.archs)?;
         let has_source = plan.inputs.iter().any(|input| input.kind == InputKind::Cuda);
         let mut left_out = BTreeSet::new();
         if declared.origin != request.origin && has_source {

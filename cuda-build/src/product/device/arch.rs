@@ -54,15 +54,6 @@ enum Fallback {
     Lacking(Vec<String>),
 }
 
-/// The declarations of an architecture that is not built.
-pub async fn declare_arch(stages: &Stages<'_, '_>, arch: Arch) -> Result<ArchCode> {
-    let front_ends = &stages.front_ends;
-    let texts = stages.recipe.units().filter_map(|unit| front_ends.text_for_declarations(unit.id, arch));
-    let mut code = ArchCode::empty(arch);
-    code.findings.interfaces = all(texts.map(|text| front_ends.interface(text))).await?;
-    Ok(code)
-}
-
 pub async fn build_arch(stages: &Stages<'_, '_>, arch: Arch) -> Result<ArchCode> {
     let recipe = stages.recipe;
     let inputs = recipe.inputs.iter().filter(|ready| ready.input.is_built_for(arch));
@@ -86,7 +77,8 @@ pub async fn build_arch(stages: &Stages<'_, '_>, arch: Arch) -> Result<ArchCode>
 
     let mut packing = Vec::new();
     if recipe.targets.cubins.contains(&arch) {
-        let has_debug_info = recipe.inputs.iter().any(|ready| ready.input.flags.is_debug());
+        let has_debug_info =
+            recipe.all_inputs().any(|input| input.flags.is_debug() && (!input.is_variant || input.is_built_for(arch)));
         let jobs = cubins.iter().map(|cubin| stages.pack_cubin(arch, cubin.clone(), has_debug_info));
         packing.extend(jobs.map(|job| Packing { job, ptx_of: None }));
     }
@@ -139,7 +131,7 @@ async fn fallback(
     if objects.iter().all(|object| object.link_input.is_lto) {
         let inputs = objects.into_iter().map(|object| object.link_input).collect();
         let text = stages.link(arch, inputs, |link| link.to_ptx(LtoScope::Whole)).await?;
-        let code_args = stages.code_args(stages.recipe.inputs[0].input)?;
+        let code_args = stages.code_args(stages.recipe.leading_input(arch))?;
         let ptx = Arc::new(PtxModule { text, arch, relocatable: false, code_args });
         let job = stages.pack_ptx(stages.task(arch), ptx.clone());
         // Only as a check of what is shipped.

@@ -1,7 +1,6 @@
 //! Runs the front end and the interface stage once for each text, however many architectures can use the result.
 
 use crate::base::error::Result;
-use crate::plan::Product;
 use crate::product::pipeline::Pipeline;
 use crate::product::recipe::Recipe;
 use crate::runner::{Demand, Job};
@@ -12,9 +11,6 @@ use cuda_image::Arch;
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
-
-/// Added to the priority of a library's front ends. Each starts a longer chain than any source's host code does.
-const BEFORE_HOST_CODE: u64 = 1 << 40;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct TextId {
@@ -68,8 +64,7 @@ impl<'a, 'env> FrontEnds<'a, 'env> {
             let tools = self.pipeline.tools();
             let recipe = self.recipe;
             let text = text.clone();
-            let head_start = if recipe.plan.product == Product::Library { BEFORE_HOST_CODE } else { 0 };
-            let priority = text.unit.input.weight() + head_start;
+            let priority = self.pipeline.front_end_priority(text.unit.input);
             let demand = if recipe.plan.options.split_compile {
                 Demand::several_threads(priority, 1)
             } else {
@@ -91,7 +86,7 @@ impl<'a, 'env> FrontEnds<'a, 'env> {
             let tools = self.pipeline.tools();
             let recipe = self.recipe;
             let text = text.clone();
-            let job = self.pipeline.spawn(text.unit.input.weight(), move || {
+            let job = self.pipeline.spawn(self.pipeline.priority([text.unit.input]), move || {
                 let front_end = FrontEnd::new(tools, &text, recipe.mode(), &recipe.plan.options)?;
                 let interface = match translation.as_ref().and_then(|translation| translation.declarations.as_ref()) {
                     Some(declarations) => Interface::read(&front_end, declarations)?,

@@ -55,12 +55,12 @@ pub async fn compile_input<'env>(
 impl<'s, 'a, 'env> InputCompiler<'s, 'a, 'env> {
     /// The compiler for code that several inputs have given together.
     pub fn with_args(stages: &'s Stages<'a, 'env>, arch: Arch, code_args: Vec<String>) -> Self {
-        Self { stages, arch, priority: stages.recipe.weight(), code_args }
+        Self { stages, arch, priority: stages.priority(), code_args }
     }
 
     /// The compiler with the options of `input`.
     fn new(stages: &'s Stages<'a, 'env>, input: &Input, arch: Arch) -> Result<Self> {
-        Ok(Self { stages, arch, priority: input.weight(), code_args: stages.code_args(input)? })
+        Ok(Self { stages, arch, priority: stages.pipeline.priority([input]), code_args: stages.code_args(input)? })
     }
 
     async fn cuda(&self, unit: &Unit<'_>) -> Result<CompiledObject> {

@@ -10,11 +10,13 @@
 //! ```
 
 mod arch;
+mod declared;
 mod findings;
 mod front_ends;
 mod inputs;
 mod stages;
 
-pub use arch::{ArchCode, Packed, UnpackedImage, build_arch, declare_arch};
+pub use arch::{ArchCode, Packed, UnpackedImage, build_arch};
+pub use declared::{Likeness, declare_arch};
 pub use findings::{Findings, Warning};
 pub use stages::Stages;

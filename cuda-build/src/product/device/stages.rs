@@ -39,9 +39,14 @@ impl<'a, 'env> Stages<'a, 'env> {
         Self { pipeline, recipe, front_ends: FrontEnds::new(pipeline, recipe, texts), packer }
     }
 
+    /// The priority of a job on all the inputs.
+    pub fn priority(&self) -> u64 {
+        self.pipeline.priority(self.recipe.all_inputs())
+    }
+
     /// The task of working on all the inputs.
     pub fn task(&self, arch: Arch) -> Task {
-        Task { subject: self.recipe.subject(arch), priority: self.recipe.weight() }
+        Task { subject: self.recipe.subject(arch), priority: self.priority() }
     }
 
     pub fn code_args(&self, input: &Input) -> Result<Vec<String>> {
@@ -68,7 +73,7 @@ impl<'a, 'env> Stages<'a, 'env> {
     ) -> Job<T> {
         let Task { subject, priority } = self.task(arch);
         let link =
-            Link { tools: self.pipeline.tools(), subject, arch, inputs, flags: &self.recipe.inputs[0].input.flags };
+            Link { tools: self.pipeline.tools(), subject, arch, inputs, flags: &self.recipe.leading_input(arch).flags };
         self.pipeline.spawn(priority, move || work(&link))
     }
 

@@ -6,14 +6,14 @@ use super::members::{BuiltMember, HostPart, compiler, unread};
 use super::modules::{ArchCubin, ModuleCode};
 use super::recipe::{LibraryRecipe, Role};
 use crate::base::env;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, bail};
 use crate::plan::StandardLibrary;
 use crate::product::api::{self, FileExports, Placement};
 use crate::product::device::{Findings, Warning};
 use crate::product::output::data_object::{self, Data, Holds};
 use crate::runner::Subject;
 use crate::runner::cache::Key;
-use crate::stage::host::{self, DeviceLink, Guards};
+use crate::stage::host::{self, DeviceLink, Guards, HostSource};
 use crate::stage::preprocess::Unit;
 use crate::toolkit::Tools;
 use cuda_image::__private::manifest::{Library, LibraryState};
@@ -67,14 +67,26 @@ impl Joiner<'_, '_> {
     /// `cubins` has those of each module.
     fn check(&self, cubins: &[Vec<ArchCubin<'_>>]) -> Result<()> {
         for BuiltMember { member, source, .. } in &self.built {
+            let variants: Vec<_> = self.shadowed_by(source).collect();
+            variants.iter().try_for_each(|variant| check_same_host_code(source, variant))?;
             let Role::Cuda { module } = member.role else { continue };
-            cubins[module].iter().try_for_each(|cubin| cubin.check_against(source, member.arch))?;
+            for source in variants.into_iter().chain([&**source]) {
+                cubins[module].iter().try_for_each(|cubin| cubin.check_against(source, member.arch))?;
+            }
         }
         let options = &self.recipe.plan.options;
         if options.register_budget.is_none() && !options.deny_spills {
             return Ok(());
         }
         api::check_budgets(self.recipe.plan, cubins.iter().flatten().flat_map(ArchCubin::usages))
+    }
+
+    /// The host code of the other variants of a source's file.
+    fn shadowed_by(&self, source: &HostSource<'_>) -> impl Iterator<Item = &HostSource<'_>> {
+        self.parts.members.iter().filter_map(|part| match part {
+            HostPart::Shadowed(other) if other.unit.input.is_same_file(source.unit.input) => Some(&**other),
+            _ => None,
+        })
     }
 
     /// Each source's host code, and its fatbin.
@@ -86,7 +98,7 @@ impl Joiner<'_, '_> {
             let Role::Cuda { module } = member.role else { continue };
             let module = &self.parts.modules[module];
             let holds = if module.is_linked() { Holds::RelocatableFatbin } else { Holds::Fatbin };
-            let fatbin = Data { symbol: &source.fatbin_symbol(), holds, bytes: &module.fatbin_of(member.unit.id)? };
+            let fatbin = Data { symbol: &source.fatbin_symbol(), holds, bytes: &module.fatbin_of(member.unit.input)? };
             members.push(self.data_member(&format!("{stem}.fatbin.o"), fatbin, &[])?);
         }
         Ok(members)
@@ -147,12 +159,13 @@ impl Joiner<'_, '_> {
 
     fn empty_manifest(&self) -> Result<Library> {
         let toolkit = &self.tools.toolkit;
-        let read = self.parts.members.iter().filter(|part| !matches!(part, HostPart::Unread(_)));
+        let read =
+            self.parts.members.iter().filter(|part| matches!(part, HostPart::Built(_) | HostPart::LeftOut { .. }));
         Ok(Library {
             name: self.recipe.plan.name.clone(),
             state: if toolkit.host.msvc { LibraryState::Undescribed } else { LibraryState::Described },
             toolkit: Some(toolkit.version),
-            has_unread_file: read.count() < self.recipe.plan.inputs.len(),
+            has_unread_file: read.count() < self.recipe.plan.file_count(),
             modules: self.parts.modules.iter().map(ModuleCode::describe).collect::<Result<_>>()?,
             ..Library::default()
         })
@@ -177,6 +190,7 @@ impl Joiner<'_, '_> {
                         placement: Placement::LeftOut,
                     });
                 }
+                HostPart::Shadowed(_) => {}
                 HostPart::Unread(error) => warnings.push(unread(error)),
             }
         }
@@ -192,6 +206,21 @@ impl Joiner<'_, '_> {
         }
         findings.warnings
     }
+}
+
+/// One host code launches the kernels of every variant, so it would be wrong for one that expects another.
+fn check_same_host_code(built: &HostSource<'_>, shadowed: &HostSource<'_>) -> Result<()> {
+    if built.is_same_code(shadowed) {
+        return Ok(());
+    }
+    let archs = |source: &HostSource<'_>| source.unit.input.arch_limit().unwrap_or_default().to_owned();
+    bail!(
+        "the host code of {} for `{}` differs from that for `{}`, but a library has one for all GPUs; give macros of \
+         device code with `define_for`, or build each variant in a library of its own",
+        built.unit.input.label,
+        archs(shadowed),
+        archs(built)
+    )
 }
 
 /// The start of the names of a source's objects. Two sources may have the same name.

@@ -58,7 +58,7 @@ impl Libraries {
         Ok(Self { found, lacks_driver })
     }
 
-    pub fn tell_cargo(self, recipe: &LibraryRecipe<'_>, tools: &Tools, needs: &Needs) -> Result<()> {
+    pub fn tell_cargo(&self, recipe: &LibraryRecipe<'_>, tools: &Tools, needs: &Needs) -> Result<()> {
         let plan = recipe.plan;
         let own_folder = plan.out_dir.join(format!("{}.libraries", plan.name));
         let _ = fs::remove_dir_all(&own_folder);

@@ -30,6 +30,8 @@ impl<'env> MemberTexts<'env> {
 /// What the host stages have made of one source.
 pub enum HostPart<'env> {
     Built(BuiltMember<'env>),
+    /// It is only compared with the variant that is built.
+    Shadowed(Arc<HostSource<'env>>),
     LeftOut {
         member: Member<'env, 'env>,
         exports: Exports,
@@ -96,9 +98,13 @@ pub async fn build_member<'env>(
     }
 
     let source = host_source(pipeline, recipe, texts).await?;
+    if member.role == Role::Shadowed {
+        return Ok(HostPart::Shadowed(source));
+    }
     let compiler = compiler(pipeline.tools(), recipe);
     let to_compile = source.clone();
-    let object = pipeline.spawn(member.unit.input.weight(), move || compiler.compile(&to_compile).map(Arc::new));
+    let object =
+        pipeline.spawn(pipeline.priority([member.unit.input]), move || compiler.compile(&to_compile).map(Arc::new));
     let exports = describe(pipeline, recipe, source.clone());
     let object = object.await?;
     let exports = match exports.await {
@@ -122,7 +128,7 @@ fn host_source<'env>(
         Some(device_text) => host::split(tools, &SplitInput { host_text: &host_text, device_text, mode }).map(Arc::new),
         None => HostSource::of_host_only(&host_text).map(Arc::new),
     };
-    as_needed(pipeline.spawn(texts.member.unit.input.weight(), work), texts.member)
+    as_needed(pipeline.spawn(pipeline.priority([texts.member.unit.input]), work), texts.member)
 }
 
 fn describe<'env>(
@@ -131,7 +137,7 @@ fn describe<'env>(
     source: Arc<HostSource<'env>>,
 ) -> Job<Exports> {
     let tools = pipeline.tools();
-    let priority = source.unit.input.weight();
+    let priority = pipeline.priority([source.unit.input]);
     let work = move || {
         if tools.toolkit.host.msvc {
             return Ok(Exports::default());

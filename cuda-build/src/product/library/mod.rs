@@ -16,7 +16,7 @@ mod members;
 mod modules;
 mod recipe;
 
-use super::pipeline::{Pipeline, Resources};
+use super::pipeline::Resources;
 use super::{output, search};
 use crate::base::error::{Error, Result, bail};
 use crate::base::files::update;
@@ -24,42 +24,63 @@ use crate::base::{cargo, env};
 use crate::plan::Plan;
 use crate::toolkit::Search;
 use built::ArchiveMember;
+pub use compile::{Compiled, build as compile};
 use cuda_image::__private::manifest::{LIBRARY_VARIABLE, Library, LibraryState};
 use linking::Libraries;
-use recipe::LibraryRecipe;
+pub use recipe::LibraryRecipe;
 
-pub fn build(plan: &Plan) -> Result<()> {
-    output::claim(plan)?;
-    let nvcc = match search::find_nvcc_for(plan)? {
-        Search::Missing(_) if search::is_for_docs() => return write_absent(plan),
-        search => search.required()?,
-    };
-    let resources = Resources::open(&nvcc, &[plan])?;
-    let tools = &resources.tools;
-    if tools.toolkit.host.stands_in {
-        bail!("{} needs a C++ compiler for {}; install one, or set NVCC_CCBIN", plan.title(), env::target());
-    }
-    // A missing library is reported before its header would be.
-    let libraries = Libraries::find(plan, &tools.toolkit)?;
-    let recipe = LibraryRecipe::new(plan, tools)?;
-    for left_out in &recipe.left_out {
-        cargo::warn(&format!("{} is left out: it is limited to archs that are not being built", left_out.input.label));
-    }
-
-    let pipeline = Pipeline::new(&resources);
-    let compiled =
-        pipeline.scheduler.run(compile::build(&pipeline, &recipe)).map_err(|error| recipe.with_remedy(error))?;
-    for warning in &compiled.warnings {
-        cargo::warn(warning);
-    }
-    archive(plan, &compiled.built.members)?;
-    libraries.tell_cargo(&recipe, tools, &compiled.built.needs)?;
-    announce(plan, &compiled.built.manifest)
+/// A library, and the tools for it.
+pub struct ToCompile<'a> {
+    plan: &'a Plan,
+    pub resources: Resources,
+    libraries: Libraries,
 }
 
-/// Lets documentation build without a toolkit.
-fn write_absent(plan: &Plan) -> Result<()> {
-    cargo::warn(&format!("{} is not built, because DOCS_RS is set and there is no toolkit", plan.title()));
+impl<'a> ToCompile<'a> {
+    /// Opens the toolkit. Documentation is built without one, and then nothing is left to do.
+    pub fn open(plan: &'a Plan) -> Result<Option<Self>> {
+        output::claim(plan)?;
+        let nvcc = match search::find_nvcc_for(&plan.out_dir)? {
+            Search::Missing(_) if search::is_for_docs() => {
+                cargo::warn(&format!("{} is not built, because DOCS_RS is set and there is no toolkit", plan.title()));
+                return write_absent(plan).map(|()| None);
+            }
+            search => search.required()?,
+        };
+        let resources = Resources::open(&nvcc, &[plan])?;
+        let toolkit = &resources.tools.toolkit;
+        if toolkit.host.stands_in {
+            bail!("{} needs a C++ compiler for {}; install one, or set NVCC_CCBIN", plan.title(), env::target());
+        }
+        // A missing library is reported before its header would be.
+        let libraries = Libraries::find(plan, toolkit)?;
+        Ok(Some(Self { plan, resources, libraries }))
+    }
+
+    pub fn recipe(&self) -> Result<LibraryRecipe<'a>> {
+        let recipe = LibraryRecipe::new(self.plan, &self.resources.tools)?;
+        for left_out in &recipe.left_out {
+            cargo::warn(&format!(
+                "{} is left out: it is limited to archs that are not being built",
+                left_out.input.label
+            ));
+        }
+        Ok(recipe)
+    }
+
+    /// Writes the library, and tells Cargo and the macros of it.
+    pub fn finish(&self, recipe: &LibraryRecipe<'_>, compiled: &Compiled) -> Result<()> {
+        for warning in &compiled.warnings {
+            cargo::warn(warning);
+        }
+        archive(self.plan, &compiled.built.members)?;
+        self.libraries.tell_cargo(recipe, &self.resources.tools, &compiled.built.needs)?;
+        announce(self.plan, &compiled.built.manifest)
+    }
+}
+
+/// Writes the manifest of a library that is not built.
+pub fn write_absent(plan: &Plan) -> Result<()> {
     let library = Library { name: plan.name.clone(), state: LibraryState::Absent, ..Library::default() };
     announce(plan, &library.to_json())
 }

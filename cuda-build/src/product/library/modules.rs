@@ -3,6 +3,7 @@
 //! The module's recipe and texts come in. A [`ModuleCode`] goes out, which gives the fatbins and what is in them.
 
 use crate::base::error::{Result, bail};
+use crate::plan::Input;
 use crate::product::api::{Usage, is_of_device_runtime};
 use crate::product::device::{ArchCode, Stages, build_arch};
 use crate::product::pipeline::Pipeline;
@@ -44,10 +45,11 @@ impl ModuleCode<'_> {
         self.recipe.mode() != Mode::WholeProgram
     }
 
-    /// The fatbin that a unit's host code refers to. In a linked module, that has only the PTX for the runtime to link on
+    /// The fatbin that an input's host code refers to. In a linked module, that has only the PTX for the runtime to link on
     /// a GPU that no cubin fits.
-    pub fn fatbin_of(&self, unit: UnitId) -> Result<Vec<u8>> {
-        self.fatbin(|ptx_of| !self.is_linked() || ptx_of == Some(unit))
+    pub fn fatbin_of(&self, input: &Input) -> Result<Vec<u8>> {
+        let variants = || self.recipe.units().filter(|unit| unit.input.is_same_file(input));
+        self.fatbin(|ptx_of| !self.is_linked() || variants().any(|unit| ptx_of == Some(unit.id)))
     }
 
     /// The fatbin of what a link has given.
@@ -78,9 +80,9 @@ impl ModuleCode<'_> {
         let mut images: Vec<_> = self.entries(|_| true)?.iter().map(image).collect();
         images.dedup();
         let plan = self.recipe.plan;
-        let label = match self.recipe.inputs.as_slice() {
-            [lone] => format!("{} in {}", lone.input.name(), plan.title()),
-            _ => plan.title(),
+        let label = match self.recipe.lone_file() {
+            Some(lone) => format!("{} in {}", lone.name(), plan.title()),
+            None => plan.title(),
         };
         Ok(DeviceModule { label, images })
     }

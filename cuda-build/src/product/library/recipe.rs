@@ -3,13 +3,14 @@
 use crate::base::env;
 use crate::base::error::{Cause, Error, Result};
 use crate::plan::{HostOptions, Input, InputKind, Plan};
+use crate::product::prepared;
 use crate::product::recipe::Recipe;
 use crate::runner::cache::Key;
 use crate::stage::front_end::Mode;
 use crate::stage::preprocess::{LibraryMember, Unit, UnitId};
-use crate::toolkit::archs::Request;
 use crate::toolkit::{Toolkit, Tools, for_host_compiler, without_refused_flags};
 use cuda_image::{Arch, Suffix, Targets};
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 pub struct LibraryRecipe<'a> {
@@ -52,6 +53,8 @@ pub enum Role {
         module: usize,
     },
     HostOnly,
+    /// Another variant of its file, which is for a newer architecture, gives the host code of both.
+    Shadowed,
     /// It is compiled only to read its functions.
     LeftOut,
 }
@@ -59,7 +62,7 @@ pub enum Role {
 impl<'a> LibraryRecipe<'a> {
     pub fn new(plan: &'a Plan, tools: &Tools) -> Result<Self> {
         let toolkit = &tools.toolkit;
-        let targets = Request::new(plan.archs.as_deref(), Some(toolkit))?.targets(toolkit)?;
+        let targets = prepared::request(&plan.archs, toolkit)?.targets(toolkit)?;
         let host_options = without_refused_flags(tools, HostOptions::read(&plan.inputs)?)?;
         let archs = targets.archs();
 
@@ -67,19 +70,23 @@ impl<'a> LibraryRecipe<'a> {
         let mut linked = Vec::new();
         let mut host_only = Vec::new();
         let mut left_out = Vec::new();
-        for (index, input) in plan.inputs.iter().enumerate() {
-            let unit = |archs: &BTreeSet<Arch>| {
+        let numbered: Vec<_> = plan.inputs.iter().enumerate().collect();
+        for variants in numbered.chunk_by(|(_, one), (_, other)| one.is_same_file(other)) {
+            let unit = |&(index, input): &(usize, &'a Input), archs: &BTreeSet<Arch>| {
                 Unit::new(UnitId(index), input, toolkit, archs, Some(member(plan, input, &host_options, toolkit)))
             };
-            if !archs.iter().any(|&arch| input.is_built_for(arch)) {
-                let stand_in = |arch| unit(&BTreeSet::from([arch])).map(|unit| StandIn { unit, arch });
+            let built = variants.iter().filter(|(_, input)| archs.iter().any(|&arch| input.is_built_for(arch)));
+            let units = built.map(|variant| unit(variant, &archs)).collect::<Result<Vec<_>>>()?;
+            let first @ (_, input) = &variants[0];
+            if units.is_empty() {
+                let stand_in = |arch| unit(first, &BTreeSet::from([arch])).map(|unit| StandIn { unit, arch });
                 left_out.push(LeftOut { input, stand_in: first_arch_of(input, toolkit).map(stand_in).transpose()? });
             } else if input.kind != InputKind::Cuda {
-                host_only.push(unit(&archs)?);
+                host_only.extend(units);
             } else if plan.options.lto || input.flags.rdc {
-                linked.push(unit(&archs)?);
+                linked.extend(units);
             } else {
-                modules.push(Recipe::for_units(plan, targets.clone(), vec![unit(&archs)?]));
+                modules.push(Recipe::for_units(plan, targets.clone(), units));
             }
         }
         if !linked.is_empty() {
@@ -104,6 +111,10 @@ impl<'a> LibraryRecipe<'a> {
         }
         members.extend(self.host_only.iter().filter_map(|unit| built(unit, Role::HostOnly)));
         members.sort_by_key(|member| member.unit.id.0);
+        for variants in members.chunk_by_mut(|one, other| one.unit.input.is_same_file(other.unit.input)) {
+            variants.sort_by_key(|member| Reverse(member.arch));
+            variants[1..].iter_mut().for_each(|member| member.role = Role::Shadowed);
+        }
         let stand_ins = self.left_out.iter().filter_map(|left_out| left_out.stand_in.as_ref());
         members.extend(stand_ins.map(|StandIn { unit, arch }| Member { unit, arch: *arch, role: Role::LeftOut }));
         members

@@ -38,6 +38,9 @@ impl<'a> Sources<'a> {
 
     /// The first sign of a fault, as words that follow "where".
     pub fn possible_fault(&self, plan: &Plan, manifest: &Manifest) -> Result<Option<&'static str>> {
+        if plan.inputs.iter().any(|input| input.is_variant) {
+            return Ok(Some("a file is given twice, as only the last of them was built"));
+        }
         for input in &plan.inputs {
             if let Some(fault) = in_options(input, &format_1::Options::of(plan, input)?, manifest) {
                 return Ok(Some(fault));

@@ -14,12 +14,13 @@ use super::pipeline::Resources;
 use crate::base::error::{Error, Result, bail};
 use crate::base::files::update;
 use crate::base::{cargo, env, watch};
-use crate::plan::Plan;
+use crate::plan::{ArchOptions, Plan};
 use crate::stage::preprocess::Text;
-use crate::toolkit::archs::Request;
+use crate::toolkit::Toolkit;
+use crate::toolkit::archs::{self, Request};
 use cuda_image::__private::manifest::{Manifest, Origin};
 use cuda_image::__private::{content_id, list};
-use cuda_image::{EntryKind, Fatbin, Targets};
+use cuda_image::{Arch, EntryKind, Fatbin, Targets};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -63,6 +64,33 @@ impl Task {
     }
 }
 
+/// The list of architectures that holds. What is being prepared is for other machines, so its default ignores this one's GPU.
+pub fn request(options: &ArchOptions, toolkit: &Toolkit) -> Result<Request> {
+    let request = Request::new(options, Some(toolkit))?;
+    if request.origin == archs::Origin::NativeDefault && Task::current().is_some() {
+        return Request::declared(options);
+    }
+    Ok(request)
+}
+
+/// The architectures that the crate's bundles with this list were prepared for, if it has any such.
+pub fn archs_of(options: &ArchOptions) -> Result<Option<BTreeSet<Arch>>> {
+    let folder = env::crate_root().join(FOLDER);
+    watch::path(&folder)?;
+    let declared = Request::declared(options)?;
+    let mut found: Option<BTreeSet<Arch>> = None;
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().ends_with(".manifest.json")
+            && let Ok(json) = fs::read(entry.path())
+            && let Ok(Manifest { archs, origin: Some(origin), .. }) = Manifest::parse(&json)
+            && origin.archs.parse().is_ok_and(|before| declared.list == before)
+        {
+            found.get_or_insert_default().extend(archs.into_iter().chain(origin.resolved_archs));
+        }
+    }
+    Ok(found)
+}
+
 pub fn load(plan: &Plan) -> Result<Prepared> {
     let Some(Task { only_checks, results }) = Task::current() else { return read(plan) };
     if !only_checks {
@@ -96,7 +124,8 @@ pub fn stage(
             plan.name
         );
     }
-    let origin = origin::record(resources, plan, request, texts);
+    let resolved_archs = request.archs_without_native(&resources.tools.toolkit)?;
+    let origin = Origin { resolved_archs, ..origin::record(resources, plan, request, texts) };
     texts.iter().try_for_each(|text| text.check_steady())?;
     let manifest = Manifest { origin: Some(origin), ..Manifest::parse(&artifacts.manifest)? };
     write(&results, plan, &artifacts.fatbin, manifest.to_json().as_bytes())
@@ -150,8 +179,8 @@ fn compare(plan: &Plan, mut manifest: Manifest, bytes: Vec<u8>) -> Result<Prepar
         format!("{} asks for `{}`, but it was built for `{}` ({images})", now.origin, now.text, origin.archs)
     };
     let was_built_for = |now: &Request| origin.archs.parse().is_ok_and(|before| now.list == before);
-    let declared = Request::declared(plan.archs.as_deref())?;
-    let request = Request::new(plan.archs.as_deref(), None)?;
+    let declared = Request::declared(&plan.archs)?;
+    let request = Request::new(&plan.archs, None)?;
 
     let mut changes = changed_options(&origin, &options);
     if !was_built_for(&declared) {

@@ -39,9 +39,10 @@ fn dependencies(resources: &Resources, plan: &Plan, texts: &[Arc<Text<'_>>]) -> 
         is_computed |= of_options.is_computed;
         for file in &text.sources.read {
             let names = resources.files.header_names(&file.path);
-            if resources.tools.toolkit.is_system_path(&file.path) {
+            let pinned = text.unit.split(&file.name).filter(|path| path.folder.is_pinned);
+            if pinned.is_some() || resources.tools.toolkit.is_system_path(&file.path) {
                 // A new header of the crate's could shadow it, or be one that it tests for.
-                probed.insert(include_name(&file.path));
+                probed.insert(pinned.map_or_else(|| include_name(&file.path), |path| path.rest.to_owned()));
                 probed.extend(names.tested.iter().cloned());
                 continue;
             }
@@ -56,14 +57,16 @@ fn dependencies(resources: &Resources, plan: &Plan, texts: &[Arc<Text<'_>>]) -> 
     Dependencies { own_files, probed, is_computed }
 }
 
-/// The origin of a bundle that was built from these texts. It leaves out only the toolkit's and the system's headers.
+/// The origin of a bundle that was built from these texts. It leaves out only the headers of the toolkit, the system
+/// and git commits.
 pub fn record(resources: &Resources, plan: &Plan, request: &Request, texts: &[Arc<Text<'_>>]) -> Origin {
     let Dependencies { own_files, probed, is_computed } = dependencies(resources, plan, texts);
     let tree = Tree::new(plan);
     let hashed = |names: BTreeSet<String>| {
         BTreeMap::from_iter(names.into_iter().filter_map(|name| Some((name.clone(), tree.hash(&name)?))))
     };
-    let system_folders = tree.folders.iter().filter(|folder| resources.tools.toolkit.is_system_path(&folder.path));
+    let system_folders =
+        tree.folders.iter().filter(|folder| folder.is_pinned || resources.tools.toolkit.is_system_path(&folder.path));
     let mut origin = Origin {
         options: plan.describe(),
         archs: request.text.clone(),
@@ -71,6 +74,7 @@ pub fn record(resources: &Resources, plan: &Plan, request: &Request, texts: &[Ar
         probed: probed.into_iter().collect(),
         listing: None,
         system_folders: system_folders.map(|folder| folder.name.clone()).collect(),
+        resolved_archs: BTreeSet::new(),
     };
     // A lookalike's folder is searched in turn, so this goes on until a comparison would find nothing new.
     origin.files.extend(hashed(tree.lookalikes(&origin)));

@@ -2,12 +2,11 @@
 
 mod entry;
 mod key;
-mod size;
 mod store;
 
 pub use entry::Entry;
 pub use key::{Digest, Key};
-pub use store::{Store, root};
+pub use store::Store;
 
 use crate::base::error::Result;
 use serde::Serialize;

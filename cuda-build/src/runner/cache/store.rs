@@ -4,26 +4,17 @@
 //! last use.
 
 use super::key::Digest;
-use super::size;
-use crate::base::env;
 use crate::base::error::Result;
 use crate::base::files::write_atomically;
-use etcetera::BaseStrategy;
+use crate::base::{env, home, size};
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
 
-const VARIABLE: &str = "CUDA_BUILD_CACHE";
-
-/// The user's cache folder, even if the cache is off.
-pub fn root() -> Option<PathBuf> {
-    match env::var(VARIABLE).filter(|value| !env::is_off(value)) {
-        Some(folder) => Some(env::crate_root().join(folder)),
-        None => Some(etcetera::choose_base_strategy().ok()?.cache_dir().join("cuda-build")),
-    }
-}
+const SIZE_VARIABLE: &str = "CUDA_BUILD_CACHE_SIZE";
+const DEFAULT_LIMIT: u64 = 5 << 30;
 
 pub struct Store {
     pub folder: PathBuf,
@@ -46,9 +37,9 @@ impl Store {
 
     /// The store that profiles and checkouts share, unless it is turned off.
     pub fn shared() -> Result<Option<Self>> {
-        let is_off = env::var(VARIABLE).is_some_and(|value| env::is_off(&value));
-        match root() {
-            Some(root) if !is_off => Ok(Some(Self::new(root.join("entries"), size::limit()?))),
+        let is_off = env::var(home::VARIABLE).is_some_and(|value| env::is_off(&value));
+        match home::folder() {
+            Some(root) if !is_off => Ok(Some(Self::new(root.join("entries"), size_limit()?))),
             _ => Ok(None),
         }
     }
@@ -86,6 +77,10 @@ impl Store {
         }
         files
     }
+}
+
+fn size_limit() -> Result<u64> {
+    env::var(SIZE_VARIABLE).map_or(Ok(DEFAULT_LIMIT), |text| size::of_variable(SIZE_VARIABLE, &text))
 }
 
 impl Drop for Store {

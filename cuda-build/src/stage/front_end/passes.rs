@@ -2,7 +2,7 @@
 
 use crate::base::error::Result;
 use crate::plan::BundleOptions;
-use crate::runner::{Outputs, Step};
+use crate::runner::{Appetite, Outputs, Step};
 use crate::stage::code_args::code_args;
 use crate::stage::preprocess::Text;
 use crate::toolkit::{Tool, Toolkit, Tools, ptx_target};
@@ -23,6 +23,9 @@ const KEPT_STUBS: &str = "unit.cudafe1.stub.c";
 
 /// `nvcc -ptx` runs ptxas as a check, for up to a second. All our PTX is assembled anyway, so this makes it a no-op.
 const SKIP_CHECK: &str = "-Xptxas=--version";
+
+/// Templates take the most for each byte of text: the 7 MB of one of flash-attn's files take 3.4 GiB.
+const APPETITE: Appetite = Appetite { base_bytes: 0, per_input_byte: 500 };
 
 /// The nvcc arguments for a pass that generates no device code.
 pub fn no_code_args(toolkit: &Toolkit) -> [&'static str; 2] {
@@ -95,6 +98,7 @@ impl<'a> FrontEnd<'a> {
             .args([TEXT_FILE, "-o", CODE_FILE])
             .args(&self.args)
             .outputs([CODE_FILE])
+            .with_appetite(APPETITE)
     }
 
     pub(super) fn ptx_arg(&self) -> String {

@@ -8,7 +8,7 @@ use crate::base::error::Result;
 use crate::runner::cache::Key;
 use crate::runner::{Content, InputFile, Step};
 use crate::stage::front_end::{Mode, no_code_args};
-use crate::stage::preprocess::{Side, Text, Unit, UserPath, WRAPPER_FILE};
+use crate::stage::preprocess::{Text, Unit, UserPath, WRAPPER_FILE};
 use crate::toolkit::line_markers::{remove_working_folder, rename_files};
 use crate::toolkit::{Tool, Tools, ptx_target};
 use std::rc::Rc;
@@ -69,6 +69,16 @@ impl<'a> HostSource<'a> {
         fatbin_symbol(&self.mark)
     }
 
+    /// Whether both are the same, but for their marks and their line markers.
+    pub fn is_same_code(&self, other: &HostSource<'_>) -> bool {
+        let lines = |source: &HostSource<'_>| {
+            let code = String::from_utf8_lossy(&source.code).replace(&source.mark, "");
+            let lines = code.lines().filter(|line| !line.starts_with("# ") && !line.starts_with("#line "));
+            lines.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+        };
+        lines(self) == lines(other)
+    }
+
     /// Whether it has `.incbin`. The assembler reads that file itself, and no tool says which it is.
     pub fn includes_binary_file(&self) -> bool {
         memchr::memmem::find(&self.code, b".incbin").is_some()
@@ -102,7 +112,7 @@ fn step<'s>(tools: &'s Tools, input: &'s SplitInput<'_, '_>, mark: &str) -> Step
         .args(no_code_args(&tools.toolkit))
         .args([format!("-Xcicc=--include_file_name,{FATBIN_HEADER}")])
         .args((mode != Mode::WholeProgram).then_some("-rdc=true"))
-        .inputs(unit.input_files(Side::Device).into_iter().map(covered_by_texts))
+        .inputs(unit.input_files(device_text.view).into_iter().map(covered_by_texts))
         .input(FATBIN_HEADER, Content::bytes(fatbin_header(&fatbin_symbol(mark), mode).into_bytes()))
         .outputs([OUTPUT_FILE, STUBS_FILE])
         .depending_on([device_text.digest]);

@@ -20,17 +20,18 @@ mod variable;
 pub use kernel::Kernel;
 pub use rust_names::{item_path, type_path, type_words};
 pub use types::{integer, replace_unpackable, sort_and_drop_overlaps};
-pub use variable::is_users_variable;
+pub use variable::{is_users_local_static, is_users_variable};
 
 use crate::base::error::{Result, bail};
 use crate::plan::Instance;
 use crate::stage::front_end::{Declarations, FrontEnd};
+use cuda_image::__private::demangle;
 use cuda_image::__private::manifest::{TypeDef, Variable};
 use escapes::Escapes;
 use kernel::Declared;
 use lowered::Lowered;
 use probe::Probe;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use types::Types;
 use variable::{describe_variable, variable_candidate};
 
@@ -40,6 +41,7 @@ const MAX_WARNINGS: usize = 20;
 /// What one source declares.
 ///
 /// Everywhere in it, the name of a [`Type::Named`] is a tag: a key of `types`.
+#[derive(Clone)]
 pub struct Interface {
     /// The file, for messages.
     pub source: String,
@@ -73,6 +75,15 @@ impl Interface {
 
         let warnings = source_warnings(&source, finished.warnings, &probe);
         Ok(Self { source, kernels, variables, types: finished.definitions, warnings })
+    }
+
+    /// The same without the kernels that have these names in their namespaces.
+    pub fn without_kernels(&self, names: &BTreeSet<String>) -> Self {
+        let mut rest = self.clone();
+        rest.kernels.retain(|kernel| {
+            demangle(&kernel.symbol).name.rsplit("::").next().is_none_or(|name| !names.contains(name))
+        });
+        rest
     }
 }
 

@@ -19,7 +19,16 @@ const LIBRARY_PREFIXES: [&str; 9] =
 /// Whether a variable is the user's, and not the compiler's, a library's or a function's own.
 pub fn is_users_variable(symbol: &str) -> bool {
     let name = demangle(symbol).name;
-    !name.contains(['(', '$', '.']) && !LIBRARY_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    !name.contains(['(', '$', '.']) && !is_of_library(&name)
+}
+
+/// Whether a variable is declared `static` in one of the user's functions.
+pub fn is_users_local_static(symbol: &str) -> bool {
+    symbol.starts_with("_ZZ") && !is_of_library(&demangle(symbol).name)
+}
+
+fn is_of_library(name: &str) -> bool {
+    LIBRARY_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 /// The leaf of a variable, if only the probe can vouch for it.

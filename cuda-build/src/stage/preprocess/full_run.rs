@@ -1,6 +1,7 @@
 //! Runs the preprocessor on a unit, and makes its output the text that later stages compile.
 
 use super::glibc;
+use super::outline::KERNEL_MARK;
 use super::unit::{Unit, View, WRAPPER_FILE};
 use crate::base::error::{Error, Result, bail};
 use crate::runner::Step;
@@ -15,6 +16,8 @@ pub struct Summary {
     pub digest: [u8; blake3::OUT_LEN],
     /// The files, as the preprocessor spelled them.
     pub files: BTreeSet<String>,
+    /// How often it says `__global__`.
+    pub kernel_marks: usize,
     /// The preprocessor's messages.
     pub log: String,
     /// The functions that the toolkit and the C library declare differently.
@@ -41,7 +44,7 @@ pub fn preprocessor<'a>(tools: &'a Tools, action: &'static str, unit: &'a Unit<'
         .args(unit.language_args())
         .args(&unit.source_args)
         .args(&unit.input.flags.nvcc)
-        .inputs(unit.input_files(view.side));
+        .inputs(unit.input_files(view));
     step.prints_result = true;
     step
 }
@@ -66,6 +69,7 @@ pub fn run(tools: &Tools, unit: &Unit<'_>, view: View) -> Result<FullRun> {
         bytes = rename_files(&bytes, |name| Some(unit.resolve(name)?.to_str()?.to_owned()));
     }
     let clashing = glibc::rename_clashes(&mut bytes);
-    let summary = Summary { digest: blake3::hash(&bytes).into(), files, log: finished.log, clashing };
+    let kernel_marks = memchr::memmem::find_iter(&bytes, KERNEL_MARK).count();
+    let summary = Summary { digest: blake3::hash(&bytes).into(), files, kernel_marks, log: finished.log, clashing };
     Ok(FullRun::Accepted { bytes, summary })
 }

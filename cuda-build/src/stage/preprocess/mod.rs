@@ -7,6 +7,8 @@ mod files;
 mod full_run;
 mod glibc;
 mod header_names;
+mod outline;
+mod own_code;
 mod scan;
 mod sources;
 mod text;
@@ -15,6 +17,8 @@ mod wrapper;
 
 pub use files::Files;
 pub use header_names::HeaderNames;
+pub use own_code::OwnCode;
+pub use scan::Scan;
 pub use sources::Sources;
 pub use text::{Preprocessed, Text, preprocess};
 pub use unit::{LibraryMember, Side, Unit, UnitId, UserPath, View, WRAPPER_FILE};
@@ -27,6 +31,8 @@ pub fn fuzz(bytes: &[u8]) {
     line_markers::included_files(bytes);
     line_markers::rename_files(bytes, |name| Some(name.to_uppercase()));
     line_markers::remove_working_folder(&mut bytes.to_vec());
+    line_markers::keep_only_macros_of(bytes, |name| name.len() % 2 == 0);
+    outline::Outline::read(&String::from_utf8_lossy(bytes));
     HeaderNames::in_source(bytes);
     glibc::rename_clashes(&mut bytes.to_vec());
 }

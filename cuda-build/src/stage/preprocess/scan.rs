@@ -26,9 +26,10 @@ struct Record {
 pub struct Scan<'a> {
     tools: &'a Tools,
     files: &'a Files,
-    unit: &'a Unit<'a>,
-    printed: Vec<u8>,
-    key: Digest,
+    pub(super) unit: &'a Unit<'a>,
+    pub(super) view: View,
+    pub(super) printed: Vec<u8>,
+    pub(super) key: Digest,
 }
 
 impl<'a> Scan<'a> {
@@ -49,17 +50,17 @@ impl<'a> Scan<'a> {
             // The text then has real paths, and so differs between checkouts.
             key = key.debug(&unit.folders);
         }
-        Ok(Some(Self { tools, files, unit, printed: finished.printed, key: key.finish() }))
+        Ok(Some(Self { tools, files, unit, view, printed: finished.printed, key: key.finish() }))
     }
 
     /// The text that an equal scan went with, if its files are the same too.
-    pub fn recall(&self) -> Option<Summary> {
+    pub(super) fn recall(&self) -> Option<Summary> {
         let record: Record = self.tools.runner.cache.get_record(self.key)?;
         (self.contents(&record.summary) == record.contents).then_some(record.summary)
     }
 
     /// Notes that this scan goes with the text of `summary`, if that is sure to hold again.
-    pub fn record(&self, summary: &Summary, sources: &Sources) {
+    pub(super) fn record(&self, summary: &Summary, sources: &Sources) {
         let record = Record { contents: self.contents(summary), summary: summary.clone() };
         let is_sure = included_files(&self.printed) == summary.files
             && !sources.read_the_clock(self.unit, self.files)

@@ -20,6 +20,8 @@ pub struct Text<'a> {
     pub view: View,
     pub digest: Digest,
     pub sources: Sources,
+    /// How often it says `__global__`.
+    pub kernel_marks: usize,
     /// The preprocessor's messages.
     pub log: String,
     /// The `math.h` that a compile of the files themselves needs, if the toolkit clashes with the C library.
@@ -38,10 +40,15 @@ pub enum Preprocessed<'a> {
     },
 }
 
-/// Preprocesses, unless a scan shows that the result would be the same as in an earlier build.
-pub fn preprocess<'a>(tools: &'a Tools, files: &'a Files, unit: &'a Unit<'a>, view: View) -> Result<Preprocessed<'a>> {
-    let scan = Scan::run(tools, files, unit, view)?;
-    if let Some(summary) = scan.as_ref().and_then(Scan::recall) {
+/// Preprocesses, unless its `scan` shows that the result would be the same as in an earlier build.
+pub fn preprocess<'a>(
+    tools: &'a Tools,
+    files: &'a Files,
+    unit: &'a Unit<'a>,
+    view: View,
+    scan: Option<&Scan<'_>>,
+) -> Result<Preprocessed<'a>> {
+    if let Some(summary) = scan.and_then(Scan::recall) {
         return Ok(Preprocessed::Accepted(Box::new(Text::new(tools, files, unit, view, &summary))));
     }
     match full_run::run(tools, unit, view)? {
@@ -67,6 +74,7 @@ impl<'a> Text<'a> {
             view,
             digest: summary.digest.into(),
             sources: Sources::of(&summary.files, unit),
+            kernel_marks: summary.kernel_marks,
             log: summary.log.clone(),
             math_header: glibc::math_header(&summary.clashing),
             tools,

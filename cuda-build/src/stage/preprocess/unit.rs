@@ -10,10 +10,10 @@
 //! Windows resolves `dir0/..` before it follows the link, so MSVC is given the real paths where nvcc can pass them on.
 //! Its line markers are then rewritten as if it had used the links.
 
-use super::wrapper::Wrapper;
+use super::wrapper::{Wrapper, device_only};
 use crate::base::env;
 use crate::base::error::{Result, bail};
-use crate::plan::{Folder, Include, Input, InputKind, PreInclude, ROOT_LINK};
+use crate::plan::{Folder, Include, Input, InputKind, PreInclude, ROOT_LINK, defines_header};
 use crate::runner::{Alias, Content, InputFile, Subject};
 use crate::toolkit::Toolkit;
 use cuda_image::Arch;
@@ -40,7 +40,7 @@ pub struct View {
 }
 
 /// A unit's place among the inputs of its plan.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub struct UnitId(pub usize);
 
 pub struct Unit<'a> {
@@ -236,14 +236,16 @@ impl<'a> Unit<'a> {
     /// The directives that stand for the options, and so are in none of the user's files.
     pub fn own_text(&self) -> String {
         let pre_includes = self.input.flags.pre_includes.iter().filter_map(|header| include_line(&header.given).ok());
-        self.wrapper.header.clone() + &String::from_iter(pre_includes)
+        let arch_defines: Vec<_> = self.input.flags.arch_defines.iter().map(|limited| limited.define.clone()).collect();
+        self.wrapper.header.clone() + &defines_header(&arch_defines) + &String::from_iter(pre_includes)
     }
 
     /// The wrapper, the header of definitions and the links.
-    pub fn input_files(&self, side: Side) -> Vec<InputFile<'_>> {
+    pub fn input_files(&self, view: View) -> Vec<InputFile<'_>> {
         let mut header = self.wrapper.header.clone();
-        if side == Side::Host {
-            header.insert_str(0, "#undef __CUDA_ARCH__\n#undef CUDA_DOUBLE_MATH_FUNCTIONS\n");
+        match view.side {
+            Side::Host => header.insert_str(0, "#undef __CUDA_ARCH__\n#undef CUDA_DOUBLE_MATH_FUNCTIONS\n"),
+            Side::Device => header += &device_only(&self.input.flags.defines_for(view.arch)),
         }
         let mut files = vec![
             InputFile { name: WRAPPER_FILE.to_owned(), content: Content::bytes(self.wrapper.source.as_bytes()) },

@@ -7,7 +7,7 @@
 //! their names or, without one, a random number. The anchor is that definition, whatever the source has.
 
 use crate::base::env;
-use crate::plan::{Input, InputKind, Instance, defines_header};
+use crate::plan::{Define, Input, InputKind, Instance, defines_header};
 use crate::runner::cache::Key;
 use cuda_image::Arch;
 use std::collections::BTreeSet;
@@ -36,7 +36,9 @@ impl Wrapper {
     /// is another. It does not depend on the file's content, or an edit to host code would rename the kernels.
     pub fn for_library(input: &Input, include_lines: &str, archs: &BTreeSet<Arch>, library: &str) -> Self {
         let package = Key::lasting("library anchor").part(env::package()).part(env::package_version());
-        let anchor = anchor(package.part(library).part(input.name()).debug(input.describe()));
+        // The variants of a file share one host code, so their private symbols must be the same.
+        let options = if input.is_variant { Vec::new() } else { input.describe() };
+        let anchor = anchor(package.part(library).part(input.name()).debug(options));
 
         // It is in the header, so that the host's pass and the device's both see it before any header of the user's.
         let function = match input.kind {
@@ -58,6 +60,14 @@ impl Wrapper {
         }
         Self { anchor, source, header }
     }
+}
+
+/// Directives that define these macros in nvcc's pass for the device, and in none of its passes for the host.
+pub fn device_only(defines: &[Define]) -> String {
+    if defines.is_empty() {
+        return String::new();
+    }
+    format!("#if defined(__CUDACC__) && defined(__CUDA_ARCH__)\n{}#endif\n", defines_header(defines))
 }
 
 /// The variable of a library's object that holds the address of an instance.

@@ -1,13 +1,10 @@
-//! Reads the limit on the size of the cache, such as `500M` or `5GiB`, from the environment.
+//! Reads a number of bytes, such as `500M` or `5GiB`, from a variable.
 
-use crate::base::env;
-use crate::base::error::{Error, Result};
+use super::error::{Error, Result};
 
-const DEFAULT_LIMIT: u64 = 5 << 30;
-
-pub fn limit() -> Result<u64> {
-    let Some(text) = env::var("CUDA_BUILD_CACHE_SIZE") else { return Ok(DEFAULT_LIMIT) };
-    parse(&text).ok_or_else(|| Error::new(format!("CUDA_BUILD_CACHE_SIZE is `{text}`; write it like `500M` or `5GiB`")))
+/// The size that the variable `name` has as its `text`.
+pub fn of_variable(name: &str, text: &str) -> Result<u64> {
+    parse(text).ok_or_else(|| Error::new(format!("{name} is `{text}`; write it like `500M` or `5GiB`")))
 }
 
 fn parse(text: &str) -> Option<u64> {

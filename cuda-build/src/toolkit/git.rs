@@ -1,0 +1,118 @@
+//! Fetches one commit of a repository with the git program, unless an earlier build has.
+//!
+//! A [`Checkout`] comes in, and afterwards its folder is there. The files are put together under another name and then
+//! renamed, so a folder that exists is whole, whatever became of the build that fetched it.
+
+use crate::base::env;
+use crate::base::error::{Error, Result, bail};
+use crate::base::files::{backdate, unique_name};
+use crate::plan::repository::{Checkout, SHA_256_DIGITS, create_lock_file};
+use crate::runner::terminal;
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+
+/// A build that runs in a git hook has these set, for the user's own repository.
+const REPOSITORY_VARIABLES: [&str; 7] = [
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_NAMESPACE",
+];
+
+/// The files must be the commit's own whatever the user's settings, and nothing may go on running afterwards.
+const SETTINGS: [&str; 6] = [
+    "core.autocrlf=false",
+    "core.eol=lf",
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+];
+
+pub fn provide(checkout: &Checkout) -> Result<()> {
+    let Checkout { url, commit, root, folder, .. } = checkout;
+    if !root.is_dir() {
+        fetch_once(checkout)?;
+    }
+    let real_root = root.canonicalize().map_err(Error::io("read", root))?;
+    match root.join(folder).canonicalize() {
+        Ok(real) if !real.starts_with(&real_root) => {
+            bail!("the folder {folder:?} of {url} is a link that leaves the checkout; give a folder within it")
+        }
+        Ok(real) if real.is_dir() => Ok(()),
+        _ => bail!("the commit {commit} of {url} has no folder {folder:?}; give a path from the repository's root"),
+    }
+}
+
+fn fetch_once(checkout: &Checkout) -> Result<()> {
+    let Checkout { url, commit, root, .. } = checkout;
+    let lock = create_lock_file(root).map_err(Error::io("lock", root))?;
+    lock.lock().map_err(Error::io("lock", root))?;
+    // Another build may have fetched it while we waited.
+    if root.is_dir() {
+        return Ok(());
+    }
+    terminal::show("Fetching", &format!("{url} at {commit}"));
+
+    let attempts = root.with_extension("partial");
+    let _ = fs::remove_dir_all(&attempts);
+    // The git of a killed build may still be writing to the folder of its own attempt.
+    let attempt = attempts.join(unique_name());
+    let fetched = fetch_into(checkout, &attempt).and_then(|()| {
+        let files = attempt.join("files");
+        backdate(&files);
+        fs::rename(&files, root).map_err(Error::io("create", root))
+    });
+    let _ = fs::remove_dir_all(&attempts);
+    fetched
+}
+
+/// Puts the commit's files in the folder `files` of `attempt`.
+fn fetch_into(checkout: &Checkout, attempt: &Path) -> Result<()> {
+    let Checkout { url, commit, variable, .. } = checkout;
+    let files = attempt.join("files");
+    fs::create_dir_all(&files).map_err(Error::io("create", &files))?;
+    let remedy = format!("set {variable} to the folder of a local copy");
+    let git = |args: &[&str]| {
+        let output = command(attempt).args(args).output();
+        output.map_err(|error| Error::new(format!("cannot run git to fetch {url}: {error}; install git, or {remedy}")))
+    };
+    let check = |output: Output| {
+        if !output.status.success() {
+            let log = String::from_utf8_lossy(&output.stderr);
+            bail!("cannot fetch the commit {commit} of {url}; check both and the network, or {remedy}\n{}", log.trim());
+        }
+        Ok(output.stdout)
+    };
+
+    let mut init = vec!["init", "--quiet", "--template="];
+    init.extend((commit.len() == SHA_256_DIGITS).then_some("--object-format=sha256"));
+    check(git(&init)?)?;
+    let by_hash = git(&["fetch", "--quiet", "--no-tags", "--depth=1", "--", url, commit])?;
+    if !by_hash.status.success() {
+        // Some servers hand out only what a branch or a tag leads to.
+        let refs = ["+refs/heads/*:refs/fetched/heads/*", "+refs/tags/*:refs/fetched/tags/*"];
+        check(git(&["fetch", "--quiet", "--no-tags", "--", url, refs[0], refs[1]])?)?;
+    }
+    let kind = git(&["cat-file", "-t", commit])?;
+    if kind.stdout.trim_ascii() != b"commit" {
+        bail!("{url} has no commit {commit}; check the hash");
+    }
+    check(git(&["checkout", "--quiet", "--force", "--detach", commit])?).map(drop)
+}
+
+fn command(attempt: &Path) -> Command {
+    let mut command = Command::new("git");
+    for name in REPOSITORY_VARIABLES {
+        command.env_remove(name);
+    }
+    // A URL that is a relative path starts at the crate root, as every other path does.
+    command.current_dir(env::crate_root()).stdin(Stdio::null()).env("GIT_TERMINAL_PROMPT", "0");
+    command.arg("--git-dir").arg(attempt.join("repository")).arg("--work-tree").arg(attempt.join("files"));
+    command.args(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]));
+    command
+}
