@@ -1,3 +1,6 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|text: &str| cuda_build::__private::fuzz_flags(text));
+libfuzzer_sys::fuzz_target!(|text: &str| {
+    cuda_build::__private::fuzz_flags(text);
+    cuda_build::__private::fuzz_memory(text);
+});

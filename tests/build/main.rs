@@ -28,6 +28,9 @@ fn main() {
     build("90", "kernels/twin.cu").compile("twin");
     build("90", "kernels/twin.cu").define("SWAPPED", None).compile("swapped");
 
+    build("90", "kernels/counters.cu").compile("counter");
+    build("90", "kernels/counters.cu").define("LOCAL", None).compile("local_counter");
+
     let math = "../examples/saxpy/kernels/math.cu";
     build("80", math).compile("math");
     build("80;90", math).compile("options");

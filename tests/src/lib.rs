@@ -18,6 +18,8 @@ cuda_rt::include_fatbin!(pub mod tiles);
 cuda_rt::include_fatbin!(pub mod fixed_blocks);
 cuda_rt::include_fatbin!(pub mod twin);
 cuda_rt::include_fatbin!(pub mod swapped);
+cuda_rt::include_fatbin!(pub mod counter);
+cuda_rt::include_fatbin!(pub mod local_counter);
 cuda_rt::include_fatbin!(pub mod options);
 cuda_rt::include_fatbin!(pub mod older);
 cuda_rt::include_fatbin!(pub mod unfit);

@@ -188,3 +188,22 @@ fn a_prepared_crate_builds_without_a_toolkit() {
     assert_has(&check.text, &["n.h has changed"]);
     author.expect("run", true);
 }
+
+#[test]
+fn a_library_that_follows_the_readme_works_by_itself() {
+    let readme = include_str!("../../../README.md");
+    let block = |start: &str| readme[readme.find(start).unwrap()..].split("```").next().unwrap().to_owned();
+    let packages = [("cuda-bundle-rt", "cuda-rt"), ("cuda-build", "cuda-build")];
+    let patches = packages.map(|(name, folder)| format!("{name} = {{ path = '{ROOT}/{folder}' }}\n")).concat();
+    let manifest = format!(
+        "{}[package.metadata.cuda.k]\nfile = 'k.cu'\narchs = '80'",
+        dependencies("version = '0', default-features = false", "version = '0'")
+    );
+    let project =
+        Project::package("alone", &manifest, &[("src/lib.rs", "cuda_rt::include_fatbin!(pub mod k);"), ("k.cu", K)]);
+    // The patches stand for the registry, which does not have these packages.
+    project.write(".cargo/config.toml", format!("{}[patch.crates-io]\n{patches}", block("# .cargo/config.toml")));
+    for command in ["check", "doc --no-deps", "package --allow-dirty"] {
+        project.expect(command, true);
+    }
+}

@@ -111,7 +111,7 @@ fn compilers_stay_within_the_jobs() {
     let project = Project::new("files = '*.cu'\neach = true", &files);
     let count = "mkdir -p \"$CRATE/../running/$$\"; ls \"$CRATE/../running\" | wc -l >>\"$CRATE/../counts\"
         \"$REAL\" \"$@\"; status=$?; rmdir \"$CRATE/../running/$$\"; exit $status";
-    let project = project.before_nvcc(count).with("CUDA_BUILD_CACHE", "off");
+    let project = project.before_nvcc(count).with("CUDA_BUILD_CACHE", "off").with("CUDA_BUILD_MEMORY", "1T");
     let most = || {
         let counts = std::fs::read_to_string(project.beside("counts")).unwrap();
         std::fs::remove_file(project.beside("counts")).unwrap();
@@ -137,7 +137,7 @@ fn compilers_stay_within_the_jobs() {
 fn a_killed_compiler_is_explained_and_finished_steps_are_kept() {
     let project = Project::new("", &[("k.cu", K), ("kill", "")]);
     let project = project.before_nvcc("[[ $* == *-cubin* && -e $CRATE/kill ]] && kill -9 $$");
-    project.fails(&["cannot assemble k.cu for sm_80", "lack of memory", "-j1"]);
+    project.fails(&["cannot assemble k.cu for sm_80", "lack of memory", "no other step ran beside it"]);
     std::fs::remove_file(project.path("kill")).unwrap();
     let resumed = project.build();
     assert_eq!((resumed.ran("compile").len(), resumed.ran("assemble").len()), (0, 1));

@@ -13,5 +13,6 @@ macro_rules! launch {
 mod fake;
 mod identity;
 mod launches;
+mod lookups;
 mod ordering;
 mod variables;

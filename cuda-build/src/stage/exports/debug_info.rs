@@ -180,6 +180,11 @@ impl<'a> Die<'a> {
         self.follow(self.entry.attr_value(gimli::DW_AT_abstract_origin)?)
     }
 
+    /// What it names, if it is a `using` declaration. clang does not describe those of a class.
+    pub fn imported(&self) -> Option<Self> {
+        self.follow(self.entry.attr_value(gimli::DW_AT_import)?)
+    }
+
     pub fn flag(&self, name: DwAt) -> bool {
         matches!(self.attribute(name), Some(AttributeValue::Flag(true)))
     }

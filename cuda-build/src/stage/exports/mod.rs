@@ -9,6 +9,7 @@
 mod debug_info;
 mod function;
 mod layout;
+mod lookup;
 mod names;
 mod passing;
 mod symbols;

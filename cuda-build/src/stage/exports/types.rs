@@ -4,7 +4,8 @@
 //! lead to, with a warning for each field that stays untyped.
 
 use super::debug_info::{DebugInfo, Die, TypeOf};
-use super::layout::{self, Bare, Layouts, Member};
+use super::layout::{self, Bare, Layouts};
+use super::lookup::{Fields, Placed};
 use super::names::TypeName;
 use crate::stage::interface::{replace_unpackable, sort_and_drop_overlaps};
 use cuda_image::__private::manifest::{Body, Field, TypeDef};
@@ -26,16 +27,6 @@ pub struct Types<'a> {
 pub struct Finished {
     pub definitions: BTreeMap<String, TypeDef>,
     pub warnings: Vec<String>,
-}
-
-/// The fields of a struct, with those of its bases.
-#[derive(Default)]
-struct Fields {
-    typed: Vec<Field>,
-    /// The names of those that must be bytes.
-    untyped: BTreeSet<String>,
-    /// Whether the struct has data that `typed` leaves out.
-    is_partial: bool,
 }
 
 impl<'a> Types<'a> {
@@ -132,12 +123,21 @@ impl<'a> Types<'a> {
     }
 
     fn read_fields(&mut self, key: &str, die: &Die<'a>) {
-        let mut found = Fields::default();
-        self.add_members(&mut found, die, 0, MAX_TYPE_DEPTH);
-        let Fields { typed: mut fields, mut untyped, is_partial } = found;
+        let Fields { by_name, all, is_partial } = Fields::of(die);
+        let mut fields = Vec::new();
+        let mut untyped = BTreeSet::new();
+        for Placed { die, offset } in &all {
+            let name = die.name().unwrap_or_default();
+            let is_visible =
+                by_name[name].as_ref().is_some_and(|visible| visible.die.id() == die.id() && visible.offset == *offset);
+            let ty = if is_visible { self.read(die.ty()) } else { None };
+            match ty.filter(|ty| *ty != Type::Void && ty.size() < 1 << 48) {
+                Some(ty) => fields.push(Field { name: name.to_owned(), offset: *offset, ty }),
+                None => untyped.extend([name.to_owned()]),
+            }
+        }
         let Some(definition) = self.definitions.get_mut(key) else { return };
 
-        let count = fields.len();
         // An empty member can share its place with one that has data.
         fields.sort_by_key(|field| Reverse(field.ty.size()));
         sort_and_drop_overlaps(&mut fields, definition.size);
@@ -147,41 +147,8 @@ impl<'a> Types<'a> {
             let name = &definition.name;
             self.warnings.push(format!("`{name}` has bytes in place of {names}, which Rust cannot express"));
         }
-        let partial = is_partial || fields.len() < count || self.info.is_exhausted();
+        let partial = is_partial || fields.len() < all.len() || self.info.is_exhausted();
         definition.body = Body::Record { fields, partial };
-    }
-
-    /// Adds the members of `record`, which starts at `start`.
-    fn add_members(&mut self, found: &mut Fields, record: &Die<'a>, start: u64, depth_left: usize) {
-        if record.tag() == gimli::DW_TAG_union_type || depth_left == 0 {
-            found.is_partial = true;
-            return;
-        }
-        for member in layout::members(record) {
-            let Member { die, offset } = &member;
-            let offset = offset.and_then(|offset| offset.checked_add(start)).filter(|offset| *offset < 1 << 48);
-            match (offset, die.name()) {
-                (Some(offset), _) if member.is_base() => match Bare::type_of(die) {
-                    Some(base) => self.add_members(found, &base, offset, depth_left - 1),
-                    None => found.is_partial = true,
-                },
-                (Some(offset), Some(name)) => self.add_field(found, name, offset, die),
-                // A bit-field, or an anonymous struct or union.
-                _ => found.is_partial = true,
-            }
-        }
-    }
-
-    fn add_field(&mut self, found: &mut Fields, name: &str, offset: u64, die: &Die<'a>) {
-        let count = found.typed.len();
-        found.typed.retain(|earlier| earlier.name != name);
-        let hides_another = found.typed.len() < count;
-        let ty = self.read(die.ty()).filter(|ty| *ty != Type::Void && ty.size() < 1 << 48);
-        if hides_another || ty.is_none() {
-            found.is_partial = true;
-            found.untyped.insert(name.to_owned());
-        }
-        found.typed.extend(ty.map(|ty| Field { name: name.to_owned(), offset, ty }));
     }
 
     pub fn finish(mut self) -> Finished {

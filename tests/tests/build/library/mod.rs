@@ -6,6 +6,7 @@ mod calls;
 mod linking;
 mod mistakes;
 mod random_passing;
+mod variants;
 
 use crate::project::Project;
 use std::path::PathBuf;

@@ -1,0 +1,71 @@
+//! A build for fewer architectures has the API of the whole one, and asks the compiler only where that could differ.
+
+use crate::project::Project;
+use std::collections::BTreeSet;
+
+/// Each handle with the architectures that have it or would have it, and each variable.
+fn api(project: &Project) -> Vec<String> {
+    let manifest = project.manifest();
+    let archs = manifest
+        .kernels
+        .iter()
+        .map(|kernel| BTreeSet::from_iter([kernel.info.archs(), kernel.info.unbuilt_archs()].concat()));
+    let kernels = project.handles().into_iter().zip(archs).map(|(handle, archs)| format!("{handle} {archs:?}"));
+    kernels.chain(manifest.variables.iter().map(|variable| variable.name.clone())).collect()
+}
+
+/// Compares a build for sm_90 with the whole one. It gives the texts that the first has checked.
+#[track_caller]
+fn checked_when_narrowed(project: &Project) -> Vec<String> {
+    let narrowed = project.with("CUDA_BUILD_ARCHS", "90-real").build();
+    let narrowed_api = api(project);
+    project.build();
+    assert_eq!(narrowed_api, api(project));
+    narrowed.ran("check").into_iter().map(str::to_owned).collect()
+}
+
+#[test]
+fn fewer_kernels_and_other_bodies_need_no_compiler() {
+    let source = "#include <cuda_fp16.h>
+        #define KERNEL(name) extern \"C\" __global__ void name(__half *p) { p[0] = of(p[__CUDA_ARCH__]); }
+        #if __CUDA_ARCH__ < 800
+        #include \"old.h\"
+        #else
+        __device__ __half of(__half x) { return x; }
+        KERNEL(ampere)
+        #endif
+        namespace ops {
+        #if __CUDA_ARCH__ >= 900
+        __global__ void hopper(int *p) {}
+        #endif
+        }
+        KERNEL(always)";
+    let old = "__device__ __half of(__half x) { return -x; }\n";
+    let project = Project::new("archs = '75-real;80-real;90-real'", &[("k.cu", source), ("old.h", old)]);
+    assert_eq!(checked_when_narrowed(&project), [""; 0]);
+
+    project.write("old.h", format!("{old}KERNEL(turing)"));
+    assert_eq!(checked_when_narrowed(&project), ["k.cu for sm_75"]);
+    assert_eq!(project.handles().len(), 4);
+}
+
+#[test]
+fn what_only_the_compiler_can_tell_is_still_asked() {
+    for source in [
+        "template <int> __global__ void k() {}\nvoid use() { k<__CUDA_ARCH__><<<1, 1>>>(); }",
+        "#define JOIN(a, b) a##b\n#define NAME(a, b) JOIN(a, b)\n__global__ void NAME(k, __CUDA_ARCH__)() {}",
+        "static __device__ int v;\n__global__ void k() {\n#if __CUDA_ARCH__ < 900\nv++;\n#endif\n}",
+    ] {
+        let project = Project::new("archs = '80-real;90-real'", &[("k.cu", source)]);
+        assert_eq!(checked_when_narrowed(&project), ["k.cu for sm_80"], "{source}");
+    }
+}
+
+#[test]
+fn a_header_of_an_architecture_that_is_not_built_is_watched() {
+    let source = "#if __CUDA_ARCH__ < 900\n#include \"../old.h\"\n#endif\n__global__ void k() {}";
+    let project = Project::new("file = 'src/k.cu'\narchs = '80;90'", &[("src/k.cu", source), ("old.h", "")]);
+    let outcome = project.with("CUDA_BUILD_ARCHS", "90-real").build();
+    assert!(outcome.ran("check").is_empty());
+    assert!(outcome.directives("rerun-if-changed").iter().any(|path| path.ends_with("old.h")));
+}
