@@ -7,7 +7,6 @@
 pub mod cache;
 mod job;
 mod memory;
-mod process;
 mod run;
 mod scheduler;
 mod scratch;
@@ -25,5 +24,5 @@ pub use run::Runner;
 pub use scheduler::{Demand, Scheduler};
 #[cfg(feature = "cli")]
 pub use scratch::Scratch;
-pub use scratch::Workspace;
+pub use scratch::{Spilled, Workspace};
 pub use step::{Alias, Content, InputFile, Outputs, Program, Step, Subject};

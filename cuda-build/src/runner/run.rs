@@ -1,8 +1,7 @@
 //! Gives a [`Step`]'s outputs: from the cache if they are there, and otherwise by running it in a scratch folder.
 
 use super::cache::{Cache, Digest, Entry};
-use super::memory::{Cost, Costs, Gate, Need};
-use super::process::{self, Peak};
+use super::memory::{Cost, Costs, Gate, Measured, Need, run_measured};
 use super::scratch::{Scratch, Workspace};
 use super::step::{Outputs, Step, Subject};
 use super::terminal;
@@ -154,15 +153,13 @@ impl Runner {
         let expected_peak = || self.costs.expected_peak(&title, step.action, step.appetite, input_bytes);
         let admission = self.gate.admit(|| Need { bytes: expected_peak(), most_beside })?;
         let span = self.trace.begin(step.action, &title);
-        let measured = process::run(&mut command).map_err(Error::io("run", command.get_program().as_ref()))?;
-        let peak_bytes = match measured.peak {
-            Peak::Exactly(bytes) => bytes,
-            Peak::AtMost(bytes) => bytes.min(step.appetite.for_input(input_bytes)),
-        };
+        let Measured { output, peak_bytes } =
+            run_measured(&mut command).map_err(Error::io("run", command.get_program().as_ref()))?;
+        let peak_bytes = peak_bytes.unwrap_or(step.appetite.for_input(input_bytes));
         let threads = step.threads.map_or(1, |threads| threads.count);
         let millis = span.end(Load { threads, input_bytes, peak_bytes }).as_millis() as u64;
 
-        let finished = Finished::new(step, folder, measured.output);
+        let finished = Finished::new(step, folder, output);
         let had_beside = admission.had_beside();
         let cost = |peak_bytes| Cost {
             action: step.action.to_owned(),

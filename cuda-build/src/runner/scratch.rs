@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io, sync::Once};
 
 const PREFIX: &str = "cuda-scratch-";
+const SPILLED_FILE: &str = "spilled";
 
 /// A folder that is removed with all it holds when dropped.
 pub struct Workspace {
@@ -18,6 +19,17 @@ pub struct Workspace {
 /// The parent of a session's workspaces.
 pub struct Scratch {
     parent: Workspace,
+}
+
+/// Bytes that wait in a file, so that a build of many large sources does not keep them all in memory.
+pub struct Spilled {
+    folder: Workspace,
+}
+
+impl Spilled {
+    pub fn read(&self) -> Result<Vec<u8>> {
+        self.folder.read(SPILLED_FILE)
+    }
 }
 
 impl Scratch {
@@ -34,6 +46,12 @@ impl Scratch {
 
     pub fn folder(&self) -> Result<Workspace> {
         self.named(&unique_name())
+    }
+
+    pub fn spill(&self, bytes: &[u8]) -> Result<Spilled> {
+        let folder = self.folder()?;
+        folder.write(SPILLED_FILE, bytes)?;
+        Ok(Spilled { folder })
     }
 
     pub fn named(&self, name: &str) -> Result<Workspace> {

@@ -27,6 +27,7 @@ fn patterns_choose_the_files() {
     }
     project.write("src/target/unit.cu", "#error scratch");
     project.write("src/folder.cu/empty", "");
+    std::fs::create_dir(&project.out).unwrap();
     let outcome = project.build();
     assert_eq!(project.handles(), ["a(*mut i32)", "b(*mut i32)", "no_e(*mut i32)"]);
     // `src` holds a target folder, so Cargo cannot be told to watch it.

@@ -77,7 +77,7 @@ async fn build_anew<'env>(
 
     let join_and_store = move || {
         let reads_unknown_file =
-            |part: &HostPart<'_>| matches!(part, HostPart::Built(built) if built.source.includes_binary_file());
+            |part: &HostPart<'_>| matches!(part, HostPart::Built(built) if built.source.includes_binary_file);
         let is_cacheable = !members.iter().any(reads_unknown_file);
         let built = join(tools, recipe, Parts { modules, members })?;
         if is_cacheable {

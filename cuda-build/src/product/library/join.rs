@@ -210,7 +210,7 @@ impl Joiner<'_, '_> {
 
 /// One host code launches the kernels of every variant, so it would be wrong for one that expects another.
 fn check_same_host_code(built: &HostSource<'_>, shadowed: &HostSource<'_>) -> Result<()> {
-    if built.is_same_code(shadowed) {
+    if built.words()? == shadowed.words()? {
         return Ok(());
     }
     let archs = |source: &HostSource<'_>| source.unit.input.arch_limit().unwrap_or_default().to_owned();

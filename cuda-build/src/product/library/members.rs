@@ -126,7 +126,7 @@ fn host_source<'env>(
     let device_text = texts.device.last().cloned();
     let work = move || match &device_text {
         Some(device_text) => host::split(tools, &SplitInput { host_text: &host_text, device_text, mode }).map(Arc::new),
-        None => HostSource::of_host_only(&host_text).map(Arc::new),
+        None => HostSource::of_host_only(tools, &host_text).map(Arc::new),
     };
     as_needed(pipeline.spawn(pipeline.priority([texts.member.unit.input]), work), texts.member)
 }
@@ -143,7 +143,7 @@ fn describe<'env>(
             return Ok(Exports::default());
         }
         let compiler = compiler(tools, recipe);
-        let read = |step| exports::describe(&tools.runner, &step, &known(&source));
+        let read = |step: Result<_>| exports::describe(&tools.runner, &step?, &known(&source));
         match read(compiler.quick_describing_step(&source)) {
             Err(error) if error.cause() == Cause::Rejected => read(compiler.describing_step(&source)),
             other => other,

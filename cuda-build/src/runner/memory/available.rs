@@ -78,7 +78,7 @@ fn read(path: &Path) -> String {
 }
 
 /// The number after `name`, in lines of a name and a number.
-fn field(text: &str, name: &str) -> Option<u64> {
+pub(super) fn field(text: &str, name: &str) -> Option<u64> {
     let line = text.lines().find(|line| line.split_whitespace().next() == Some(name))?;
     line.split_whitespace().nth(1)?.parse().ok()
 }

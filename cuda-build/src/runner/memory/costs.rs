@@ -27,7 +27,7 @@ pub struct Appetite {
 
 impl Default for Appetite {
     fn default() -> Self {
-        Self { base_bytes: 128 * MIB, per_input_byte: 4 }
+        Self { base_bytes: 128 * MIB, per_input_byte: 32 }
     }
 }
 

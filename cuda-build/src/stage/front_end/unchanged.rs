@@ -38,7 +38,7 @@ impl<'a> History<'a> {
     /// Notes that the current text's outputs are stored under `step_key`.
     pub fn record(&self, step_key: Digest) -> Result<()> {
         let FrontEnd { tools, text, .. } = self.front_end;
-        tools.runner.cache.put(self.key, &[("step", step_key.as_bytes()), ("text", text.bytes()?)]);
+        tools.runner.cache.put(self.key, &[("step", step_key.as_bytes()), ("text", &text.bytes()?)]);
         Ok(())
     }
 
@@ -52,7 +52,7 @@ impl<'a> History<'a> {
     /// The last code with the current declarations and warnings, if the code would be the same.
     pub fn reuse(&self) -> Result<Option<Outputs>> {
         let Some(mut last) = self.last_compile() else { return Ok(None) };
-        let text = self.front_end.text.bytes()?;
+        let text = &self.front_end.text.bytes()?;
         let code = last.outputs.take(CODE_FILE)?;
         if records_positions(&code) || raw_strings(&last.text).ne(raw_strings(text)) {
             return Ok(None);

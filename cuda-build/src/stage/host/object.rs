@@ -49,9 +49,9 @@ impl<'a> HostCompile<'a> {
         let step = self
             .step("compile the host code of", source.unit.subject())
             .args(self.options.has_debug_info.then(|| for_host_compiler(debug_info)));
-        let step = self.on_source(step, source, redirections);
+        let step = self.on_source(step, source, redirections)?;
         let runner = &self.tools.runner;
-        let mut outputs = if source.includes_binary_file() {
+        let mut outputs = if source.includes_binary_file {
             runner.run_uncached(&step).inspect(|outputs| runner.transcribe(&step, &outputs.log))?
         } else {
             runner.run(&step)?
@@ -60,7 +60,7 @@ impl<'a> HostCompile<'a> {
     }
 
     /// The step that writes an object to read the source's types from. It is not for MSVC.
-    pub fn describing_step<'s>(self, source: &'s HostSource<'_>) -> Step<'s>
+    pub fn describing_step<'s>(self, source: &'s HostSource<'_>) -> Result<Step<'s>>
     where
         'a: 's,
     {
@@ -69,16 +69,16 @@ impl<'a> HostCompile<'a> {
         } else {
             &["-femit-class-debug-always", "-fno-var-tracking"]
         };
-        let step = self.on_source(self.step("describe the functions of", source.unit.subject()), source, "");
-        step.args(READABLE_DEBUG_INFO.iter().chain(all_classes).map(|arg| for_host_compiler(arg)))
+        let step = self.on_source(self.step("describe the functions of", source.unit.subject()), source, "")?;
+        Ok(step.args(READABLE_DEBUG_INFO.iter().chain(all_classes).map(|arg| for_host_compiler(arg))))
     }
 
     /// The same step without optimisation, which is several times quicker. Some code compiles only if it is optimised.
-    pub fn quick_describing_step<'s>(self, source: &'s HostSource<'_>) -> Step<'s>
+    pub fn quick_describing_step<'s>(self, source: &'s HostSource<'_>) -> Result<Step<'s>>
     where
         'a: 's,
     {
-        self.describing_step(source).args(["-O0".to_owned(), for_host_compiler("-O0")])
+        Ok(self.describing_step(source)?.args(["-O0".to_owned(), for_host_compiler("-O0")]))
     }
 
     /// A step to [`OBJECT_FILE`], with no source yet.
@@ -96,7 +96,7 @@ impl<'a> HostCompile<'a> {
         if self.tools.toolkit.host.msvc { Vec::new() } else { LINKABLE.map(for_host_compiler).into() }
     }
 
-    fn on_source<'s>(self, step: Step<'s>, source: &'s HostSource<'_>, redirections: &str) -> Step<'s> {
+    fn on_source<'s>(self, step: Step<'s>, source: &'s HostSource<'_>, redirections: &str) -> Result<Step<'s>> {
         let toolkit = &self.tools.toolkit;
         let unit = source.unit;
         let (file, language) = match unit.input.kind {
@@ -106,20 +106,21 @@ impl<'a> HostCompile<'a> {
         // The assembler looks in the include folders too.
         let step = step.args([file]).args(&unit.include_args).inputs(unit.link_files());
         let step = step.args(&unit.host_args).args(&unit.input.flags.nvcc).args(self.last_args());
+        let code = source.code.read()?;
         if toolkit.host.msvc {
-            return step.input(file, Content::bytes(&source.code));
+            return Ok(step.input(file, Content::bytes(code)));
         }
         let mut args = vec!["-x", language];
         if toolkit.is_host_clang() {
             args.extend(["-Qunused-arguments", "-fdebug-compilation-dir=."]);
         }
-        let code = self.with_our_lines(source, redirections);
-        step.args(args.into_iter().map(for_host_compiler)).input(file, Content::bytes(code))
+        let code = self.with_our_lines(source, &code, redirections);
+        Ok(step.args(args.into_iter().map(for_host_compiler)).input(file, Content::bytes(code)))
     }
 
     /// The code between the lines that tie it to the rest of the library.
-    fn with_our_lines(self, source: &HostSource<'_>, redirections: &str) -> Vec<u8> {
-        let HostSource { unit, code, mark, .. } = source;
+    fn with_our_lines(self, source: &HostSource<'_>, code: &[u8], redirections: &str) -> Vec<u8> {
+        let HostSource { unit, mark, .. } = source;
         let first_line_len = memchr::memchr(b'\n', code).map_or(0, |end| end + 1);
         let (file_marker, rest) = code.split_at(first_line_len);
         // gcc takes the second marker for the working folder, which must not be the scratch folder's path.

@@ -6,7 +6,7 @@
 use super::registered::Registered;
 use crate::base::error::Result;
 use crate::runner::cache::Key;
-use crate::runner::{Content, InputFile, Step};
+use crate::runner::{Appetite, Content, InputFile, Spilled, Step};
 use crate::stage::front_end::{Mode, no_code_args};
 use crate::stage::preprocess::{Text, Unit, UserPath, WRAPPER_FILE};
 use crate::toolkit::line_markers::{remove_working_folder, rename_files};
@@ -19,12 +19,16 @@ const MATH_FOLDER: &str = "cuda-build-math";
 const FATBIN_HEADER: &str = "cuda-build-fatbin.h";
 const OUTPUT_FILE: &str = "unit.host.ii";
 const STUBS_FILE: &str = "unit.cudafe1.stub.c";
+/// The step reads the source through links, so its input files say nothing of its size.
+const APPETITE: Appetite = Appetite { base_bytes: 1 << 30, per_input_byte: 0 };
 
 /// The host code of one unit.
 pub struct HostSource<'a> {
     pub unit: &'a Unit<'a>,
     /// Its line markers name the files as every checkout does, unless the flags ask for real paths.
-    pub code: Vec<u8>,
+    pub code: Spilled,
+    /// Whether it has `.incbin`. The assembler reads that file itself, and no tool says which it is.
+    pub includes_binary_file: bool,
     /// A symbol that no other code has, for its object to define.
     pub mark: String,
     /// What its stubs tell the CUDA runtime to look for in the fatbin.
@@ -53,15 +57,26 @@ pub fn split<'a>(tools: &Tools, input: &SplitInput<'_, 'a>) -> Result<HostSource
         Ok(outputs)
     })?;
     let registered = Registered::in_stubs(&String::from_utf8_lossy(&outputs.take(STUBS_FILE)?));
-    let code = with_lasting_names(unit, outputs.take(OUTPUT_FILE)?);
-    Ok(HostSource { unit, code, mark, registered, log: outputs.log })
+    let source = HostSource::new(tools, unit, outputs.take(OUTPUT_FILE)?, mark)?;
+    Ok(HostSource { registered, log: outputs.log, ..source })
 }
 
 impl<'a> HostSource<'a> {
     /// The code of a source that is for the host alone.
-    pub fn of_host_only(text: &Text<'a>) -> Result<Self> {
-        let code = with_lasting_names(text.unit, text.bytes()?.to_vec());
-        Ok(Self { unit: text.unit, code, mark: mark(&[text]), registered: Registered::default(), log: String::new() })
+    pub fn of_host_only(tools: &Tools, text: &Text<'a>) -> Result<Self> {
+        Self::new(tools, text.unit, text.bytes()?, mark(&[text]))
+    }
+
+    fn new(tools: &Tools, unit: &'a Unit<'a>, code: Vec<u8>, mark: String) -> Result<Self> {
+        let code = with_lasting_names(unit, code);
+        Ok(Self {
+            unit,
+            includes_binary_file: memchr::memmem::find(&code, b".incbin").is_some(),
+            code: tools.runner.scratch.spill(&code)?,
+            mark,
+            registered: Registered::default(),
+            log: String::new(),
+        })
     }
 
     /// The symbol under which the code of a CUDA source expects its fatbin.
@@ -69,19 +84,11 @@ impl<'a> HostSource<'a> {
         fatbin_symbol(&self.mark)
     }
 
-    /// Whether both are the same, but for their marks and their line markers.
-    pub fn is_same_code(&self, other: &HostSource<'_>) -> bool {
-        let lines = |source: &HostSource<'_>| {
-            let code = String::from_utf8_lossy(&source.code).replace(&source.mark, "");
-            let lines = code.lines().filter(|line| !line.starts_with("# ") && !line.starts_with("#line "));
-            lines.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
-        };
-        lines(self) == lines(other)
-    }
-
-    /// Whether it has `.incbin`. The assembler reads that file itself, and no tool says which it is.
-    pub fn includes_binary_file(&self) -> bool {
-        memchr::memmem::find(&self.code, b".incbin").is_some()
+    /// The code without its mark, its line markers and its layout, to compare with another's.
+    pub fn words(&self) -> Result<String> {
+        let code = String::from_utf8_lossy(&self.code.read()?).replace(&self.mark, "");
+        let lines = code.lines().filter(|line| !line.starts_with("# ") && !line.starts_with("#line "));
+        Ok(lines.flat_map(str::split_whitespace).collect::<Vec<_>>().join(" "))
     }
 }
 
@@ -115,6 +122,7 @@ fn step<'s>(tools: &'s Tools, input: &'s SplitInput<'_, '_>, mark: &str) -> Step
         .inputs(unit.input_files(device_text.view).into_iter().map(covered_by_texts))
         .input(FATBIN_HEADER, Content::bytes(fatbin_header(&fatbin_symbol(mark), mode).into_bytes()))
         .outputs([OUTPUT_FILE, STUBS_FILE])
+        .with_appetite(APPETITE)
         .depending_on([device_text.digest]);
     if let Some(header) = &host_text.math_header {
         step = step

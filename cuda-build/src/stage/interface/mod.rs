@@ -54,7 +54,7 @@ pub struct Interface {
 impl Interface {
     pub fn read(front_end: &FrontEnd<'_>, declarations: &Declarations) -> Result<Self> {
         let source = front_end.text.unit.input.label.clone();
-        let escapes = Escapes { text: front_end.text.bytes()? };
+        let escapes = Escapes { text: &front_end.text.bytes()? };
         let msvc = front_end.tools.toolkit.host.msvc;
         let Lowered { kernels, variables, definitions } =
             Lowered::parse(&String::from_utf8_lossy(&declarations.lowered), msvc);

@@ -8,8 +8,8 @@ use super::sources::{Sources, Steadiness};
 use super::unit::{Unit, View};
 use crate::base::cargo;
 use crate::base::error::{Error, Result};
-use crate::runner::Content;
 use crate::runner::cache::Digest;
+use crate::runner::{Content, Spilled};
 use crate::toolkit::Tools;
 use std::borrow::Cow;
 use std::rc::Rc;
@@ -28,7 +28,7 @@ pub struct Text<'a> {
     pub math_header: Option<String>,
     tools: &'a Tools,
     files: &'a Files,
-    bytes: OnceLock<Result<Vec<u8>>>,
+    bytes: OnceLock<Result<Spilled>>,
 }
 
 pub enum Preprocessed<'a> {
@@ -54,7 +54,10 @@ pub fn preprocess<'a>(
     match full_run::run(tools, unit, view)? {
         FullRun::Refused { error, files } => Ok(Preprocessed::Refused { error, sources: Sources::of(&files, unit) }),
         FullRun::Accepted { bytes, summary } => {
-            let text = Text { bytes: OnceLock::from(Ok(bytes)), ..Text::new(tools, files, unit, view, &summary) };
+            let text = Text {
+                bytes: OnceLock::from(tools.runner.scratch.spill(&bytes)),
+                ..Text::new(tools, files, unit, view, &summary)
+            };
             if let Some(scan) = scan {
                 scan.record(&summary, &text.sources);
             }
@@ -84,14 +87,15 @@ impl<'a> Text<'a> {
     }
 
     /// The text itself. If a scan gave only its hash, it is made now.
-    pub fn bytes(&self) -> Result<&[u8]> {
-        self.bytes.get_or_init(|| self.preprocess_again()).as_deref().map_err(Error::clone)
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        let spilled = self.bytes.get_or_init(|| self.tools.runner.scratch.spill(&self.preprocess_again()?));
+        spilled.as_ref().map_err(Error::clone)?.read()
     }
 
     /// The text as a step's input, with `appendix` after it.
     pub fn content<'t>(&'t self, appendix: &'t str) -> Content<'t> {
         let digest = blake3::keyed_hash(self.digest.as_bytes(), appendix.as_bytes());
-        let make = move || Ok(Cow::Owned([self.bytes()?, appendix.as_bytes()].concat()));
+        let make = move || Ok(Cow::Owned([&self.bytes()?, appendix.as_bytes()].concat()));
         Content::Deferred { digest, make: Rc::new(make) }
     }
 
