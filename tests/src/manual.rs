@@ -10,6 +10,7 @@ macro_rules! pages {
 pages! {
     readme "../../README.md"
     architecture "../../docs/architecture.md"
+    build_scripts "../../docs/build-scripts.md"
     cache "../../docs/cache.md"
     configuration "../../docs/configuration.md"
     host_libraries "../../docs/host-libraries.md"
