@@ -233,11 +233,26 @@ fn plan(
         external: settings.external,
         environment,
     };
+    check_variants(&plan)?;
     match product {
         Product::Bundle => check_bundle(&plan)?,
         Product::Library => check_library(&plan)?,
     }
     Ok(plan)
+}
+
+/// A file is linked in one way for all its architectures.
+fn check_variants(plan: &Plan) -> Result<()> {
+    for pair in plan.inputs.windows(2).filter(|pair| pair[0].is_same_file(&pair[1])) {
+        let (one, other) = (&pair[0].flags, &pair[1].flags);
+        if one.rdc != other.rdc || one.lto != other.lto {
+            let label = &pair[0].label;
+            bail!(
+                "{label} is given both with and without -rdc=true or -dlto; pass that for all its archs, or for none"
+            );
+        }
+    }
+    Ok(())
 }
 
 /// Refuses what a bundle cannot have.
@@ -260,13 +275,6 @@ fn check_library(plan: &Plan) -> Result<()> {
     }
     if plan.options.relocatable || plan.external {
         bail!("{title} cannot have `relocatable` or `embed`, which are for bundles; for a device link, pass -rdc=true");
-    }
-    let differ_in_linking = |pair: &&[Input]| pair[0].is_same_file(&pair[1]) && pair[0].flags.rdc != pair[1].flags.rdc;
-    if let Some([input, _]) = plan.inputs.windows(2).find(differ_in_linking) {
-        bail!(
-            "{} is in {title} both with and without -rdc=true; pass that for all its archs, or for none",
-            input.label
-        );
     }
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-+".contains(c);
     for library in &plan.link.libraries {

@@ -78,8 +78,7 @@ impl<'a> Recipe<'a> {
         }
         let Some(lone) = self.lone_file() else { return Mode::Relocatable };
         let is_source = matches!(lone.kind, InputKind::Cuda | InputKind::Ptx | InputKind::NvvmIr);
-        let has_rdc = self.all_inputs().any(|input| input.flags.rdc);
-        if is_source && !options.relocatable && !has_rdc { Mode::WholeProgram } else { Mode::Relocatable }
+        if is_source && !options.relocatable && !lone.flags.rdc { Mode::WholeProgram } else { Mode::Relocatable }
     }
 
     pub fn all_inputs(&self) -> impl Iterator<Item = &'a Input> {

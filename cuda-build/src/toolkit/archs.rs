@@ -99,7 +99,11 @@ fn is_cross_build() -> bool {
     env::target().split('-').next() != env::host().split('-').next()
 }
 
-fn has_gpu_to_build_for() -> bool {
+/// Whether a default list has `native`, and there is a GPU for it to stand for.
+pub fn names_a_gpu_here(default: &str) -> bool {
+    if !items(default).any(is_native) {
+        return false;
+    }
     cargo::watch_variable("CUDA_VISIBLE_DEVICES");
     !is_cross_build() && gpus::query().is_ok()
 }
@@ -144,7 +148,7 @@ impl Request {
             }
         }
         match &options.default {
-            Some(text) if items(text).any(is_native) && toolkit.is_some() && has_gpu_to_build_for() => {
+            Some(text) if toolkit.is_some() && names_a_gpu_here(text) => {
                 Ok(Self { declared_suffixed, ..Self::parse(text.clone(), Origin::NativeDefault)? })
             }
             _ => Self::declared(options),

@@ -45,9 +45,9 @@ pub struct Manifest {
     /// Whether a kernel may require one block size, which loading must then read from the image. From format 2.
     #[serde(default)]
     pub fixed_blocks: bool,
-    /// Whether a function has a `static` variable, which gets no handle. From format 2.
+    /// Whether it may have a variable that gets no handle, such as a function's `static` one. From format 2.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub local_statics: bool,
+    pub hidden_variables: bool,
     /// Whether an NVVM IR input needed libdevice.
     pub libdevice: bool,
     /// The architectures that have an image.
@@ -207,7 +207,7 @@ impl Manifest {
             toolkit: self.toolkit,
             relocatable: self.relocatable,
             fixed_blocks: self.fixed_blocks,
-            has_state: self.local_statics || self.variables.iter().any(|variable| !variable.constant),
+            has_state: self.hidden_variables || self.variables.iter().any(|variable| !variable.constant),
             fatbin_id,
         });
         let ids = LayoutIds::new(self);

@@ -69,3 +69,12 @@ fn a_header_of_an_architecture_that_is_not_built_is_watched() {
     assert!(outcome.ran("check").is_empty());
     assert!(outcome.directives("rerun-if-changed").iter().any(|path| path.ends_with("old.h")));
 }
+
+#[test]
+fn an_architecture_is_not_refused_for_being_like_one_that_is() {
+    let source = "#if __CUDA_ARCH__ >= 800\n__global__ void k() { static_assert(__CUDA_ARCH__ < 900, \"\"); }\n#endif";
+    let project = Project::new("archs = '75;80;90'", &[("k.cu", source)]);
+    let warnings = project.with("CUDA_BUILD_ARCHS", "75-real").build().warnings();
+    assert!(warnings.contains("only sm_90 has get no handle") && !warnings.contains("only sm_80"), "{warnings}");
+    assert_eq!(api(&project), ["k() {sm_80}"]);
+}

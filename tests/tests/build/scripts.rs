@@ -86,6 +86,8 @@ fn one_file_twice_with_disjoint_architectures() {
     project.prepare();
     project.declare(&twice("..90").replace("N = 1", "N = 3"));
     project.without_toolkit().fails(&["the options of k.cu for ..90"]);
+    project.declare(&twice("..90").replace("'-DN=2'", "'-rdc=true'"));
+    project.fails(&["k.cu is given both with and without -rdc=true"]);
     project.declare(&twice("..=90"));
     assert_has(&project.build().warnings(), &["for `90..` replaces", "for `..=90`", "disjoint"]);
     assert_eq!(images(&project.fatbin_path()), ["sm_90.cubin"]);
@@ -132,6 +134,9 @@ fn resolve_tells_of_the_toolkit_or_else_of_what_is_prepared() {
     let without_gpu = resolve(&driver::missing(&project), &["native;80"])["archs"].clone();
     assert_eq!(resolve(&user, &["native;80"]), serde_json::json!({ "archs": without_gpu, "toolkit": null }));
     assert_eq!(user.build().steps, [].into());
+    // The build is the one that `resolve` tells of.
+    assert_eq!(resolve(&project, &["native;80"])["archs"], "sm_80 sm_89");
+    assert_eq!(project.build().ran("scan"), ["k.cu for sm_80"]);
 }
 
 #[test]

@@ -142,13 +142,16 @@ impl<'a> Union<'a> {
 
     fn check(&mut self, report: &ArchCode, kind: EntryKind, bytes: &[u8]) -> Result<()> {
         if kind == EntryKind::Ptx {
+            // The variables of finished PTX are not read.
+            let mentions = |space: &str| memchr::memmem::find(bytes, space.as_bytes()).is_some();
+            self.manifest.hidden_variables |= mentions(".global .") || mentions(".const .");
             return Ptx::parse(bytes)?.kernels().iter().try_for_each(|kernel| self.check_kernel(report, kernel));
         }
         let cubin = Cubin::parse(bytes)?;
         let toolkits = self.manifest.toolkit.into_iter().chain(cubin.toolkit());
         self.manifest.toolkit = if self.manifest.relocatable { toolkits.max() } else { toolkits.min() };
         for variable in cubin.variables().iter() {
-            self.manifest.local_statics |= is_users_local_static(variable.symbol);
+            self.manifest.hidden_variables |= is_users_local_static(variable.symbol);
             if !is_of_device_runtime(variable.symbol) && is_users_variable(variable.symbol) {
                 self.check_variable(report.arch, variable.symbol, variable.size);
             }

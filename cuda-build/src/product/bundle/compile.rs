@@ -59,7 +59,10 @@ pub async fn build<'env>(pipeline: &Pipeline<'env>, bundle: &'env BundleRecipe<'
 fn key(bundle: &BundleRecipe<'_>, texts: &[Arc<Text<'_>>], likenesses: &[Likeness], toolkit: &Toolkit) -> Digest {
     let plan = bundle.recipe.plan;
     let mut key = Key::of_this_revision("bundle").part(&toolkit.id).part(env::package()).part(&plan.name);
-    key = key.debug(plan.describe()).debug(&bundle.recipe.targets).debug(&bundle.only_declared).debug(likenesses);
+    key = key.debug(plan.describe()).debug(&bundle.recipe.targets).debug(&bundle.only_declared);
+    for Likeness { unit, arch, like, lacking, scan } in likenesses {
+        key = key.debug(unit).debug(arch).debug(like).debug(lacking).digest(*scan);
+    }
     for text in texts {
         key = key.debug(text.view.arch).digest(text.digest);
     }

@@ -80,7 +80,7 @@ async fn preprocess_unit<'env>(
         let own_code = scanned.own_code.clone().await?;
         let likeness = |model: &Model| {
             let lacking = own_code.as_ref()?.lacking_of(&model.own_code)?;
-            Some(Likeness { unit: unit.id, arch, like: model.arch, lacking })
+            Some(Likeness { unit: unit.id, arch, like: model.arch, lacking, scan: (*scanned.scan).as_ref()?.key })
         };
         if let Some(likeness) = models.iter().find_map(likeness) {
             texts.likenesses.push(likeness);

@@ -3,7 +3,7 @@
 use super::built::{ArchiveMember, Built, Needs};
 use super::kept;
 use super::members::{BuiltMember, HostPart, compiler, unread};
-use super::modules::{ArchCubin, ModuleCode};
+use super::modules::{ArchCubin, ModuleCode, check_same_params};
 use super::recipe::{LibraryRecipe, Role};
 use crate::base::env;
 use crate::base::error::{Error, Result, bail};
@@ -70,6 +70,10 @@ impl Joiner<'_, '_> {
             let variants: Vec<_> = self.shadowed_by(source).collect();
             variants.iter().try_for_each(|variant| check_same_host_code(source, variant))?;
             let Role::Cuda { module } = member.role else { continue };
+            let input = member.unit.input;
+            if !input.flags.arch_defines.is_empty() {
+                check_same_params(&cubins[module], &input.label)?;
+            }
             for source in variants.into_iter().chain([&**source]) {
                 cubins[module].iter().try_for_each(|cubin| cubin.check_against(source, member.arch))?;
             }

@@ -36,6 +36,11 @@ impl<'a> Sources<'a> {
         self.text.contains("block_size__") || plan.inputs.iter().any(|input| input.kind != InputKind::Cuda)
     }
 
+    /// Whether there may be a variable with no handle, which format 1 does not record.
+    pub fn may_hide_variables(&self, plan: &Plan) -> bool {
+        self.text.contains("static") || plan.inputs.iter().any(|input| input.kind != InputKind::Cuda)
+    }
+
     /// The first sign of a fault, as words that follow "where".
     pub fn possible_fault(&self, plan: &Plan, manifest: &Manifest) -> Result<Option<&'static str>> {
         if plan.inputs.iter().any(|input| input.is_variant) {

@@ -11,13 +11,14 @@ mod tree;
 
 use super::artifacts::Artifacts;
 use super::pipeline::Resources;
+use super::search;
 use crate::base::error::{Error, Result, bail};
 use crate::base::files::update;
 use crate::base::{cargo, env, watch};
 use crate::plan::{ArchOptions, Plan};
 use crate::stage::preprocess::Text;
-use crate::toolkit::Toolkit;
 use crate::toolkit::archs::{self, Request};
+use crate::toolkit::{Search, Toolkit};
 use cuda_image::__private::manifest::{Manifest, Origin};
 use cuda_image::__private::{content_id, list};
 use cuda_image::{Arch, EntryKind, Fatbin, Targets};
@@ -85,14 +86,19 @@ pub fn archs_of(options: &ArchOptions) -> Result<Option<BTreeSet<Arch>>> {
             && let Ok(Manifest { archs, origin: Some(origin), .. }) = Manifest::parse(&json)
             && origin.archs.parse().is_ok_and(|before| declared.list == before)
         {
-            found.get_or_insert_default().extend(archs.into_iter().chain(origin.resolved_archs));
+            // Format 1 has only the architectures of its images.
+            let resolved =
+                if origin.resolved_archs.is_empty() { BTreeSet::from_iter(archs) } else { origin.resolved_archs };
+            found.get_or_insert_default().extend(resolved);
         }
     }
     Ok(found)
 }
 
 pub fn load(plan: &Plan) -> Result<Prepared> {
-    let Some(Task { only_checks, results }) = Task::current() else { return read(plan) };
+    let Some(Task { only_checks, results }) = Task::current() else {
+        return if is_built_for_this_gpu(plan)? { Ok(Prepared::Absent) } else { read(plan) };
+    };
     if !only_checks {
         return Ok(Prepared::Absent);
     }
@@ -107,6 +113,15 @@ pub fn load(plan: &Plan) -> Result<Prepared> {
     };
     write(&results, plan, &artifacts.fatbin, &artifacts.manifest)?;
     Ok(Prepared::Fresh(artifacts))
+}
+
+/// Whether `native` in the crate's default holds, and there is a toolkit to build it. `resolve` then names this machine's
+/// architectures, so the script may have made choices that do not hold for the prepared ones.
+fn is_built_for_this_gpu(plan: &Plan) -> Result<bool> {
+    let Some(default) = &plan.archs.default else { return Ok(false) };
+    Ok(Request::new(&plan.archs, None)?.origin == archs::Origin::CrateDefault
+        && archs::names_a_gpu_here(default)
+        && matches!(search::find_nvcc_for(&plan.out_dir), Ok(Search::Found(_))))
 }
 
 /// Hands a freshly built bundle to `cargo fatbin prepare`, if that is running.
@@ -200,6 +215,7 @@ fn compare(plan: &Plan, mut manifest: Manifest, bytes: Vec<u8>) -> Result<Prepar
     if is_format_1 {
         let sources = doubts::Sources::read(&tree, &origin);
         manifest.fixed_blocks = sources.may_fix_blocks(plan);
+        manifest.hidden_variables = sources.may_hide_variables(plan);
         let fault = sources.possible_fault(plan, &manifest)?;
         doubt =
             fault.map(|fault| format!("is in format 1, which may be wrong where {fault}; run `cargo fatbin prepare`"));

@@ -12,8 +12,10 @@ use std::sync::Mutex;
 const MIB: u64 = 1 << 20;
 /// The least that is expected of an action until one of its steps has ended.
 const UNTRIED_BYTES: u64 = 2048 * MIB;
-/// A step that is quicker than this is not worth a write to the cache when only its time has changed.
+/// A step that is quicker than this is not worth a write to the cache for its time.
 const NOTABLE_MILLIS: u64 = 1000;
+/// Nor is a quick one that takes less than this.
+const SMALL_BYTES: u64 = 256 * MIB;
 /// Peaks that differ by less than this are the same.
 const NOTABLE_BYTES: u64 = 32 * MIB;
 
@@ -49,6 +51,10 @@ pub struct Cost {
 }
 
 impl Cost {
+    fn is_small(&self) -> bool {
+        self.millis < NOTABLE_MILLIS && self.peak_bytes < SMALL_BYTES
+    }
+
     fn differs_notably(&self, other: &Self) -> bool {
         let slack = NOTABLE_MILLIS.max(self.millis / 4);
         self.peak_bytes.abs_diff(other.peak_bytes) > NOTABLE_BYTES || self.millis.abs_diff(other.millis) > slack
@@ -93,10 +99,12 @@ impl Costs {
     pub fn note(&self, title: &str, cost: Cost, cache: &Cache) {
         let mut known = lock(&self.known);
         let is_first_of_its_action = known.values().all(|other| other.action != cost.action);
-        let is_news = known.get(title).is_none_or(|last| last.differs_notably(&cost));
-        let is_small = cost.millis < NOTABLE_MILLIS && cost.peak_bytes < Appetite::default().base_bytes;
+        let is_news = match known.get(title) {
+            Some(last) => last.differs_notably(&cost) && !(last.is_small() && cost.is_small()),
+            None => !cost.is_small(),
+        };
         known.insert(title.to_owned(), cost.clone());
-        if is_first_of_its_action || (is_news && !is_small) {
+        if is_first_of_its_action || is_news {
             // Other builds of the package may have added to it meanwhile.
             let mut stored: Record = cache.get_record(self.key).unwrap_or_default();
             stored.insert(title.to_owned(), cost);

@@ -24,8 +24,8 @@ const KEPT_STUBS: &str = "unit.cudafe1.stub.c";
 /// `nvcc -ptx` runs ptxas as a check, for up to a second. All our PTX is assembled anyway, so this makes it a no-op.
 const SKIP_CHECK: &str = "-Xptxas=--version";
 
-/// Templates take the most for each byte of text: the 7 MB of one of flash-attn's files take 3.4 GiB.
-const APPETITE: Appetite = Appetite { base_bytes: 0, per_input_byte: 500 };
+/// Templates take the most for each byte of text: the 9 MB of one of flash-attn's files take 3.3 GB.
+const APPETITE: Appetite = Appetite { base_bytes: 0, per_input_byte: 400 };
 
 /// The nvcc arguments for a pass that generates no device code.
 pub fn no_code_args(toolkit: &Toolkit) -> [&'static str; 2] {

@@ -12,7 +12,9 @@ pub const KERNEL_MARK: &str = "__attribute__((global))";
 /// What `__device__`, `__constant__` and `__managed__` expand to.
 const MEMORY_MARKS: [&str; 3] = ["__attribute__((device))", "__attribute__((constant))", "__attribute__((managed))"];
 /// The words whose parentheses hold no parameters.
-const ATTRIBUTE_WORDS: [&str; 4] = ["__attribute__", "alignas", "decltype", "__declspec"];
+const ATTRIBUTE_WORDS: [&str; 6] = ["__attribute__", "alignas", "alignof", "sizeof", "decltype", "__declspec"];
+/// What the head of a function can end in, unless a return type follows.
+const LAST_OF_HEAD: [&str; 5] = ["(", "const", "volatile", "noexcept", "&"];
 const TYPE_WORDS: [&str; 6] = ["struct", "class", "union", "enum", "typedef", "using"];
 /// With these, a function's body or its mere presence can decide a type or a constant.
 const DEDUCING_WORDS: [&str; 5] = ["auto", "decltype", "__decltype", "__typeof__", "typeof"];
@@ -99,7 +101,7 @@ impl<'a> Reader<'a> {
                 }
                 "{" => {
                     let body = self.tokens.rest_of_group();
-                    match item.function_name() {
+                    match item.function_name().filter(|_| item.is_whole_head()) {
                         Some(name) => self.define(std::mem::take(&mut item), name, body),
                         None => item.push_group(token, body),
                     }
@@ -197,19 +199,27 @@ impl<'a> Item<'a> {
 
     /// The word before its parameters, if it is sure to start a function.
     fn function_name(&self) -> Option<&'a str> {
-        for pair in self.after_template_parameters().windows(2) {
-            let (word, next) = (pair[0].token, pair[1].token);
+        let words = self.after_template_parameters();
+        let has_initialiser = words.iter().any(|word| word.token == "=");
+        for pair in words.windows(2) {
+            let (word, next) = (pair[0].token, &pair[1]);
             if word == "operator" {
                 return Some(word);
             }
-            if word == "=" || TYPE_WORDS.contains(&word) {
+            if TYPE_WORDS.contains(&word) {
                 return None;
             }
-            if next == "(" && !ATTRIBUTE_WORDS.contains(&word) {
-                return Some(word);
+            if next.token == "(" && !ATTRIBUTE_WORDS.contains(&word) {
+                let declares_pointer = next.group.trim_start().starts_with(['*', '&']);
+                return (!has_initialiser && !declares_pointer).then_some(word);
             }
         }
         None
+    }
+
+    /// Whether a body can follow it, where braces could also hold a variable's first value.
+    fn is_whole_head(&self) -> bool {
+        self.has("auto") || self.words.last().is_some_and(|word| LAST_OF_HEAD.contains(&word.token))
     }
 
     fn after_template_parameters(&self) -> &[Word<'a>] {
@@ -330,6 +340,9 @@ mod tests {
             ("struct __attribute__((packed)) { int a; } s;", "struct __attribute__((packed)) { long a; } s;"),
             ("constexpr int n() { return 1; }", "constexpr int n() { return 2; }"),
             ("", "DEVICE int v;"),
+            ("", "DEVICE Vec<size(1)> v = {1};"),
+            ("", "DEVICE Vec<size(1)> v{1};"),
+            ("", "DEVICE float (*op)(float){f};"),
             ("", "#pragma pack(1)\n"),
             ("static DEVICE int v; void f() {}", "static DEVICE int v; void f() { v = 1; }"),
             ("namespace { DEVICE int v; } void f() {}", "namespace { DEVICE int v; } void f() { v = 1; }"),

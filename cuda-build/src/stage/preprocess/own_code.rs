@@ -22,6 +22,8 @@ pub struct OwnCode {
     pub files: BTreeSet<String>,
     /// Those whose code is not in the outline.
     system_files: BTreeSet<String>,
+    /// How often their code says `__global__`.
+    system_kernel_words: usize,
 }
 
 impl OwnCode {
@@ -39,6 +41,8 @@ impl OwnCode {
         let code = tools.runner.time("extract the own code of", &subject, || {
             keep_only_macros_of(&scan.printed, |name| system_files.contains(name))
         });
+        let kernel_words = |text: &[u8]| memchr::memmem::find_iter(text, "__global__").count();
+        let system_kernel_words = kernel_words(&scan.printed).saturating_sub(kernel_words(&code));
 
         let mut step = tools
             .step(Tool::HostCompiler, "expand", subject.clone())
@@ -51,14 +55,15 @@ impl OwnCode {
         }
         let outline =
             tools.runner.time("outline", &subject, || Outline::read(&String::from_utf8_lossy(&finished.printed)));
-        let own_code = Self { outline, files, system_files };
+        let own_code = Self { outline, files, system_files, system_kernel_words };
         cache.put_record(key, &own_code);
         Ok(Some(own_code))
     }
 
     /// The names of the kernels that it lacks, if it can declare nothing that `model` does not.
     pub fn lacking_of(&self, model: &Self) -> Option<BTreeSet<String>> {
-        // A header that only this one reads may have kernels of its own.
-        self.outline.lacking_of(&model.outline).filter(|_| self.system_files.is_subset(&model.system_files))
+        let may_have_more_system_kernels =
+            !self.system_files.is_subset(&model.system_files) || self.system_kernel_words > model.system_kernel_words;
+        if may_have_more_system_kernels { None } else { self.outline.lacking_of(&model.outline) }
     }
 }

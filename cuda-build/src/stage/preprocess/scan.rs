@@ -29,7 +29,8 @@ pub struct Scan<'a> {
     pub(super) unit: &'a Unit<'a>,
     pub(super) view: View,
     pub(super) printed: Vec<u8>,
-    pub(super) key: Digest,
+    /// It covers the command and all that it printed.
+    pub key: Digest,
 }
 
 impl<'a> Scan<'a> {

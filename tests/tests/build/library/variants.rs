@@ -25,6 +25,9 @@ fn a_macro_for_some_architectures_reaches_only_device_code() {
         instructions(&project.archive()),
         [stock(&project, "80", "-DN=1"), stock(&project, "90", "-DN=2")].concat()
     );
+
+    project.write("k.cu", "#ifndef N\n#define N 1\n#endif\nstruct P { int a[N]; };\n__global__ void k(P p) {}");
+    project.fails(&["the parameters of `k` in k.cu have [4] bytes for sm_80 but [8] for sm_90"]);
 }
 
 #[test]
