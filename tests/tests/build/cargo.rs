@@ -31,6 +31,7 @@ impl Project {
         project
             .with("CARGO_TARGET_DIR", target())
             .with("CARGO_PROFILE_DEV_DEBUG", "false")
+            .with("CARGO_INCREMENTAL", "0")
             .with("CARGO_TERM_COLOR", "never")
     }
 
