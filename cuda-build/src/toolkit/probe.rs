@@ -10,11 +10,12 @@ use crate::base::error::{Error, Result, bail};
 use crate::base::files::Stamp;
 use crate::plan::Flags;
 use crate::runner::Workspace;
-use crate::runner::cache::Key;
+use crate::runner::cache::{Digest, Key};
 use cuda_image::{Arch, Version};
 use std::collections::{BTreeMap, BTreeSet};
 use std::env::consts::EXE_SUFFIX;
-use std::fs;
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -60,8 +61,8 @@ pub fn probe(
         if let Some(stamp) = Stamp::of(&path) {
             stamps.insert(path.clone(), stamp);
         }
-        let bytes = fs::read(&path).map_err(Error::io("read", &path))?;
-        content = content.debug(&path).part(bytes);
+        let digest = digest_of_file(&path).map_err(Error::io("read", &path))?;
+        content = content.debug(&path).digest(digest);
     }
     Ok(Installation {
         version,
@@ -77,6 +78,11 @@ pub fn probe(
         content_id: content.finish().to_string(),
         stamps,
     })
+}
+
+/// The compilers are large, and to hold one in memory takes longer than to hash it.
+fn digest_of_file(path: &Path) -> io::Result<Digest> {
+    Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize())
 }
 
 /// What nvcc prints for one argument.

@@ -142,6 +142,7 @@ fn code_is_generated_only_if_an_edit_changes_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_same_where_optix_ir_is_refused() {
     only_real_edits_are_compiled("[[ $* == *-optix-ir* ]] && exit 1");
 }

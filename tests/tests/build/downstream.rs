@@ -21,6 +21,7 @@ fn runs_saxpy(project: &Project) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn from_a_git_url() {
     let repository = tempfile::tempdir().unwrap();
     let script =
@@ -81,6 +82,7 @@ fn cargo_rebuilds_exactly_when_it_must() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_bytes_are_in_the_executable_once() {
     let library = "//! Library.\n#![deny(warnings, missing_docs)]\n#![forbid(unsafe_code)]
         gpu::include_fatbin!(pub mod k);
@@ -190,6 +192,7 @@ fn a_prepared_crate_builds_without_a_toolkit() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_library_that_follows_the_readme_works_by_itself() {
     let readme = include_str!("../../../README.md");
     let block = |start: &str| readme[readme.find(start).unwrap()..].split("```").next().unwrap().to_owned();

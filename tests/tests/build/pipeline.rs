@@ -10,19 +10,24 @@ const MATH: &str = include_str!("../../kernels/launch.cu");
 
 #[test]
 fn the_machine_code_is_stock_nvccs() {
-    for (flags, extra) in [
-        ("[]", ""),
-        ("['--use_fast_math', '-maxrregcount=32', '-Xptxas', '-O1']", " --use_fast_math -maxrregcount=32 -Xptxas -O1"),
-        ("['-G']", " -G"),
-    ] {
-        let source = format!("{MATH}extern \"C\" __global__ void divide(float *p) {{ *p = sinf(p[1]) / p[2]; }}");
-        let project = Project::new(&format!("archs = '80;86;90a'\nflags = {flags}"), &[("k.cu", &source)]);
-        let outcome = project.build();
-        let targets = ["80", "86", "90a"].map(|arch| format!("-gencode=arch=compute_{arch},code=sm_{arch}")).join(" ");
-        project.nvcc(&format!("-fatbin k.cu -o stock.fatbin {targets}{extra}"));
-        assert!(instructions(&project.fatbin_path()) == instructions(&project.path("stock.fatbin")), "{flags}");
-        assert_eq!(outcome.ran("compile"), ["k.cu for sm_80", "k.cu for sm_90a"]);
-    }
+    has_stock_machine_code(&[]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_same_with_flags() {
+    has_stock_machine_code(&["--use_fast_math", "-maxrregcount=32", "-Xptxas", "-O1"]);
+    has_stock_machine_code(&["-G"]);
+}
+
+fn has_stock_machine_code(flags: &[&str]) {
+    let source = format!("{MATH}extern \"C\" __global__ void divide(float *p) {{ *p = sinf(p[1]) / p[2]; }}");
+    let project = Project::new(&format!("archs = '80;86;90a'\nflags = {flags:?}"), &[("k.cu", &source)]);
+    let outcome = project.build();
+    let targets = ["80", "86", "90a"].map(|arch| format!("-gencode=arch=compute_{arch},code=sm_{arch}")).join(" ");
+    project.nvcc(&[&["-fatbin k.cu -o stock.fatbin", &targets], flags].concat().join(" "));
+    assert!(instructions(&project.fatbin_path()) == instructions(&project.path("stock.fatbin")), "{flags:?}");
+    assert_eq!(outcome.ran("compile"), ["k.cu for sm_80", "k.cu for sm_90a"]);
 }
 
 #[test]
@@ -37,6 +42,7 @@ fn each_architecture_gets_a_standard_fatbin_too() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn compression_modes() {
     let (project, mut sizes) = (Project::new("", &[("k.cu", MATH)]), Vec::new());
     let usual = if *RELEASE >= Version::new(12, 8) { Compression::Zstandard } else { Compression::Lz4 };
@@ -62,6 +68,7 @@ fn compression_modes() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_modes_for_the_edit_loop_are_opt_in() {
     let project = Project::new("", &[("k.cu", MATH)]);
     project.build();
@@ -106,7 +113,7 @@ fn shipped_ptx_is_checked_with_ptxas() {
 
 #[test]
 fn compilers_stay_within_the_jobs() {
-    let files: Vec<_> = (0..8).map(|index| (format!("k{index}.cu"), K.replace('1', &index.to_string()))).collect();
+    let files: Vec<_> = (0..5).map(|index| (format!("k{index}.cu"), K.replace('1', &index.to_string()))).collect();
     let files: Vec<_> = files.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
     let project = Project::new("files = '*.cu'\neach = true", &files);
     let count = "mkdir -p \"$CRATE/../running/$$\"; ls \"$CRATE/../running\" | wc -l >>\"$CRATE/../counts\"

@@ -9,7 +9,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use tempfile::TempDir;
 
 #[derive(Clone)]
@@ -38,6 +38,20 @@ impl Project {
     }
 
     pub fn in_folder(name: &str, keys: &str, files: &[(&str, &str)]) -> Self {
+        /// It has the description of the toolkit and nothing else. To make that is much of a small build's time.
+        static FIRST_CACHE: LazyLock<PathBuf> = LazyLock::new(|| {
+            let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("first-cache");
+            let _ = fs::remove_dir_all(&cache);
+            let project = Project::with_empty_cache("crate", "", &[]).with("CUDA_BUILD_CACHE", &cache);
+            run(project.command(env!("CARGO_BIN_EXE_resolve")).env("OUT_DIR", &project.out));
+            cache
+        });
+        let project = Self::with_empty_cache(name, keys, files);
+        run(Command::new("cp").arg("-rT").arg(&*FIRST_CACHE).arg(project.beside("cache")));
+        project
+    }
+
+    fn with_empty_cache(name: &str, keys: &str, files: &[(&str, &str)]) -> Self {
         let home = Arc::new(tempfile::tempdir().unwrap());
         let (root, out) = (home.path().join(name), home.path().join(format!("{name}-out")));
         let project = Self { root, out, home, env: BTreeMap::new(), hides_standard_toolkits: false };

@@ -79,6 +79,16 @@ impl Member<'_> {
     pub fn is_base(&self) -> bool {
         self.die.tag() == gimli::DW_TAG_inheritance
     }
+
+    /// An anonymous union with one member stands for that member, as it does in a bundle.
+    pub fn without_needless_union(self) -> Self {
+        let is_anonymous_union = |ty: &Die<'_>| self.die.name().is_none() && ty.tag() == gimli::DW_TAG_union_type;
+        let inside = Bare::type_of(&self.die).filter(is_anonymous_union).map(|union| members(&union));
+        match inside.as_deref() {
+            Some([Member { die, offset: Some(0) }]) => Self { die: die.clone(), offset: self.offset },
+            _ => self,
+        }
+    }
 }
 
 pub fn members<'a>(record: &Die<'a>) -> Vec<Member<'a>> {

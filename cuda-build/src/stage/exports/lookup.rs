@@ -16,7 +16,7 @@ pub struct Placed<'a> {
 
 #[derive(Default)]
 pub struct Fields<'a> {
-    /// A name leads to nothing if two bases have it, or if it is that of a bit-field or of a member of an anonymous union.
+    /// A name leads to nothing if two bases have it, or if it is that of a bit-field or of one of several in an anonymous union.
     pub by_name: BTreeMap<&'a str, Option<Placed<'a>>>,
     /// Every field with a name and a place, whether or not that name leads to it.
     pub all: Vec<Placed<'a>>,
@@ -47,7 +47,7 @@ impl<'a> Fields<'a> {
         for imported in record.children().iter().filter_map(Die::imported) {
             fields.bring_in(&imported);
         }
-        for Member { die, offset } in own {
+        for Member { die, offset } in own.into_iter().map(Member::without_needless_union) {
             match (die.name(), place(offset)) {
                 (Some(name), Some(offset)) => {
                     let placed = Placed { die, offset };
