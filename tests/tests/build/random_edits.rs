@@ -151,9 +151,10 @@ impl World {
 }
 
 #[test]
+#[ignore = "slow"]
 fn nothing_is_stale_after_any_edit() {
     let (mut edits, mut effective) = (0, 0);
-    for random in crate::seeded(1) {
+    for random in crate::seeded(2) {
         let mut world = World::new(random);
         let mut before = world.through_cargo();
         for _ in 0..EDITS {

@@ -7,7 +7,7 @@ use crate::cargo::on_this_checkout;
 use crate::project::Project;
 use crate::tools::run;
 use cuda_image::__private::manifest::{HostType, Library};
-use source::{Source, Ty};
+use source::{Root, Source, Ty};
 use std::fmt::Write;
 use std::process::Command;
 
@@ -55,6 +55,11 @@ impl Reports {
         self.rust.push(format!("{report}(|v: {root}| {rust});"));
     }
 
+    fn follow_root(&mut self, root: &Root, rust_type: String) {
+        let cpp = format!("(*({} *)0)", root.cpp);
+        self.follow(&root.ty, Access { root: rust_type, cpp, rust: "v".into() }, DEPTH);
+    }
+
     fn follow(&mut self, ty: &Ty, Access { root, cpp, rust }: Access, depth: usize) {
         let cpp_type = format!("bare<decltype({cpp})>");
         match ty {
@@ -89,6 +94,14 @@ impl Reports {
     }
 }
 
+/// A struct of a template has no fields until something instantiates it, so the library's source has the reports too.
+fn host_code(source: &Source) -> String {
+    let mut reports = Reports::default();
+    source.roots.iter().for_each(|root| reports.follow_root(root, String::new()));
+    let Source { types, host_functions, .. } = source;
+    format!("{CPP_REPORTS}{types}{host_functions}static void instantiate() {{\n{}\n}}", reports.cpp.join("\n"))
+}
+
 /// The Rust path of the struct that a kernel takes or points to.
 fn root_path(manifest: &cuda_image::__private::manifest::Manifest, kernel: &str) -> String {
     let kernel = manifest.kernels.iter().find(|found| found.info.name() == kernel).unwrap();
@@ -120,7 +133,7 @@ fn the_generated_rust_agrees_with_the_cpp_compiler() {
         let sources = ["a", "b"].map(|name| Source::generate(name, &mut random));
         for source in &sources {
             project.write(format!("kernels/{}.cu", source.name), format!("{}{}", source.types, source.kernels));
-            project.write(format!("kernels/{}.cpp", source.name), format!("{}{}", source.types, source.host_functions));
+            project.write(format!("kernels/{}.cpp", source.name), host_code(source));
         }
         // Shown if the test fails.
         println!("{}\n{}\n{}", sources[0].types, sources[1].types, project.build().warnings());
@@ -133,8 +146,7 @@ fn the_generated_rust_agrees_with_the_cpp_compiler() {
             let mut reports = Reports::default();
             for root in &source.roots {
                 for path in [root_path(&manifest, &root.kernel), host_root_path(&library, &root.kernel)] {
-                    let cpp = format!("(*({} *)0)", root.cpp);
-                    reports.follow(&root.ty, Access { root: path, cpp, rust: "v".into() }, DEPTH);
+                    reports.follow_root(root, path);
                 }
             }
             project.write(

@@ -226,9 +226,7 @@ impl Source {
                 let pointer = if generator.is_simple && generator.random.one_in(2) { "" } else { "*" };
                 writeln!(source.kernels, "{linkage} __global__ void {kernel}({} {pointer}p) {{}}", defined.cpp)
                     .unwrap();
-                // A template that is only pointed to is not instantiated, and so has no fields.
-                let function = format!("void host_{kernel}({} *p) {{ (void)sizeof(*p); }}", defined.cpp);
-                writeln!(source.host_functions, "extern \"C\" {function}").unwrap();
+                writeln!(source.host_functions, "extern \"C\" void host_{kernel}({} *p) {{}}", defined.cpp).unwrap();
                 source.roots.push(Root { kernel, cpp: defined.cpp.clone(), ty: defined.ty.clone() });
             }
             generator.simple.extend(generator.is_simple.then(|| defined.clone()));
