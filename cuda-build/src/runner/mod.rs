@@ -5,6 +5,7 @@
 //! a step back while there is no room for it.
 
 pub mod cache;
+mod demand;
 mod job;
 mod memory;
 mod run;
@@ -16,12 +17,13 @@ mod tokens;
 mod trace;
 mod transcript;
 
+pub use demand::Demand;
 pub use job::{Job, all, both};
 pub use memory::Appetite;
 #[cfg(fuzzing)]
 pub use memory::fuzz;
 pub use run::Runner;
-pub use scheduler::{Demand, Scheduler};
+pub use scheduler::Scheduler;
 #[cfg(feature = "cli")]
 pub use scratch::Scratch;
 pub use scratch::{Spilled, Workspace};

@@ -4,6 +4,7 @@
 //! and does no work of its own. A job is an ordinary blocking function that never waits for a job to start. A thread exists
 //! only while its job holds a token, so there are never more of them than Cargo's `-j`, however many jobs wait.
 
+use super::demand::{Demand, Running};
 use super::job::{Job, JobState};
 use super::tokens::{self, Gathering, Token, Tokens};
 use crate::base::error::{Cause, Error, Result};
@@ -20,8 +21,6 @@ use std::task::{Context, Poll, Waker};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
-/// The most threads for one job. A program may record their number in its output, where one digit is easy to normalise.
-const MAX_THREADS: usize = 8;
 /// How long the first job waits for tokens that it could use but does not need. They take a moment to arrive.
 const SETTLING: Duration = Duration::from_millis(20);
 /// How long a job that needs two tokens waits for other crates to give one up, when none of ours is running. Two build
@@ -29,33 +28,6 @@ const SETTLING: Duration = Duration::from_millis(20);
 const PATIENCE: Duration = Duration::from_secs(10);
 /// How often to look again when nothing has happened, for those two times and for a token of another thread's build.
 const TICK: Duration = Duration::from_millis(25);
-
-/// What a job asks for.
-#[derive(Clone, Copy)]
-pub struct Demand {
-    /// A higher one goes first, so that the longest chain of jobs does not start last.
-    priority: u64,
-    least_threads: usize,
-    most_threads: usize,
-}
-
-impl Demand {
-    pub fn one_thread(priority: u64) -> Self {
-        Self { priority, least_threads: 1, most_threads: 1 }
-    }
-
-    /// Two threads or more, unless the build is limited to one job. `sharers` such jobs come at about the same time.
-    pub fn several_threads(priority: u64, sharers: usize) -> Self {
-        let least_threads = tokens::limit().min(2);
-        let share = tokens::limit() / sharers.max(1);
-        Self { priority, least_threads, most_threads: share.clamp(least_threads, MAX_THREADS) }
-    }
-
-    /// As many threads as [`several_threads`](Self::several_threads), but only one while the machine is full.
-    pub fn spare_threads(priority: u64, sharers: usize) -> Self {
-        Self { least_threads: 1, ..Self::several_threads(priority, sharers) }
-    }
-}
 
 /// A job's position in the queue: by priority, and then in the order of arrival.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -72,7 +44,7 @@ struct WaitingJob<'env> {
 
 enum Event {
     TokenArrived(Token),
-    JobEnded { tokens: Vec<Token>, outcome: thread::Result<()> },
+    JobEnded { demand: Demand, threads: usize, tokens: Vec<Token>, outcome: thread::Result<()> },
 }
 
 /// Jobs may borrow whatever outlives `'env`.
@@ -91,7 +63,7 @@ struct Load {
     tokens: Tokens,
     /// Held while the first job of the queue needs several tokens.
     gathering: Option<Gathering>,
-    running: usize,
+    running: Running,
     /// When the last running job ended.
     idle_since: Instant,
 }
@@ -147,7 +119,7 @@ impl<'env> Scheduler<'env> {
             let (sender, events) = mpsc::channel();
             let for_tokens = sender.clone();
             let tokens = Tokens::new(move |token| drop(for_tokens.send(Event::TokenArrived(token))));
-            let mut load = Load { tokens, gathering: None, running: 0, idle_since: Instant::now() };
+            let mut load = Load { tokens, gathering: None, running: Running::default(), idle_since: Instant::now() };
 
             let mut has_news = true;
             while !(has_news && advance()) {
@@ -180,7 +152,7 @@ impl<'env> Scheduler<'env> {
 
     /// How many more jobs may run, as far as their number goes.
     fn vacancies(&self, load: &Load) -> usize {
-        self.most_jobs.map_or(tokens::limit(), |most| most.saturating_sub(load.running))
+        self.most_jobs.map_or(tokens::limit(), |most| most.saturating_sub(load.running.jobs))
     }
 
     /// The number of threads to start the first job of the queue on, if it is to start now.
@@ -190,7 +162,7 @@ impl<'env> Scheduler<'env> {
         let queue = self.queue.borrow();
         let Demand { least_threads, most_threads, .. } = queue.values().next()?.demand;
         let free = load.tokens.free.len();
-        let is_busy = load.running > 0;
+        let is_busy = load.running.jobs > 0;
         let idle_for = if is_busy { Duration::ZERO } else { load.idle_since.elapsed() };
 
         let expects_more = free < most_threads && load.tokens.requested > 0 && !is_busy && idle_for < SETTLING;
@@ -199,8 +171,7 @@ impl<'env> Scheduler<'env> {
             return None;
         }
         let spare = free.saturating_sub(queue.len() - 1);
-        // Much of a split job runs on one thread, so its other tokens are better left to the jobs that follow those running.
-        let share = tokens::limit() / (load.running + queue.len());
+        let share = load.running.share_of(tokens::limit(), queue.len());
         Some(spare.min(share).clamp(least_threads, most_threads))
     }
 
@@ -214,17 +185,17 @@ impl<'env> Scheduler<'env> {
     where
         'env: 'scope,
     {
-        let Some((_, WaitingJob { work, .. })) = self.queue.borrow_mut().pop_first() else { return Ok(()) };
+        let Some((_, WaitingJob { demand, work })) = self.queue.borrow_mut().pop_first() else { return Ok(()) };
         let available = threads.min(load.tokens.free.len());
         let tokens = load.tokens.free.drain(..available).collect();
         let run = move || {
             let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(threads)));
             // Nobody listens once the pipeline has ended.
-            let _ = events.send(Event::JobEnded { tokens, outcome });
+            let _ = events.send(Event::JobEnded { demand, threads, tokens, outcome });
         };
         let cannot_start = |error| Error::new(format!("cannot start a thread: {error}; raise the limit on processes"));
         thread::Builder::new().spawn_scoped(scope, run).map_err(cannot_start)?;
-        load.running += 1;
+        load.running.add(demand, threads);
         Ok(())
     }
 }
@@ -234,9 +205,9 @@ impl Load {
         match event {
             Event::TokenArrived(token) => self.tokens.receive(token),
             Event::JobEnded { outcome: Err(payload), .. } => panic::resume_unwind(payload),
-            Event::JobEnded { tokens, outcome: Ok(()) } => {
+            Event::JobEnded { demand, threads, tokens, outcome: Ok(()) } => {
                 self.tokens.free.extend(tokens);
-                self.running -= 1;
+                self.running.remove(demand, threads);
                 self.idle_since = Instant::now();
             }
         }
