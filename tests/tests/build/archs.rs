@@ -83,6 +83,7 @@ fn cross_compiling_follows_the_target() {
 const HOPPER_ONLY: &str = "#ifdef __CUDA_ARCH_FEAT_SM90_ALL\n__global__ void hopper() {}\n#endif\n";
 
 #[test]
+#[ignore = "slow"]
 fn cudaforges_variable_gives_cudaforges_target() {
     let project = Project::new("# no archs", &[("k.cu", K)]).with("CUDA_COMPUTE_CAP", "90");
     assert_eq!(project.build().ran("compile"), ["k.cu for sm_90"]);

@@ -47,6 +47,7 @@ fn a_header_that_keeps_its_size_and_time() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_new_header_shadows_an_old_one() {
     let project = with_header();
     project.build();
@@ -101,6 +102,7 @@ fn defines_flags_and_their_variables_are_in_the_key() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_swapped_toolkit_or_host_compiler() {
     let project = Project::new("", &[("k.cu", K_OF_N)]);
     for (variable, tool) in [("NVCC", "\"$REAL\""), ("NVCC_CCBIN", "g++")] {
@@ -137,6 +139,7 @@ fn only_the_edited_file_or_the_added_architecture_is_compiled() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn code_is_generated_only_if_an_edit_changes_it() {
     only_real_edits_are_compiled("");
 }

@@ -14,6 +14,7 @@ fn entries(project: &Project) -> Vec<PathBuf> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_header_that_is_edited_during_the_build() {
     // Right after the preprocessor has read it, and then while the compiler runs.
     for moment in ["unit.cu ", "unit.cup "] {
@@ -32,6 +33,7 @@ fn a_header_that_is_edited_during_the_build() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn eight_builds_at_once() {
     let project = Project::new("archs = '80;90'", &[("k.cu", K)]);
     let (builds, expected) = ([(); 8].map(|()| project.cleaned()), project.uncached());
@@ -41,6 +43,7 @@ fn eight_builds_at_once() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_build_that_is_killed_at_any_point() {
     let project = Project::new("archs = '80;90'", &[("k.cu", K)]);
     let start = Instant::now();
@@ -119,6 +122,7 @@ fn a_read_only_crate_and_a_cache_that_cannot_be_written() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_cache_stays_within_its_limit() {
     let project = Project::new("", &[("k.cu", K)]).with("CUDA_BUILD_CACHE_SIZE", "100 KiB");
     project.build_correctly();

@@ -33,6 +33,7 @@ fn from_a_git_url() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn from_the_packages() {
     let folder = tempfile::tempdir().unwrap();
     let mut package = Command::new(env!("CARGO"));

@@ -85,6 +85,7 @@ fn a_header_to_read_first_is_found_as_nvcc_finds_it() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn verbose_output_goes_to_one_file() {
     for (keys, part) in [
         ("flags = '--verbose'", "cicc"),

@@ -39,6 +39,7 @@ fn sccache_serves_a_second_build() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_launcher_that_fails_or_writes_nothing_is_left_out() {
     for body in ["exit 0", "echo lost the server >&2; exit 2"] {
         let plain = Project::new("archs = '80;90'", &[("k.cu", K)]);

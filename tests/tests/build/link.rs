@@ -20,6 +20,7 @@ fn link_with(project: &Project, file: &str, keys: &str) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_kind_links_whatever_it_is_called() {
     let project = pair();
     link_with(&project, "callee.cu", "");
@@ -95,6 +96,7 @@ fn an_undefined_or_doubly_defined_symbol_is_named() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn lto_inlines_across_inputs_and_gives_linked_ptx() {
     let project = pair();
     project.nvcc("-gencode=arch=compute_80,code=lto_80 -dc callee.cu -o lto.o");

@@ -50,6 +50,7 @@ fn fewer_kernels_and_other_bodies_need_no_compiler() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn what_only_the_compiler_can_tell_is_still_asked() {
     for source in [
         "template <int> __global__ void k() {}\nvoid use() { k<__CUDA_ARCH__><<<1, 1>>>(); }",

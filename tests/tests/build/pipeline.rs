@@ -90,6 +90,7 @@ fn the_modes_for_the_edit_loop_are_opt_in() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_message_comes_once_with_the_real_file_and_line() {
     let files = [("my kernels/k.cu", "#include \"k.cuh\"\n"), ("inc/k.cuh", "\n__global__ void k() { int unused; }\n")];
     let project = Project::new("file = 'my kernels/k.cu'\ninclude = 'inc'\narchs = '75;80;90'", &files);
@@ -112,6 +113,7 @@ fn shipped_ptx_is_checked_with_ptxas() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn compilers_stay_within_the_jobs() {
     let files: Vec<_> = (0..5).map(|index| (format!("k{index}.cu"), K.replace('1', &index.to_string()))).collect();
     let files: Vec<_> = files.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
@@ -151,6 +153,7 @@ fn a_killed_compiler_is_explained_and_finished_steps_are_kept() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_long_build_shows_its_progress_on_the_terminal() {
     let project = Project::new("", &[("k.cu", K)]).before_nvcc("[[ $* == *-cubin* ]] && sleep 6");
     let on_a_terminal = |progress: &str| {

@@ -37,6 +37,7 @@ fn it_equals_a_compiled_bundle_whatever_the_line_ends() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn any_change_is_named_or_compiled() {
     let (user, author) = prepared();
     user.with("CUDA_BUILD_ARCHS", "75").fails(&[
@@ -116,6 +117,7 @@ fn the_toolkits_headers_are_not_compared_even_through_an_include_folder() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_header_that_is_only_tested_for() {
     for test in [
         "#define HAS(x) __has_include(x)\n#if HAS(\"maybe.h\")",

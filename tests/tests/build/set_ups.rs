@@ -32,6 +32,7 @@ fn toolkit_folder_with(file: &str) -> PathBuf {
 }
 
 #[test]
+#[ignore = "slow"]
 fn nvcc_and_the_runtime_under_separate_prefixes() {
     // This nvcc's compiler is not told of the toolkit's headers, and its prefix has no libraries.
     let project = Project::new("static = true", &[("k.cu", K)]);

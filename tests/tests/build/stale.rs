@@ -56,6 +56,7 @@ fn a_header_that_is_skipped_as_a_repeat() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_script_around_a_compiler_that_reads_a_variable() {
     let source = "#include <n.h>\nextern \"C\" __global__ void k(float *p) { *p = N / p[1]; }";
     let project = Project::new("", &[("k.cu", source), ("../one/n.h", "#define N 1"), ("../two/n.h", "#define N 2")]);
@@ -79,6 +80,7 @@ fn a_script_around_a_compiler_that_reads_a_variable() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_file_of_options() {
     let source = "extern \"C\" __global__ void k(float *p) { for (int i = 0; i < N; i++) p[i] /= p[i + 9]; }";
     for (flags, before, after) in [

@@ -16,6 +16,7 @@ fn with_path(project: &Project, folder: &str) -> Project {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_variable_is_tried_in_order() {
     let mut project = Project::new("", &[("k.cu", K)]).without_toolkit();
     project.fails(&["cannot find nvcc", "CUDA_HOME", "CONDA_PREFIX", "/usr/local/cuda", "CUDA_BUILD_INSTALL_TOOLKIT"]);

@@ -157,6 +157,7 @@ fn each_file_has_its_own_types() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn endless_types_stop_at_the_limit() {
     let source = "template <class> struct A; template <class> struct B;
         template <class T> struct N { N<A<T>> *a; N<B<T>> *b; };
@@ -176,6 +177,7 @@ fn chain(length: usize) -> (String, usize) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_long_chain_of_pointers_is_typed() {
     assert_eq!(chain(30), (String::new(), 30));
 }

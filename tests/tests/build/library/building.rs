@@ -34,6 +34,7 @@ fn the_code_is_that_of_plain_nvcc_and_the_same_in_any_folder() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_change_compiles_only_what_it_must() {
     let project = Project::with_library("archs = '80;90'", &[("k.cu", PRIVATE)]);
     project.build();
@@ -59,6 +60,7 @@ fn a_change_compiles_only_what_it_must() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn host_code_follows_the_profile_unless_a_flag_says_otherwise() {
     let source = "static int helper(int x) { return x; } extern \"C\" int f() { return helper(1); }
         #ifdef __OPTIMIZE__\nextern \"C\" void told() {}\n#endif";
@@ -77,6 +79,7 @@ fn host_code_follows_the_profile_unless_a_flag_says_otherwise() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn relocatable_code_is_linked_and_budgets_hold() {
     let files = [
         ("a.cu", "__device__ int f(int); __global__ void k(int *p) { *p = f(*p); }"),

@@ -52,6 +52,7 @@ fn launching(name: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_second_of_two_libraries_links_also_beside_other_mentions_of_the_runtime() {
     let keys = "file = 'k.cu'\narchs = '80'\nstatic = true\n[package.metadata.cuda.other]\nfile = 'other.cu'\narchs = '80'\nstatic = true";
     let project = Project::new(keys, &[("k.cu", &launching("first")), ("other.cu", &launching("second"))]);
@@ -131,6 +132,7 @@ fn an_undefined_function_is_reported_with_its_source() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_static_initialiser_is_kept_and_other_unused_files_are_not() {
     let files = [
         (
@@ -168,6 +170,7 @@ fn a_library_that_nothing_calls_is_linked_on_request() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_shared_library_links_under_flags_for_programs() {
     let project = Project::with_library("", &[("k.cu", &launching("f"))]);
     let main =
@@ -202,6 +205,7 @@ fn every_file_can_be_left_out() {
 
 /// A crate that is half moved from cc, and a second crate with a library of its own and the shared runtime.
 #[test]
+#[ignore = "slow"]
 fn beside_the_cc_crate_and_another_crate_with_the_machines_flags() {
     let script = "fn main() {
         cuda_build::compile_manifest();

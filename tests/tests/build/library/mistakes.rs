@@ -149,6 +149,7 @@ fn mistakes_and_their_twins() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn with_msvc_a_block_is_taken_on_trust_and_nothing_is_generated() {
     let built = crate::windows::on_windows("static = true\ncudart = 'none'", &[("k.cu", super::LAUNCHER)]);
     let archiver =

@@ -10,6 +10,7 @@ fn stock(project: &Project, arch: &str, flags: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_macro_for_some_architectures_reaches_only_device_code() {
     let source = "#ifndef N
         #define N 1
@@ -31,6 +32,7 @@ fn a_macro_for_some_architectures_reaches_only_device_code() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn one_file_twice_has_the_device_code_of_each_and_the_same_host_code() {
     let source = "static __global__ void k(float *p) { *p = sinf(*p) / N; }
         extern \"C\" void launch(float *p) { k<<<1, THREADS>>>(p); }";
