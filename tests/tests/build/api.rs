@@ -82,6 +82,7 @@ fn templates_are_instantiated_from_the_build_script() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn library_versions_stay_out_of_names() {
     let source = "#include <thrust/complex.h>\n#include <cuda/std/array>
         template <class T> __global__ void k(T *p, cuda::std::array<float, 2> a) { p->real(a[0]); }

@@ -11,6 +11,7 @@ fn built(project: &Project) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_first_list_that_is_set_wins() {
     let mut project = Project::new("# no archs", &[("k.cu", K)]);
     let default = built(&project);

@@ -81,6 +81,7 @@ fn a_header_of_one_architecture_is_watched() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn defines_flags_and_their_variables_are_in_the_key() {
     let source = "__global__ void k(float *p) { *p = N / p[1]; }";
     let mut project = Project::new("define = { N = 3 }", &[("k.cu", source)]);

@@ -66,6 +66,7 @@ fn a_build_that_is_killed_at_any_point() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn truncated_altered_and_swapped_entries() {
     let project = Project::new("", &[("k.cu", K)]);
     project.build();

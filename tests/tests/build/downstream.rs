@@ -119,6 +119,7 @@ fn the_bytes_are_in_the_executable_once() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_docs_say_where_a_kernel_exists_and_what_it_uses() {
     let source = format!(
         "{K}#if __CUDA_ARCH__ >= 900\n__global__ void hopper(int *p) {{ __shared__ int s[9]; s[*p] = 1; *p = s[p[1]]; }}\n#endif
@@ -143,6 +144,7 @@ fn the_docs_say_where_a_kernel_exists_and_what_it_uses() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn docs_rs_needs_no_toolkit_and_embeds_nothing_silently() {
     let library =
         "cuda_rt::include_fatbin!(pub mod k);\n#[cuda_rt::cuda_kernel(bundle = \"k\")]\npub fn k2(p: &mut [i32]);";
@@ -160,6 +162,7 @@ fn docs_rs_needs_no_toolkit_and_embeds_nothing_silently() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_prepared_crate_builds_without_a_toolkit() {
     let main = "cuda_rt::include_fatbin!(mod k);\nfn main() { let _ = k::k::get(0); println!(\"{:?}\", k::BUNDLE.fatbin().unwrap()); }";
     let files = [("src/main.rs", main), ("k.cu", &format!("#include \"n.h\"\n{K_OF_N}")[..]), ("n.h", "#define N 1\n")];

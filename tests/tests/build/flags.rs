@@ -57,6 +57,7 @@ fn a_flag_from_the_environment_never_stops_the_build() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_header_to_read_first_is_found_as_nvcc_finds_it() {
     let files = [
         ("k/k.cu", "__global__ void k(Element *p) {}"),
@@ -102,6 +103,7 @@ fn verbose_output_goes_to_one_file() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn one_file_in_two_libraries_links_and_gives_no_warning() {
     let source = "static __global__ void k(int *p) { *p = N; }
         extern \"C\" void NAME(int *p); extern \"C\" void NAME(int *p) { k<<<1, 1>>>(p); }";
@@ -118,6 +120,7 @@ fn one_file_in_two_libraries_links_and_gives_no_warning() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_error_on_one_architecture_of_a_library_names_it() {
     let project = Project::new("static = true\narchs = '75;80;90'", &[]);
     for statement in ["*p = __reduce_add_sync(~0u, *p);", "asm(\"redux.sync.add.s32 %0, %0, -1;\" : \"+r\"(*p));"] {

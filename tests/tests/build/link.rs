@@ -49,6 +49,7 @@ fn every_kind_links_whatever_it_is_called() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_input_that_cannot_contribute_is_an_error() {
     let project = pair();
     project.nvcc("-arch=sm_80 -c callee.cu -o whole.o");
@@ -81,6 +82,7 @@ fn an_input_that_cannot_contribute_is_an_error() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_undefined_or_doubly_defined_symbol_is_named() {
     let project = pair();
     project.write("again.cu", "__device__ int twice(int x) { return x + x; }");

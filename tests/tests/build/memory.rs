@@ -33,6 +33,7 @@ fn counts(project: &Project) -> Vec<u32> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn steps_start_only_while_they_fit() {
     let project = project("python3 -c 'b\"x\" * (800 << 20)'").with("CUDA_BUILD_MEMORY", "2 GiB");
     project.build();

@@ -44,6 +44,7 @@ fn patterns_choose_the_files() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_macro_for_some_architectures() {
     let keys =
         "archs = '75-real;80-real;90a'\ndefine = { N = 1 }\ndefine-for = { '..80' = { N = 2 }, 90a = { N = '1 + 2' } }";

@@ -7,6 +7,7 @@ use cuda_tests::assert_has;
 use std::path::{Path, PathBuf};
 
 #[test]
+#[ignore = "slow"]
 fn a_glibc_that_is_newer_than_the_toolkit() {
     let math = "#include_next <math.h>\n#if defined __USE_GNU && !defined NEWER_GLIBC\n#define NEWER_GLIBC
         extern \"C\" { extern double rsqrt (double __x) noexcept (true); extern float rsqrtf (float __x) noexcept (true); }

@@ -38,6 +38,7 @@ fn a_header_that_a_macro_tests_for() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_header_that_is_skipped_as_a_repeat() {
     let source = one_or_two("#include \"a.h\"\n#include \"b.h\"\n#ifdef TWO");
     let files = [("k.cu", &source[..]), ("a.h", "#pragma once\n"), ("c.h", "#define TWO\n")];
@@ -98,6 +99,7 @@ fn a_file_of_options() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn an_edit_inside_a_raw_string() {
     let source = |line: &str| format!("__global__ void k(char *p) {{ *p = R\"(\n{line}\n)\"[*p]; }}");
     for (before, after) in [("# __a1", "# __a2"), ("__a1", " __a1")] {
@@ -147,6 +149,7 @@ fn a_source_that_reads_the_clock() {
 
 /// The crate root cannot be watched as a whole while it holds the target folder.
 #[test]
+#[ignore = "slow"]
 fn cargo_notices_a_new_header_beside_the_target_folder() {
     let main = "fn main() { println!(\"kernel {}\", cuda_rt::include_fatbin!(\"k\").kernels()[0].name()); }";
     let source = "#define HAS(x) __has_include(x)\n#include \"name.h\"

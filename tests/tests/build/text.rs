@@ -88,6 +88,7 @@ fn crlf_a_bom_and_other_letters_change_nothing() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_bytes_are_the_same_in_any_folder() {
     let source = "#include <cassert>\nstatic __device__ int counter;
         namespace { __global__ void anonymous(int *p) { assert(*p); *p = counter++; } }

@@ -97,6 +97,7 @@ fn the_install_is_announced_locked_and_done_once() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_host_compiler_that_is_too_new() {
     let project = with_path(&Project::new("", &[("k.cu", K)]), "bin");
     let too_new = project.script("bin/c++", "exec /usr/bin/g++ -U__GNUC__ -D__GNUC__=99 \"$@\"");

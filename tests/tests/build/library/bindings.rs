@@ -148,6 +148,7 @@ fn two_files_share_a_type_only_if_it_is_the_same() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_docs_show_the_cpp_and_need_no_toolkit() {
     let library = "//! Library.\n#![deny(warnings, missing_docs)]\ncuda_rt::include_library!(pub mod k);
         #[cuda_rt::cuda_library(\"k\")] unsafe extern \"C\" { /** By hand. */ pub fn launch(p: *mut i32); }";

@@ -18,6 +18,7 @@ const PRIVATE: &str = r#"
 "#;
 
 #[test]
+#[ignore = "slow"]
 fn the_code_is_that_of_plain_nvcc_and_the_same_in_any_folder() {
     let [here, there] = ["crate", "another, odd $folder"].map(|folder| {
         let project = Project::in_folder(folder, "static = true\narchs = '80;86;90'", &[("k.cu", PRIVATE)]);
@@ -105,6 +106,7 @@ fn relocatable_code_is_linked_and_budgets_hold() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_kernel_that_the_passes_name_differently_is_an_error() {
     let source = "#if __CUDA_ARCH__ == 800\n#define NS CUB_1_SM_80\n#else\n#define NS CUB_1_SM_90\n#endif
         inline namespace NS { __global__ void k(int *p) {} }

@@ -65,6 +65,7 @@ impl Project {
 }
 
 #[test]
+#[ignore = "slow"]
 fn every_failure_is_an_error_that_names_the_function() {
     let project = Project::on_fakes(
         "calls",

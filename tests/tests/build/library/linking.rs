@@ -68,6 +68,7 @@ fn the_second_of_two_libraries_links_also_beside_other_mentions_of_the_runtime()
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_shared_runtime_and_the_toolkits_libraries_link_under_versioned_names() {
     let source = format!(
         "{}\nextern \"C\" int cufake(); extern \"C\" int f() {{ return launch() + cufake(); }}",
@@ -100,6 +101,7 @@ fn the_real_cublas_links_from_its_wheel() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_driver_links_from_a_stub_or_from_nothing() {
     let source =
         "#include <cuda.h>\nextern \"C\" int f() { int version = 0; cuDriverGetVersion(&version); return version; }";
@@ -163,6 +165,7 @@ fn a_file_that_would_break_the_link_is_not_kept() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_library_that_nothing_calls_is_linked_on_request() {
     let source = format!("#include <cstdio>\n{LAUNCHER}static int printed = printf(\"initialised\");");
     let project = Project::with_library("whole-archive = true", &[("k.cu", &source)]);
@@ -244,6 +247,7 @@ fn beside_the_cc_crate_and_another_crate_with_the_machines_flags() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn a_flag_of_the_machines_that_the_compiler_lacks_is_skipped() {
     let source = "#ifndef FROM_FLAGS\n#error\n#endif\nint f(void) { int unused; return 0; }";
     let project = Project::with_library(

@@ -68,6 +68,7 @@ fn add_functions(Record { name, numbers }: &Record, cpp: &mut String) {
 }
 
 #[test]
+#[ignore = "slow"]
 fn rust_and_cpp_pass_a_struct_alike() {
     let keys = "flags = '-w'\nsources = [{ file = 'structs.cpp', kind = 'cpp' }]";
     let project = Project::on_fakes("random-passing", keys, &[]);

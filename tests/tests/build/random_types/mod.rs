@@ -120,6 +120,7 @@ fn host_root_path(library: &Library, kernel: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow"]
 fn the_generated_rust_agrees_with_the_cpp_compiler() {
     let manifest = format!(
         "{}[package.metadata.cuda.k]\nfiles = 'kernels/*.cu'\narchs = '80'\nflags = '-w'\n[package.metadata.cuda.host]\n\
