@@ -29,7 +29,7 @@ for bin in 12.0/bin 12.4/bin 13.5.0/nvidia/cu13/bin 13.0.2/nvidia/cu13/bin; do
     cargo test --workspace --no-fail-fast || status=1
     PATH=$home/sccache/bin:$PATH:$home/clang/bin cargo test --workspace --test build -- --ignored || status=1
 done
-TEST_CCBIN=$home/clang/bin/clang++ cargo test --workspace --test build library:: || status=1
+TEST_CCBIN=$home/clang/bin/clang++ cargo test --workspace --test build -- --include-ignored library:: || status=1
 # As users get them, with no optional feature.
 cargo clippy -p cuda-build -p cuda-bundle-rt -- -D warnings || status=1
 

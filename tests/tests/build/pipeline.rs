@@ -115,7 +115,7 @@ fn shipped_ptx_is_checked_with_ptxas() {
 #[test]
 #[ignore = "slow"]
 fn compilers_stay_within_the_jobs() {
-    let files: Vec<_> = (0..5).map(|index| (format!("k{index}.cu"), K.replace('1', &index.to_string()))).collect();
+    let files: Vec<_> = (0..8).map(|index| (format!("k{index}.cu"), K.replace('1', &index.to_string()))).collect();
     let files: Vec<_> = files.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
     let project = Project::new("files = '*.cu'\neach = true", &files);
     let count = "mkdir -p \"$CRATE/../running/$$\"; ls \"$CRATE/../running\" | wc -l >>\"$CRATE/../counts\"
