@@ -54,12 +54,18 @@ impl Checkout {
         nvcc
     }
 
+    /// The events of the last build's trace.
+    pub fn events(&self) -> Vec<serde_json::Value> {
+        let trace = fs::read(self.path("out/cuda-build-trace.json")).unwrap();
+        let mut trace: serde_json::Value = serde_json::from_slice(&trace).unwrap();
+        serde_json::from_value(trace["traceEvents"].take()).unwrap()
+    }
+
     /// The steps of the last build: for each kind, how many ran, for how long, for which files and for which architectures.
     pub fn steps(&self) -> String {
-        let trace = fs::read(self.path("out/cuda-build-trace.json")).unwrap();
-        let trace: serde_json::Value = serde_json::from_slice(&trace).unwrap();
+        let events = self.events();
         let mut kinds: BTreeMap<&str, Steps<'_>> = BTreeMap::new();
-        for event in trace["traceEvents"].as_array().unwrap() {
+        for event in &events {
             let action = event["cat"].as_str().unwrap();
             let mut subject = event["name"].as_str().unwrap()[action.len()..].split(" for ");
             let steps = kinds.entry(action).or_default();

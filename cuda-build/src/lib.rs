@@ -44,8 +44,8 @@ pub mod __private {
     pub use crate::runner::fuzz as fuzz_memory;
     #[cfg(fuzzing)]
     pub use crate::stage::{
-        exports::fuzz as fuzz_exports, host::fuzz as fuzz_host, interface::fuzz as fuzz_lowered_c,
-        preprocess::fuzz as fuzz_line_markers,
+        exports::fuzz as fuzz_exports, host::fuzz as fuzz_host, incremental::fuzz as fuzz_incremental,
+        interface::fuzz as fuzz_lowered_c, preprocess::fuzz as fuzz_line_markers,
     };
 
     /// The nvcc that a build would use.

@@ -1,4 +1,4 @@
-//! Build times and sizes. Usage: `bench-build CANDLE_SOURCES ROUNDS [cold] [start]`, with nvcc and cuobjdump on PATH.
+//! Build times and sizes. Usage: `bench-build CANDLE_SOURCES ROUNDS [cold] [narrowing] [start]`, with nvcc and cuobjdump on PATH.
 //!
 //! Build it without optimisation, as Cargo builds build scripts. `start` needs a Hopper GPU.
 
@@ -42,6 +42,8 @@ fn main() {
                 .compression(modes.into_iter().find(|m| format!("{m:?}") == *mode).unwrap());
             FLAGS.iter().fold(&mut build, Build::flag).compile_each();
         }
+        // It names no architecture, so `CUDA_COMPUTE_CAP` narrows the default ones.
+        ["--narrowed"] => FLAGS.iter().fold(Build::new().files(files()), Build::flag).compile_each(),
         ["--cudaforge"] => drop(cudaforge::KernelBuilder::new().source_files(files()).args(FLAGS).build_ptx().unwrap()),
         ["--bindgen_cuda"] => {
             let builder = bindgen_cuda::Builder::default().kernel_paths(files());
@@ -51,9 +53,10 @@ fn main() {
         [sources, rounds, rows @ ..] => {
             let (sources, rounds) = (Path::new(sources), rounds.parse().expect("a number of rounds"));
             rows.contains(&"cold").then(|| cold(sources, rounds));
+            rows.contains(&"narrowing").then(|| narrowing(sources));
             rows.contains(&"start").then(|| first_start(sources, rounds));
         }
-        _ => eprintln!("usage: bench-build CANDLE_SOURCES ROUNDS [cold] [start]"),
+        _ => eprintln!("usage: bench-build CANDLE_SOURCES ROUNDS [cold] [narrowing] [start]"),
     }
 }
 
@@ -113,6 +116,22 @@ fn cold(sources: &Path, rounds: usize) {
         ARCHS,
     );
     edit("add one architecture", "src/affine.cu", "", &format!("{ARCHS};87"));
+}
+
+fn narrowing(sources: &Path) {
+    let checkout = Checkout::new(sources);
+    checkout.script(&["--narrowed"], &checkout);
+    let (mut narrowing, mut all) = (0.0, 0.0);
+    for event in checkout.events() {
+        let seconds = event["dur"].as_f64().unwrap() / 1e6;
+        let target = event["name"].as_str().unwrap().split_once(" for ").map(|(_, target)| target);
+        let is_for_another = target.is_some_and(|target| !target.contains("90"));
+        // Even the built architecture gets an outline only to compare the others with.
+        let makes_outline = ["extract the own code of", "expand", "outline"].contains(&event["cat"].as_str().unwrap());
+        narrowing += if is_for_another || makes_outline { seconds } else { 0.0 };
+        all += seconds;
+    }
+    report("keeping the other architectures' API", "s", &Samples(vec![narrowing]), ("all steps", &Samples(vec![all])));
 }
 
 fn first_start(sources: &Path, rounds: usize) {

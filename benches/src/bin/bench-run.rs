@@ -93,6 +93,14 @@ fn per_call(stream: &CudaStream, mut call: impl FnMut()) -> f64 {
     batches.select_nth_unstable(1).1.as_nanos() as f64 / BATCH as f64
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Setting {
+    DefaultStream,
+    CreatedStream,
+    /// A created stream, with cudarc's event tracking off.
+    NoEvents,
+}
+
 fn launch(ctx: &Arc<CudaContext>) -> Result<()> {
     type Add = (usize, usize, ConstPtr<usize>, ConstPtr<f32>, ConstPtr<f32>, MutPtr<f32>);
     let add = binary::badd_f32::get(ctx)?;
@@ -105,11 +113,15 @@ fn launch(ctx: &Arc<CudaContext>) -> Result<()> {
         driver::LaunchConfig { grid_dim: (1, 1, 1), block_dim: (32, 1, 1), shared_mem_bytes: 0 },
     );
 
-    for created in [false, true] {
-        let (stream, what) = if created {
-            (ctx.new_stream()?, "a created stream")
-        } else {
-            (ctx.default_stream(), "the default stream")
+    for setting in [Setting::DefaultStream, Setting::CreatedStream, Setting::NoEvents] {
+        let (stream, what) = match setting {
+            Setting::DefaultStream => (ctx.default_stream(), "the default stream"),
+            Setting::CreatedStream => (ctx.new_stream()?, "a created stream"),
+            Setting::NoEvents => {
+                // SAFETY: from here on, each buffer is used only on the stream that it is allocated on.
+                unsafe { ctx.disable_event_tracking() };
+                (ctx.new_stream()?, "a created stream without events")
+            }
         };
         let (a, b, mut out) =
             (stream.alloc_zeros::<f32>(n)?, stream.alloc_zeros::<f32>(n)?, stream.alloc_zeros::<f32>(n)?);
@@ -156,8 +168,8 @@ fn launch(ctx: &Arc<CudaContext>) -> Result<()> {
             }
         });
         report(&format!("launch on {what}"), "ns", &ours, ("cudarc's builder", &builder));
-        if !created {
-            report(&format!("launch on {what}"), "ns", &ours, ("cuLaunchKernel", &raw));
+        report(&format!("launch on {what}"), "ns", &ours, ("cuLaunchKernel", &raw));
+        if setting == Setting::DefaultStream {
             report("launch from an element count", "ns", &elements, ("cuLaunchKernel", &raw));
             report("get", "ns", &get, ("a launch", &ours));
             report("Bundle::kernel", "ns", &by_name, ("a launch", &ours));

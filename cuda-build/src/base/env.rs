@@ -38,6 +38,11 @@ pub fn is_off(value: &str) -> bool {
     ["off", "0", "false", "no"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
+/// Whether a setting's value means "on".
+pub fn is_on(value: &str) -> bool {
+    ["on", "1", "true", "yes"].iter().any(|word| value.eq_ignore_ascii_case(word))
+}
+
 /// The folder that relative paths start at.
 pub fn crate_root() -> PathBuf {
     match unwatched("CARGO_MANIFEST_DIR") {

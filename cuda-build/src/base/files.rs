@@ -9,6 +9,11 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
+/// The hash of a file's content.
+pub fn digest_of(path: &Path) -> io::Result<blake3::Hash> {
+    Ok(blake3::Hasher::new().update_reader(fs::File::open(path)?)?.finalize())
+}
+
 /// The coarsest clock of a file system in use. Two writes this close can leave the same stamp.
 const TICK: Duration = Duration::from_secs(2);
 

@@ -159,6 +159,14 @@ impl Build {
         self
     }
 
+    /// After an edit, compiles only the kernels that it can have changed. This can change the machine code.
+    ///
+    /// `CUDA_BUILD_INCREMENTAL` overrides it. `docs/edit-loop.md` in the repository has the details.
+    pub fn incremental(&mut self, enable: bool) -> &mut Self {
+        self.settings.incremental = enable;
+        self
+    }
+
     /// Lets nvcc optimise one file on several threads (`--split-compile`). This changes the machine code.
     pub fn split_compile(&mut self, enable: bool) -> &mut Self {
         self.settings.options.split_compile = enable;

@@ -14,7 +14,7 @@ use toml::{Table, Value};
 
 const COMMON_KEYS: [&str; 6] = ["include", "define", "define-for", "flags", "instantiate", "archs"];
 const SOURCE_KEYS: [&str; 2] = ["file", "kind"];
-const BUNDLE_KEYS: [&str; 23] = [
+const BUNDLE_KEYS: [&str; 24] = [
     "file",
     "files",
     "glob",
@@ -30,6 +30,7 @@ const BUNDLE_KEYS: [&str; 23] = [
     "compression",
     "fast-compile",
     "split-compile",
+    "incremental",
     "register-budget",
     "deny-spills",
     "lto",
@@ -120,6 +121,7 @@ fn read_bundle(table: &Setting<'_>) -> Result<BundleTable> {
             "static" => mode = Mode::Static,
             "archs" => settings.archs.own = Some(setting.texts()?.join(";")),
             "default-archs" => settings.archs.default = Some(setting.texts()?.join(";")),
+            "incremental" => settings.incremental = setting.boolean()?,
             "jobs" => settings.jobs = Some(setting.number()?),
             "out-dir" => settings.out_dir = Some(setting.text()?.into()),
             "compression" => {

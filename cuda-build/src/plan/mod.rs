@@ -29,7 +29,7 @@ pub use forwarded::{ROOT_LINK, with_absolute_paths};
 pub use host_options::{HostOptions, StandardLibrary};
 pub use input::Input;
 pub use options::{ArchOptions, BundleOptions, Compression, Cudart, FastCompile};
-pub use planning::{Plan, Product, Settings, each, library, one};
+pub use planning::{PREPARE_VARIABLE, Plan, Product, Settings, each, library, one};
 pub use selection::Named;
 pub use source::{InputKind, Instance, Source, SourceOptions};
 

@@ -16,6 +16,9 @@ use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
 const JOBS_VARIABLE: &str = "CUDA_BUILD_JOBS";
+const INCREMENTAL_VARIABLE: &str = "CUDA_BUILD_INCREMENTAL";
+/// Set by `cargo fatbin prepare`: `<check or write>:<package>:<a new folder for the results>`.
+pub const PREPARE_VARIABLE: &str = "CUDA_BUILD_PREPARE";
 
 /// All that a builder or a table in `Cargo.toml` has set. None of it is checked yet.
 #[derive(Clone, Default, Debug)]
@@ -28,6 +31,7 @@ pub struct Settings {
     pub archs: ArchOptions,
     /// The most compilers at once.
     pub jobs: Option<usize>,
+    pub incremental: bool,
     pub out_dir: Option<PathBuf>,
     /// Whether the fatbin is left out of the executable.
     pub external: bool,
@@ -58,6 +62,17 @@ impl Settings {
         }
         Ok(self.jobs)
     }
+
+    fn is_incremental(&self) -> Result<bool> {
+        let is_wanted = match env::var(INCREMENTAL_VARIABLE) {
+            None => self.incremental,
+            Some(text) if env::is_off(&text) => false,
+            Some(text) if env::is_on(&text) => true,
+            Some(text) => bail!("{INCREMENTAL_VARIABLE} is `{text}`; set it to 1 or 0"),
+        };
+        // What is prepared is shipped, and must be what a whole build gives.
+        Ok(is_wanted && env::var(PREPARE_VARIABLE).is_none())
+    }
 }
 
 /// What a plan is for. It displays as the word for that.
@@ -87,6 +102,8 @@ pub struct Plan {
     pub archs: ArchOptions,
     /// The most compilers at once, if the crate or the environment limits them.
     pub jobs: Option<usize>,
+    /// Whether only changed kernels are compiled. It is no part of the description, so prepared copies still match.
+    pub incremental: bool,
     pub out_dir: PathBuf,
     pub external: bool,
     pub environment: EnvironmentFlags,
@@ -229,6 +246,7 @@ fn plan(
         link: settings.link.clone(),
         archs: settings.archs.clone(),
         jobs: settings.jobs()?,
+        incremental: settings.is_incremental()?,
         out_dir: settings.out_dir()?,
         external: settings.external,
         environment,

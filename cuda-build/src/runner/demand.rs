@@ -31,6 +31,11 @@ impl Demand {
         Self { least_threads: 1, ..Self::several_threads(priority, sharers) }
     }
 
+    /// One thread, and a second if it is spare.
+    pub fn with_helper(priority: u64) -> Self {
+        Self { priority, least_threads: 1, most_threads: tokens::limit().min(2) }
+    }
+
     fn is_split(self) -> bool {
         self.most_threads > 1
     }
@@ -70,7 +75,10 @@ impl Running {
     /// Much of a split job runs on one thread, so an equal share is kept for whatever follows each unsplit job. A split job
     /// that has started can use no more than it has.
     pub fn share_of(&self, limit: usize, waiting: usize) -> usize {
-        limit.saturating_sub(self.split_threads) / (self.unsplit_jobs + waiting)
+        let left = limit.saturating_sub(self.split_threads);
+        let sharers = self.unsplit_jobs + waiting;
+        // Some of the sharers are short. So once there are threads to spare, the rest of the division is not left idle.
+        if left < 2 * sharers { left / sharers } else { left.div_ceil(sharers) }
     }
 }
 

@@ -185,6 +185,12 @@ impl Runner {
         result
     }
 
+    /// Shows a decision in the trace.
+    pub fn note(&self, action: &str, subject: &Subject, decision: &str) {
+        let span = self.trace.begin(action, &format!("{action} {subject}: {decision}"));
+        span.end(Load { threads: 1, input_bytes: 0, peak_bytes: 0 });
+    }
+
     /// How long the steps of the file with this label took in earlier builds, one after the other.
     pub fn earlier_millis(&self, label: &str) -> Option<u64> {
         self.costs.millis_of(label)

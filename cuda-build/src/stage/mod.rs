@@ -7,6 +7,7 @@
 //! |---|---|---|
 //! | [`preprocess`] | a `.cu` file and its options | its text for one architecture |
 //! | [`front_end`] | a text | PTX or LTO-IR, and the lowered C |
+//! | [`incremental`] | a text, and the last build's PTX | the same, after compiling only some kernels |
 //! | [`interface`] | the lowered C | the kernels, variables and types |
 //! | [`assemble`] | PTX | a cubin |
 //! | [`link`] | relocatable cubins or LTO-IR | one cubin, or one PTX |
@@ -19,6 +20,7 @@ pub mod code_args;
 pub mod exports;
 pub mod front_end;
 pub mod host;
+pub mod incremental;
 pub mod interface;
 pub mod link;
 pub mod pack;

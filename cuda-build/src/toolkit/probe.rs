@@ -7,15 +7,13 @@ use super::installation::{Installation, find_library};
 use super::trial::{Choice, choose_host};
 use crate::base::env;
 use crate::base::error::{Error, Result, bail};
-use crate::base::files::Stamp;
+use crate::base::files::{Stamp, digest_of};
 use crate::plan::Flags;
 use crate::runner::Workspace;
-use crate::runner::cache::{Digest, Key};
+use crate::runner::cache::Key;
 use cuda_image::{Arch, Version};
 use std::collections::{BTreeMap, BTreeSet};
 use std::env::consts::EXE_SUFFIX;
-use std::fs::File;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -61,7 +59,7 @@ pub fn probe(
         if let Some(stamp) = Stamp::of(&path) {
             stamps.insert(path.clone(), stamp);
         }
-        let digest = digest_of_file(&path).map_err(Error::io("read", &path))?;
+        let digest = digest_of(&path).map_err(Error::io("read", &path))?;
         content = content.debug(&path).digest(digest);
     }
     Ok(Installation {
@@ -81,10 +79,6 @@ pub fn probe(
 }
 
 /// The compilers are large, and to hold one in memory takes longer than to hash it.
-fn digest_of_file(path: &Path) -> io::Result<Digest> {
-    Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize())
-}
-
 /// What nvcc prints for one argument.
 fn ask(nvcc: &Nvcc, argument: &str, folder: &Workspace) -> Result<String> {
     let mut command = nvcc_command(&nvcc.wrapper, &nvcc.path, folder.path());

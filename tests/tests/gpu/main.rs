@@ -28,6 +28,7 @@ mod for_cudarc;
 mod geometry;
 mod handles;
 mod host_calls;
+mod incremental;
 mod launches;
 mod limits;
 mod linker;

@@ -8,8 +8,8 @@ use super::workspace::{self, Workspace};
 use crate::base::error::{Error, Result, bail};
 use crate::base::files::update;
 use crate::base::{cargo, env};
-use crate::plan::repository;
-use crate::product::prepared::{FOLDER, VARIABLE};
+use crate::plan::{PREPARE_VARIABLE, repository};
+use crate::product::prepared::FOLDER;
 use crate::runner::Scratch;
 use cuda_image::__private::list;
 use serde_json::json;
@@ -64,7 +64,7 @@ impl Options {
         for variable in env::names_starting_with(repository::VARIABLE_PREFIX) {
             command.env_remove(variable);
         }
-        command.env(VARIABLE, format!("{mode}:{package}:{}", cargo::path_as_str(results)?));
+        command.env(PREPARE_VARIABLE, format!("{mode}:{package}:{}", cargo::path_as_str(results)?));
         let status = command.status().map_err(Error::io("run", Path::new("cargo")))?;
         if !status.success() {
             let outcome = if self.check { "its prepared bundles do not pass" } else { "nothing was written" };

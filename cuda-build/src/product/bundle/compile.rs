@@ -60,6 +60,7 @@ fn key(bundle: &BundleRecipe<'_>, texts: &[Arc<Text<'_>>], likenesses: &[Likenes
     let plan = bundle.recipe.plan;
     let mut key = Key::of_this_revision("bundle").part(&toolkit.id).part(env::package()).part(&plan.name);
     key = key.debug(plan.describe()).debug(&bundle.recipe.targets).debug(&bundle.only_declared);
+    key = key.debug(plan.incremental);
     for Likeness { unit, arch, like, lacking, scan } in likenesses {
         key = key.debug(unit).debug(arch).debug(like).debug(lacking).digest(*scan);
     }

@@ -5,6 +5,7 @@ use crate::product::pipeline::Pipeline;
 use crate::product::recipe::Recipe;
 use crate::runner::{Demand, Job};
 use crate::stage::front_end::{FrontEnd, Mode, Translation, can_share, translate};
+use crate::stage::incremental::translate_changes;
 use crate::stage::interface::Interface;
 use crate::stage::preprocess::{Text, UnitId};
 use cuda_image::Arch;
@@ -65,14 +66,22 @@ impl<'a, 'env> FrontEnds<'a, 'env> {
             let recipe = self.recipe;
             let text = text.clone();
             let priority = self.pipeline.front_end_priority(text.unit.input);
+            let is_incremental = recipe.plan.incremental;
             let demand = if recipe.plan.options.split_compile {
                 Demand::several_threads(priority, 1)
+            } else if is_incremental {
+                Demand::with_helper(priority)
             } else {
                 Demand::one_thread(priority)
             };
             self.pipeline.scheduler.spawn(demand, move |threads| {
                 let front_end = FrontEnd::new(tools, &text, recipe.mode(), &recipe.plan.options)?;
-                translate(&front_end, threads).map(Arc::new)
+                let translation = if is_incremental {
+                    translate_changes(&front_end, &recipe.plan.title(), threads)?
+                } else {
+                    translate(&front_end, threads)?
+                };
+                Ok(Arc::new(translation))
             })
         };
         self.translations.borrow_mut().entry(TextId::of(text)).or_insert_with(spawn).clone()

@@ -57,6 +57,7 @@ pub async fn build<'env>(pipeline: &Pipeline<'env>, recipe: &'env LibraryRecipe<
 fn key(recipe: &LibraryRecipe<'_>, texts: &[MemberTexts<'_>], toolkit: &Toolkit) -> Digest {
     let mut key = Key::of_this_revision("library").part(&toolkit.id).part(&toolkit.host_commands).part(env::target());
     key = key.part(&recipe.keeper).debug(recipe.plan.describe()).debug(&recipe.targets).debug(&recipe.host_options);
+    key = key.debug(recipe.plan.incremental);
     for text in texts.iter().flat_map(MemberTexts::all) {
         key = key.part(&text.unit.input.label).debug(text.view.arch).digest(text.digest);
     }

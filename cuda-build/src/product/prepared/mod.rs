@@ -15,7 +15,7 @@ use super::search;
 use crate::base::error::{Error, Result, bail};
 use crate::base::files::update;
 use crate::base::{cargo, env, watch};
-use crate::plan::{ArchOptions, Plan};
+use crate::plan::{ArchOptions, PREPARE_VARIABLE, Plan};
 use crate::stage::preprocess::Text;
 use crate::toolkit::archs::{self, Request};
 use crate::toolkit::{Search, Toolkit};
@@ -30,8 +30,6 @@ use tree::Tree;
 
 /// Where a crate keeps them.
 pub const FOLDER: &str = "cuda-prepared";
-/// Set by `cargo fatbin prepare`: `<check or write>:<package>:<a new folder for the results>`.
-pub const VARIABLE: &str = "CUDA_BUILD_PREPARE";
 
 /// What a crate has prepared for one plan.
 pub enum Prepared {
@@ -55,7 +53,7 @@ struct Task {
 
 impl Task {
     fn current() -> Option<Self> {
-        let value = env::var(VARIABLE)?;
+        let value = env::var(PREPARE_VARIABLE)?;
         let (mode, rest) = value.split_once(':')?;
         let (package, folder) = rest.split_once(':')?;
         if package != env::package() {

@@ -34,6 +34,16 @@ pub fn translate(front_end: &FrontEnd<'_>, threads: usize) -> Result<Translation
     front_end.translation(outputs)
 }
 
+/// Like [`translate`], for a text whose code is known to have changed, and that no compiler cache is asked for.
+pub fn compile_whole(front_end: &FrontEnd<'_>, threads: usize) -> Result<Translation> {
+    front_end.translation(front_end.tools.runner.run(&front_end.compile_step(threads))?)
+}
+
+/// Whether the cache has the text's code.
+pub fn is_compiled(front_end: &FrontEnd<'_>) -> bool {
+    front_end.tools.runner.stored(front_end.compile_step(1).key()).is_some()
+}
+
 /// Whether the PTX for `base` also serves `other`, a text of the same unit.
 ///
 /// Equal text gives the same machine code either way for the 8.x GPUs, and for a plain target and its `a` or `f` one.

@@ -2,7 +2,8 @@
 
 use crate::base::error::Result;
 use crate::plan::BundleOptions;
-use crate::runner::{Appetite, Outputs, Step};
+use crate::runner::cache::Digest;
+use crate::runner::{Appetite, Outputs, Step, Subject};
 use crate::stage::code_args::code_args;
 use crate::stage::preprocess::Text;
 use crate::toolkit::{Tool, Toolkit, Tools, ptx_target};
@@ -54,6 +55,7 @@ pub struct Translation {
 }
 
 /// The compiler's own account of what a text declares.
+#[derive(Clone)]
 pub struct Declarations {
     /// The program, lowered to C.
     pub lowered: Vec<u8>,
@@ -72,9 +74,10 @@ impl Declarations {
 pub struct FrontEnd<'a> {
     pub tools: &'a Tools,
     pub text: &'a Text<'a>,
-    pub(super) mode: Mode,
+    pub mode: Mode,
     splits: bool,
-    args: Vec<String>,
+    /// Those that every pass gets.
+    pub args: Vec<String>,
 }
 
 impl<'a> FrontEnd<'a> {
@@ -90,11 +93,19 @@ impl<'a> FrontEnd<'a> {
         Ok(Self { tools, text, mode, splits: options.split_compile, args })
     }
 
+    pub fn subject(&self) -> Subject {
+        self.text.unit.subject().for_target(self.text.view.arch)
+    }
+
+    /// A key for the way in which it compiles, whatever the text.
+    pub fn command_key(&self) -> Digest {
+        self.compile_step(1).command_key()
+    }
+
     /// A step from [`TEXT_FILE`] to [`CODE_FILE`], which does not yet say what that is to hold.
     pub(super) fn step(&self, action: &'static str) -> Step<'_> {
-        let subject = self.text.unit.subject().for_target(self.text.view.arch);
         self.tools
-            .step(Tool::Nvcc, action, subject)
+            .step(Tool::Nvcc, action, self.subject())
             .args([TEXT_FILE, "-o", CODE_FILE])
             .args(&self.args)
             .outputs([CODE_FILE])
@@ -122,9 +133,20 @@ impl<'a> FrontEnd<'a> {
         } else if self.is_launched() {
             self.for_launcher(step)
         } else {
-            step.args([KEEP_DECLARATIONS, "-ptx", &self.ptx_arg(), SKIP_CHECK]).outputs([LOWERED_FILE, STUBS_FILE])
+            self.to_ptx(step)
         };
         if self.splits && threads > 1 { step.on_threads("--split-compile=", threads) } else { step }
+    }
+
+    fn to_ptx<'s>(&self, step: Step<'s>) -> Step<'s> {
+        step.args([KEEP_DECLARATIONS, "-ptx", &self.ptx_arg(), SKIP_CHECK]).outputs([LOWERED_FILE, STUBS_FILE])
+    }
+
+    /// Generates PTX with more arguments than a compile has, and keeps it out of the cache.
+    pub fn generate_with(&self, action: &'static str, args: Vec<String>) -> Result<(Vec<u8>, Declarations)> {
+        let step = self.to_ptx(self.step(action).input(TEXT_FILE, self.text.content(""))).args(args);
+        let mut outputs = self.tools.runner.run_uncached(&step)?;
+        Ok((outputs.take(CODE_FILE)?, Declarations::take(&mut outputs, LOWERED_FILE, STUBS_FILE)?))
     }
 
     /// The front end and ptxas in one call, the form that sccache understands. It takes only CUDA C++, so the text is

@@ -2,6 +2,7 @@
 
 use super::nvvm;
 use crate::base::error::{Cause, Error, Result};
+use crate::base::files::digest_of;
 use crate::plan::Flags;
 use crate::runner::{Alias, Content, Step, Subject};
 use crate::stage::assemble::{Assembled, PtxModule, assemble};
@@ -128,8 +129,7 @@ impl Link<'_> {
         // It is dropped if nothing uses it, but a link with LTO fails without it.
         match toolkit.library(DEVICE_RUNTIME) {
             Ok(path) => {
-                let digest =
-                    std::fs::read(&path).map(|bytes| blake3::hash(&bytes)).map_err(Error::io("read", &path))?;
+                let digest = digest_of(&path).map_err(Error::io("read", &path))?;
                 Ok(step.args([DEVICE_RUNTIME]).input(DEVICE_RUNTIME, Content::Link(path)).depending_on([digest]))
             }
             Err(error) if self.has_lto() => Err(error),

@@ -4,6 +4,7 @@
 //! and each is worked out only once.
 
 use super::header_names::HeaderNames;
+use crate::base::files::digest_of;
 use crate::base::sync::Memo;
 use crate::runner::cache::Digest;
 use std::fs;
@@ -30,7 +31,7 @@ impl Files {
     }
 
     pub fn digest(&self, path: &Path) -> Option<Digest> {
-        self.digests.get(path.to_owned(), || Some(blake3::hash(&fs::read(path).ok()?)))
+        self.digests.get(path.to_owned(), || digest_of(path).ok())
     }
 
     /// The headers that a file may make the preprocessor look for.

@@ -1,0 +1,169 @@
+//! Splits lowered C into its top-level statements, bodies included, and finds the name that each one declares.
+
+use super::graph::Piece;
+
+pub struct Statement<'a> {
+    /// `None` for one that declares nothing, such as a pragma.
+    pub name: Option<&'a str>,
+    pub pieces: Vec<Piece<'a>>,
+    /// The words and marks before its body or initialiser.
+    head: Vec<&'a str>,
+    has_body: bool,
+}
+
+impl Statement<'_> {
+    pub fn defines_kernel(&self) -> bool {
+        self.has_body && self.head.contains(&"__global__")
+    }
+
+    /// Whether it declares data in global memory that code may write.
+    pub fn is_writable_variable(&self) -> bool {
+        self.head.contains(&"__device__") && (!self.head.contains(&"const") || self.head.contains(&"*"))
+    }
+}
+
+/// Whether the compiler has made the name up, with a counter or a position in it.
+pub fn is_numbered(name: &str) -> bool {
+    let Some(rest) = name.strip_prefix("__") else { return false };
+    let number = rest.strip_prefix(['T', 'C']).or(rest.strip_prefix("cuda_local_var_")).unwrap_or(rest);
+    number.starts_with(|c: char| c.is_ascii_digit())
+}
+
+pub fn statements(text: &str) -> Vec<Statement<'_>> {
+    let mut reader = Reader { text, at: 0 };
+    let mut statements = Vec::new();
+    while reader.at < text.len() {
+        statements.push(reader.statement());
+    }
+    statements.retain(|statement| !statement.pieces.is_empty());
+    statements
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    at: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn statement(&mut self) -> Statement<'a> {
+        let mut statement = Statement { name: None, pieces: Vec::new(), head: Vec::new(), has_body: false };
+        let mut depth = 0usize;
+        let mut is_in_head = true;
+        while let Some(token) = self.token() {
+            let first = token.as_bytes()[0];
+            if is_word_byte(first) && !first.is_ascii_digit() {
+                statement.pieces.extend([Piece::Name(token), Piece::Text(" ")]);
+            } else {
+                statement.pieces.push(Piece::Text(token));
+            }
+            match first {
+                b'#' if statement.pieces.len() == 1 => break,
+                b';' if depth == 0 => break,
+                b'=' => is_in_head = false,
+                b'{' => {
+                    statement.has_body |= is_in_head && opens_function(&statement.head);
+                    is_in_head = false;
+                    depth += 1;
+                }
+                b'}' if depth == 1 && statement.has_body => break,
+                b'}' => depth = depth.saturating_sub(1),
+                _ if is_in_head => statement.head.push(token),
+                _ => {}
+            }
+        }
+        statement.name = declared_name(&without_attributes(&statement.head));
+        statement
+    }
+
+    /// The next word, mark, literal or pragma. The other lines of the preprocessor are skipped.
+    fn token(&mut self) -> Option<&'a str> {
+        let bytes = self.text.as_bytes();
+        while self.at < bytes.len() {
+            let start = self.at;
+            let first = bytes[start];
+            self.at += 1;
+            match first {
+                b' ' | b'\t' | b'\r' | b'\n' => continue,
+                b'#' => {
+                    self.at = memchr::memchr(b'\n', &bytes[start..]).map_or(bytes.len(), |len| start + len + 1);
+                    if !bytes[start..].starts_with(b"#pragma") {
+                        continue;
+                    }
+                }
+                b'"' | b'\'' => {
+                    while self.at < bytes.len() && bytes[self.at] != first {
+                        self.at += if bytes[self.at] == b'\\' { 2 } else { 1 };
+                    }
+                    self.at = bytes.len().min(self.at + 1);
+                }
+                _ => {
+                    while is_word_byte(first) && self.at < bytes.len() && is_word_byte(bytes[self.at]) {
+                        self.at += 1;
+                    }
+                }
+            }
+            return Some(&self.text[start..self.at]);
+        }
+        None
+    }
+}
+
+fn is_word_byte(byte: u8) -> bool {
+    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | 128..)
+}
+
+fn is_word(token: &str) -> bool {
+    token.bytes().next().is_some_and(is_word_byte)
+}
+
+fn opens_function(head: &[&str]) -> bool {
+    matches!(without_attributes(head).last(), Some(&(")" | "]")))
+}
+
+/// The tokens without words like `__global__` and `__attribute__`, and without the arguments of those that take some.
+fn without_attributes<'a>(head: &[&'a str]) -> Vec<&'a str> {
+    let mut kept = Vec::new();
+    let mut tokens = head.iter().copied().peekable();
+    while let Some(token) = tokens.next() {
+        if !(token.starts_with("__") && token.ends_with("__")) {
+            kept.push(token);
+            continue;
+        }
+        let mut depth = 0;
+        while let Some(argument) = tokens.next_if(|next| depth > 0 || *next == "(") {
+            depth += i32::from(argument == "(") - i32::from(argument == ")");
+        }
+    }
+    kept
+}
+
+/// The first word that is no part of the type, which shows in what follows it.
+fn declared_name<'a>(head: &[&'a str]) -> Option<&'a str> {
+    let is_of_type = |rest: &[&str]| match rest {
+        ["*", ..] | ["(", "*" | "(", ..] => true,
+        [next, ..] => is_word(next),
+        [] => false,
+    };
+    (0..head.len()).find(|&index| is_word(head[index]) && !is_of_type(&head[index + 1..])).map(|index| head[index])
+}
+
+#[test]
+fn each_statement_gets_the_name_that_it_declares() {
+    let text = r#"
+# 3 "k.cu"
+struct __attribute__((__aligned__(16))) P { int a; };
+typedef struct P Q;
+#if !defined(__CUDABE__)
+___device__(static __no_sc__) __inline__ const struct P *f(int, Q);
+#endif
+static __device__ __var_used__ float (*table[2])(float) = {g, h};
+__asm__(".align 2");
+#pragma pack(1)
+__launch_bounds__(128) __global__ void k(float *__val_param(p)){ { __asm("}\"" : :); '}'; } }
+static float (*returns_array(void))[4] { }
+enum E { E0 = 1 };"#;
+    let statements = statements(text);
+    let names: Vec<_> = statements.iter().map(|statement| statement.name.unwrap_or("-")).collect();
+    assert_eq!(names, ["P", "Q", "f", "table", "-", "-", "k", "returns_array", "E"]);
+    assert!(statements[6].defines_kernel() && statements[3].is_writable_variable());
+}

@@ -1,0 +1,260 @@
+//! Splits the PTX that the front end writes into its top-level definitions.
+//!
+//! It knows only that PTX. Anything else at the top level is a [`Doubt`], which leads to a whole compile.
+
+use super::Doubt;
+use super::graph::Piece;
+
+/// The last directive of the header.
+const END_OF_HEADER: &str = "\n.address_size 64";
+
+pub struct Module<'a> {
+    pub header: &'a str,
+    /// Without the declarations of what the module also defines.
+    pub definitions: Vec<Definition<'a>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Kind {
+    Kernel,
+    Function,
+    /// In global or constant memory.
+    Variable,
+    SharedVariable,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Linkage {
+    Private,
+    Visible,
+    Weak,
+    /// It is only declared.
+    External,
+}
+
+pub struct Definition<'a> {
+    pub name: &'a str,
+    pub kind: Kind,
+    pub linkage: Linkage,
+    /// The text, without comments.
+    pub pieces: Vec<Piece<'a>>,
+    /// For a function with a body, how many of the pieces make its declaration.
+    pub signature_len: usize,
+    /// The names that it uses otherwise than by calling them.
+    pub addressed: Vec<&'a str>,
+    /// Whether its body declares shared memory.
+    pub has_shared_memory: bool,
+}
+
+impl<'a> Definition<'a> {
+    pub fn names(&self) -> impl Iterator<Item = &'a str> {
+        self.pieces.iter().filter_map(|piece| match piece {
+            Piece::Name(name) => Some(*name),
+            Piece::Text(_) => None,
+        })
+    }
+}
+
+/// Whether the compiler has made the name up, with a counter in it.
+pub fn is_numbered(name: &str) -> bool {
+    name.contains('$') || ["__local_depot", "__unnamed_", "prototype_"].iter().any(|start| name.starts_with(start))
+}
+
+impl<'a> Module<'a> {
+    pub fn parse(ptx: &'a [u8]) -> Result<Self, Doubt> {
+        let text = str::from_utf8(ptx).map_err(|_| Doubt::new("its PTX is not text"))?;
+        let header_end = text.find(END_OF_HEADER).ok_or_else(|| Doubt::new("its PTX has an unknown header"))?;
+        let (header, rest) = text.split_at(header_end + END_OF_HEADER.len());
+        let mut reader = Reader { text: rest.trim_end_matches('\0'), at: 0, copied: 0, pieces: Vec::new() };
+        let mut definitions = Vec::new();
+        while let Some(head) = reader.head() {
+            definitions.extend(reader.definition(&head)?);
+        }
+        Ok(Self { header, definitions })
+    }
+}
+
+/// The tokens before a definition's body, initialiser or final `;`.
+struct Head<'a> {
+    tokens: Vec<&'a str>,
+    /// The mark that ended it, which is empty at the end of the text.
+    end: &'a str,
+    signature_len: usize,
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    at: usize,
+    /// The text before this is in the pieces.
+    copied: usize,
+    pieces: Vec<Piece<'a>>,
+}
+
+impl<'a> Reader<'a> {
+    fn head(&mut self) -> Option<Head<'a>> {
+        // The space and the comments before a definition depend on its neighbours.
+        self.skip_to_token();
+        self.copied = self.at;
+        self.pieces.clear();
+        let mut head = Head { tokens: Vec::new(), end: "", signature_len: 0 };
+        while let Some(token) = self.token() {
+            // A function may have a pragma between its parameters and its body.
+            let ends_pragma = token == ";" && head.tokens.iter().rev().take(2).any(|token| *token == ".pragma");
+            if matches!(token, "{" | "=" | ";") && !ends_pragma {
+                head.end = token;
+                break;
+            }
+            if token == ")" || token == ".noreturn" {
+                self.copy_to(self.at);
+                head.signature_len = self.pieces.len();
+            }
+            head.tokens.push(token);
+        }
+        (!head.tokens.is_empty() || !head.end.is_empty()).then_some(head)
+    }
+
+    /// Reads the rest of a definition. It gives none for the declaration of a function that is defined later.
+    fn definition(&mut self, head: &Head<'a>) -> Result<Option<Definition<'a>>, Doubt> {
+        let unknown =
+            || Doubt::new(format!("its PTX has `{}` at the top level", head.tokens.first().unwrap_or(&head.end)));
+        let (linkage, rest) = match head.tokens.as_slice() {
+            [".visible", rest @ ..] => (Linkage::Visible, rest),
+            [".weak", rest @ ..] => (Linkage::Weak, rest),
+            [".extern", rest @ ..] => (Linkage::External, rest),
+            rest => (Linkage::Private, rest),
+        };
+        let kind = match rest.first() {
+            Some(&".entry") => Kind::Kernel,
+            Some(&".func") => Kind::Function,
+            Some(&(".global" | ".const")) => Kind::Variable,
+            Some(&".shared") => Kind::SharedVariable,
+            _ => return Err(unknown()),
+        };
+        let name = first_name_outside_brackets(rest).filter(|_| !head.end.is_empty()).ok_or_else(unknown)?;
+        let mut definition = Definition {
+            name,
+            kind,
+            linkage,
+            pieces: Vec::new(),
+            signature_len: head.signature_len,
+            addressed: Vec::new(),
+            has_shared_memory: false,
+        };
+        if head.end != ";" {
+            self.body(&mut definition, head.end == "{")?;
+        }
+        self.copy_to(self.at);
+        definition.pieces = std::mem::take(&mut self.pieces);
+        let is_forward =
+            matches!(kind, Kind::Kernel | Kind::Function) && head.end == ";" && linkage != Linkage::External;
+        Ok((!is_forward).then_some(definition))
+    }
+
+    /// Reads to the end of a function's body, or else of an initialiser.
+    fn body(&mut self, definition: &mut Definition<'a>, is_function: bool) -> Result<(), Doubt> {
+        let mut depth = 1usize;
+        let mut is_in_call = false;
+        while let Some(token) = self.token() {
+            match token.as_bytes()[0] {
+                b'%' | b',' => {}
+                b';' if !is_function => return Ok(()),
+                b';' => is_in_call = false,
+                b'{' if is_function => depth += 1,
+                b'}' if is_function && depth == 1 => return Ok(()),
+                b'}' if is_function => depth -= 1,
+                b'.' if token == ".loc" => return Err(Doubt::new("its code records the source's lines")),
+                b'.' => definition.has_shared_memory |= token == ".shared",
+                b'c' if token == "call" || token == "call.uni" => is_in_call = true,
+                // A token that is a name has just become the last piece.
+                _ if self.copied == self.at && !is_in_call => definition.addressed.push(token),
+                _ => {}
+            }
+        }
+        Err(Doubt::new(format!("the PTX of `{}` has no end", definition.name)))
+    }
+
+    /// Skips space and comments. The pieces get a line end in the place of each comment.
+    fn skip_to_token(&mut self) {
+        let bytes = self.text.as_bytes();
+        while self.at < bytes.len() {
+            let closing = match bytes[self.at] {
+                b' ' | b'\t' | b'\r' | b'\n' => {
+                    self.at += 1;
+                    continue;
+                }
+                b'/' if bytes[self.at..].starts_with(b"//") => "\n",
+                b'/' if bytes[self.at..].starts_with(b"/*") => "*/",
+                _ => return,
+            };
+            self.copy_to(self.at);
+            self.pieces.push(Piece::Text("\n"));
+            let inside = self.at + 2;
+            self.at = self.text[inside..].find(closing).map_or(bytes.len(), |len| inside + len + closing.len());
+            self.copied = self.at;
+        }
+    }
+
+    /// The next word, mark or string. A name is added to the pieces, with the text before it.
+    fn token(&mut self) -> Option<&'a str> {
+        self.skip_to_token();
+        let bytes = self.text.as_bytes();
+        let len = bytes.len();
+        let mut at = self.at;
+        if at == len {
+            return None;
+        }
+        let start = at;
+        let mut has_dot = false;
+        while at < len
+            && matches!(bytes[at], b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'%' | b'.' | 128..)
+        {
+            has_dot |= bytes[at] == b'.';
+            at += 1;
+        }
+        if at == start {
+            at += 1;
+            if bytes[start] == b'"' {
+                at = memchr::memchr(b'"', &bytes[at..]).map_or(len, |string| at + string + 1);
+            }
+        } else if !has_dot && starts_name(bytes[start]) {
+            self.copy_to(start);
+            self.pieces.push(Piece::Name(&self.text[start..at]));
+            self.copied = at;
+        }
+        self.at = at;
+        Some(&self.text[start..at])
+    }
+
+    fn copy_to(&mut self, end: usize) {
+        self.pieces.push(Piece::Text(&self.text[self.copied..end]));
+        self.copied = end;
+    }
+}
+
+fn starts_name(byte: u8) -> bool {
+    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | 128..)
+}
+
+/// A function's result and a variable's attributes come before its name, in brackets.
+fn first_name_outside_brackets<'a>(tokens: &[&'a str]) -> Option<&'a str> {
+    let mut depth = 0;
+    tokens.iter().copied().find(|token| {
+        depth += i32::from(*token == "(") - i32::from(*token == ")");
+        depth == 0 && starts_name(token.as_bytes()[0])
+    })
+}
+
+#[test]
+fn definitions_are_told_from_declarations_and_calls_from_addresses() {
+    let ptx = ".version 9.0\n.address_size 64\n.func (.param .b32 r) f (.param .b32 p);\n.extern .func e();\n\
+               .global .attribute(.managed) .u64 table[1] = {f};\n\
+               .visible .entry k() .pragma \"x\"; { { // }\n call.uni (r), e, (); } mov.u64 %rd1, table; }\n\
+               .func (.param .b32 r) f (.param .b32 p) { .shared .b8 s[4]; }\n";
+    let module = Module::parse(ptx.as_bytes()).unwrap();
+    let [external, table, kernel, function] = &module.definitions[..] else { panic!("there are four") };
+    assert_eq!((external.name, external.linkage), ("e", Linkage::External));
+    assert_eq!((table.kind, &table.addressed[..]), (Kind::Variable, &["f"][..]));
+    assert_eq!((kernel.kind, &kernel.addressed[..]), (Kind::Kernel, &["table"][..]));
+    assert!(function.has_shared_memory && !kernel.has_shared_memory);
+    assert!(Module::parse(format!("{ptx}.alias g, f;").as_bytes()).is_err());
+}
