@@ -16,6 +16,7 @@ export CUDA_BUILD_ARCHS="80-real;86-real;89-real;90-real;120-real;90-virtual;120
 cargo build --bin bench-build --bin bench-edit --bin bench-library --bin bench-run
 cargo build --bin bench-run --release
 package_test candle-bundles candle
+package_test candle-bundles families
 strip -o "$folder/bench-build" target/debug/bench-build
 strip -o "$folder/bench-edit" target/debug/bench-edit
 strip -o "$folder/bench-library" target/debug/bench-library

@@ -68,10 +68,10 @@ pub mod __private {
     pub use crate::signature::demangle::{
         Demangled, demangle, demangle_in_full, demangle_words, without_hidden_namespaces,
     };
-    pub use crate::signature::lookup::find_kernel;
+    pub use crate::signature::lookup::{canonical_name, find_kernel};
     pub use crate::signature::type_name::{parse_type, split_outside_brackets};
     pub use crate::signature::untyped::untyped_kernel;
-    pub use crate::signature::{KernelFacts, kernel_info};
+    pub use crate::signature::{KernelFacts, kernel_info, with_other_names};
     pub use crate::suggest::did_you_mean;
     pub use crate::table::{Header, Table, content_id};
 

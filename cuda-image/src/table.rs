@@ -73,6 +73,7 @@ impl Table {
             kernel.symbol.clone(),
             join_with_spaces(&kernel.archs),
             join_with_spaces(&kernel.unbuilt_archs),
+            Vec::from_iter(kernel.other_names.iter().map(String::as_str)).join(";"),
         ];
         fields.extend(kernel.params.iter().map(Param::encode));
         self.text.push_str(&fields.join("\t"));
@@ -137,6 +138,7 @@ fn read_kernel(line: &str) -> Result<KernelInfo> {
         symbol: next_field()?.to_owned(),
         archs: read_archs(next_field()?)?,
         unbuilt_archs: read_archs(next_field()?)?,
+        other_names: next_field()?.split_terminator(';').map(str::to_owned).collect(),
         params: fields.map(Param::decode).collect::<Result<_>>()?,
         layout_ids: read_layout_ids(layout_ids)?,
     })

@@ -4,11 +4,11 @@
 //! out as a call of `cuda_rt::__kernel!` or `cuda_rt::__kernels!`, because rustc expands those several times faster
 //! than it takes the same tokens from a procedural macro.
 
-use crate::names::{Namer, ident, is_small_float, item_name};
+use crate::names::{Namer, is_small_float, item_ident, item_name};
 use crate::scope::Scope;
 use crate::values;
 use cuda_image::__private::list;
-use cuda_image::__private::manifest::{Kernel, Manifest, Resources, Variable};
+use cuda_image::__private::manifest::{Kernel, Manifest, Resources, SourceNote, Variable};
 use cuda_image::Type;
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::{format_ident, quote};
@@ -64,7 +64,7 @@ pub fn kernels(scope: Scope<'_>, manifest: &Manifest, indices: &[usize], reserve
 
     if let [index] = *indices {
         let doc = kernel_doc(first, manifest);
-        let name = ident(item_name(&first.path));
+        let name = item_ident(item_name(&first.path));
         let index = Literal::usize_unsuffixed(index);
         let symbol = first.info.symbol();
         return quote! {
@@ -79,7 +79,7 @@ pub fn kernels(scope: Scope<'_>, manifest: &Manifest, indices: &[usize], reserve
     for &index in indices {
         let kernel = &manifest.kernels[index];
         docs.push(kernel_doc(kernel, manifest));
-        names.push(ident(item_name(&kernel.path)));
+        names.push(item_ident(item_name(&kernel.path)));
         index_literals.push(Literal::usize_unsuffixed(index));
         symbols.push(kernel.info.symbol());
     }
@@ -93,14 +93,42 @@ pub fn kernels(scope: Scope<'_>, manifest: &Manifest, indices: &[usize], reserve
 }
 
 fn kernel_doc(kernel: &Kernel, manifest: &Manifest) -> String {
-    format!("The kernel `{}`.\n\n{}", kernel.info.name(), describe(kernel, manifest))
+    format!("{}The kernel `{}`.\n\n{}", comment(kernel), kernel.info.name(), describe(kernel, manifest))
 }
 
-/// Markdown that gives the kernel's C++ signature, the architectures that have it, and the resources that it uses.
+/// The kernel's own documentation comment as Markdown paragraphs, if it has one.
+pub fn comment(kernel: &Kernel) -> String {
+    match &kernel.source {
+        Some(SourceNote { comment, .. }) if !comment.is_empty() => format!("{}\n\n", as_text(comment)),
+        _ => String::new(),
+    }
+}
+
+/// Markdown that shows `text` as it is. Nothing in it can become a link, HTML or a doctest.
+fn as_text(text: &str) -> String {
+    let mut markdown = String::new();
+    for line in text.lines() {
+        for character in line.chars() {
+            match character {
+                // rustc refuses the marks that change the direction of text.
+                '\0'..' ' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => markdown.push(' '),
+                _ if character.is_ascii_punctuation() => markdown.extend(['\\', character]),
+                _ => markdown.push(character),
+            }
+        }
+        markdown.push('\n');
+    }
+    Vec::from_iter(markdown.lines().map(str::trim)).join("\n")
+}
+
+/// Markdown that gives the kernel's C++ signature, its place, the architectures that have it, and the resources that it uses.
 pub fn describe(kernel: &Kernel, manifest: &Manifest) -> String {
     let info = &kernel.info;
     let mut doc = format!("```cpp\n__global__ {}\n```\n", info.signature());
 
+    if let Some(SourceNote { file, line, .. }) = &kernel.source {
+        doc += &format!("\nIt is defined in {}, at line {line}.\n", as_text(&file.replace('\n', " ")));
+    }
     let archs = info.archs();
     if !archs.is_empty() && manifest.archs.iter().any(|arch| !archs.contains(arch)) {
         doc += &format!("\nIt exists only for `{}`. On other GPUs `get` fails.\n", list(archs));
@@ -123,7 +151,7 @@ pub fn variable(scope: Scope<'_>, variable: &Variable) -> TokenStream {
     let Variable { path, name: cpp_name, symbol, ty, constant } = variable;
     let runtime = scope.runtime;
     let root = scope.root();
-    let name = ident(item_name(path));
+    let name = item_ident(item_name(path));
     let rust_type = scope.rust_type(ty);
     let values = values::of_type(scope, ty);
     let access = if *constant { quote!(ReadOnly) } else { quote!(ReadWrite) };

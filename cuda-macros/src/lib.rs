@@ -9,11 +9,14 @@
 
 mod bundle;
 mod check;
+mod contract;
 mod declare;
+mod family;
 mod handle;
 mod include;
 mod library;
 mod names;
+mod parameter;
 mod record;
 mod scope;
 mod user_type;
@@ -29,7 +32,7 @@ pub fn include_fatbin(input: TokenStream) -> TokenStream {
     expansion.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
-/// Declares one kernel with your own name, docs and types. The declaration is checked against the compiled code.
+/// Declares a kernel, or a family of them, with your own name, docs and types. The declaration is checked against the compiled code.
 ///
 /// It goes on a function without a body, such as `pub fn reduce(src: &[f32], dst: &mut [f32], params: Params);`, and
 /// gives a type of that name with `get` and `launch`.
@@ -38,10 +41,15 @@ pub fn include_fatbin(input: TokenStream) -> TokenStream {
 /// |---|---|
 /// | `bundle = "math"` | the bundle that has the kernel |
 /// | `name = "ops::reduce<float, 256>"` | the kernel, if the function has another name |
+/// | `each(T = [f32, f64], head = [64, 128])` | makes it a family, whose `name` has a placeholder like `{T}` for each key |
+/// | `except(T = [f64], head = [128])` | leaves members out of the family |
+/// | `unsafe(elements = n, requires(x.len() >= n))` | a contract, which gives a safe `call` |
+/// | `library = "ops"` | the library that has the host functions, in the place of `bundle` |
 /// | `check_fields` | compares your structs with the C++ ones field by field, and not only by size and alignment |
 /// | `crate = path` | the path of `cuda_rt`, if the dependency is renamed |
 ///
 /// Write `const T*` as `&[T]`, `&T`, `*const T` or `ConstPtr<T>`, and `T*` as the `mut` form of one of them.
+/// `docs/families.md` and `docs/safe-calls.md` in the repository have the rules of families and contracts.
 #[proc_macro_attribute]
 pub fn cuda_kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     let expansion = declare::expand(options.into(), item.into());

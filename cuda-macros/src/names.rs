@@ -3,6 +3,7 @@
 //! A name comes in as the manifest has it. It may be a Rust keyword, or hold a character that Rust does not allow. Out
 //! goes a valid identifier which, within one list of fields or parameters, is also unique.
 
+use cuda_image::__private::content_id;
 use cuda_image::__private::manifest::Field;
 use cuda_image::Scalar;
 use proc_macro2::{Ident, Span, TokenStream};
@@ -20,6 +21,16 @@ const KEYWORDS: [&str; 48] = [
 /// What no field or parameter can be called.
 const UNUSABLE: [&str; 5] = ["self", "Self", "super", "crate", "_"];
 
+/// In bytes.
+const LONGEST_NAME: usize = 100;
+/// In characters.
+const KEPT_OF_LONG_NAME: usize = 40;
+
+/// A variable of generated code, which no name of the user's can reach or hide.
+pub fn local(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
 /// The name as an identifier. Whatever cannot be in one, such as `$`, becomes `_`.
 pub fn ident(name: &str) -> Ident {
     if KEYWORDS.binary_search(&name).is_ok() {
@@ -36,6 +47,31 @@ pub fn ident(name: &str) -> Ident {
     }
     // The text may still be empty, or start with a digit.
     syn::parse_str(&text).unwrap_or_else(|_| Ident::new(&format!("_{text}_"), Span::call_site()))
+}
+
+/// Whether an item with this name is defined under a shorter one.
+pub fn is_long(name: &str) -> bool {
+    name.len() > LONGEST_NAME
+}
+
+/// The identifier that an item or a module is defined under. That of a long name is its start and a hash of it all.
+///
+/// rustdoc makes a file of each name, so it needs short ones. Crates depend on them, so the rule may never change.
+pub fn item_ident(name: &str) -> Ident {
+    if !is_long(name) {
+        return ident(name);
+    }
+    let start: String = name.chars().take(KEPT_OF_LONG_NAME).collect();
+    ident(&format!("{}_{:08x}", start.trim_end_matches('_'), content_id(name.as_bytes()) as u32))
+}
+
+/// The item that keeps a long name usable, if `name` is one.
+pub fn keep_long_name(name: &str) -> TokenStream {
+    if !is_long(name) {
+        return TokenStream::new();
+    }
+    let (short, long) = (item_ident(name), ident(name));
+    quote!(#[doc(hidden)] #[allow(unused_imports)] pub use self::#short as #long;)
 }
 
 fn is_ascii_identifier(name: &str) -> bool {

@@ -3,7 +3,7 @@
 //! A type's definition comes in from the manifest. Out go a Rust struct with the same layout, assertions that rustc
 //! lays it out as nvcc did, and the traits that let it be passed to a kernel. A *record* is a struct or a union.
 
-use crate::names::{Namer, field_names, ident, item_name};
+use crate::names::{Namer, field_names, ident, item_ident, item_name};
 use crate::scope::Scope;
 use crate::values;
 use cuda_image::__private::manifest::{Body, Field, TypeDef};
@@ -17,7 +17,7 @@ use std::ops::Range;
 /// The generated type, with the traits that let it go to a kernel.
 pub fn define(scope: Scope<'_>, definition: &TypeDef, layout_id: u64) -> TokenStream {
     let runtime = scope.runtime;
-    let name = ident(item_name(&definition.path));
+    let name = item_ident(item_name(&definition.path));
     let cpp_name = &definition.name;
 
     let mut held_imports = BTreeSet::new();
@@ -247,7 +247,7 @@ fn layout_assertions(definition: &TypeDef, name: &Ident) -> TokenStream {
 
 /// Gives the type's name to an import, which must have the same layout and fields.
 pub fn alias(definition: &TypeDef, import: &TokenStream) -> TokenStream {
-    let name = ident(item_name(&definition.path));
+    let name = item_ident(item_name(&definition.path));
     let doc = format!("The C++ type `{}`.", definition.name);
     quote!(#[doc = #doc] pub type #name = #import;)
 }

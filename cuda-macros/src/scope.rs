@@ -3,7 +3,7 @@
 //! A type of the manifest comes in, and the tokens of its Rust type go out. The macro does not know where in the crate
 //! it was called, so a generated type is named by a relative path, which depends on the module that uses it.
 
-use crate::names::{self, ident};
+use crate::names::{self, item_ident};
 use cuda_image::__private::manifest::TypeDef;
 use cuda_image::Type;
 use proc_macro2::{Literal, TokenStream};
@@ -59,7 +59,7 @@ impl Scope<'_> {
             Type::Named { name, .. } if self.types.contains_key(name.as_str()) => {
                 let root = self.root();
                 let definition = self.types[name.as_str()];
-                let segments = definition.path.iter().map(|segment| ident(segment));
+                let segments = definition.path.iter().map(|segment| item_ident(segment));
                 quote!(#root #(#segments)::*)
             }
             Type::Void => quote!(#runtime::Void),

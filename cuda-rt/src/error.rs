@@ -6,6 +6,8 @@
 use crate::driver::{self, ResultCode};
 use cudarc::driver::DriverError;
 use std::fmt;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
 
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -38,6 +40,8 @@ pub enum ErrorKind {
     Driver,
     /// A host function threw a C++ exception.
     Exception,
+    /// A safe `call` was refused, because its contract does not hold.
+    Contract,
 }
 
 /// What failed, on what, and the remedy. Formatting it never needs the driver.
@@ -50,12 +54,13 @@ struct Details {
     message: String,
     code: Option<u32>,
     log: Option<String>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync + RefUnwindSafe>>,
 }
 
 impl Error {
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { kind, message: message.to_string(), code: None, log: None }))
+        Self(Box::new(Details { kind, message: message.to_string(), code: None, log: None, source: None }))
     }
 
     /// "cannot `action`: ...", for a result code of the driver's.
@@ -77,7 +82,12 @@ impl Error {
             _ => (ErrorKind::Driver, ""),
         };
         let description = driver::describe(code);
-        Self::new(kind, format_args!("cannot {action}: {description}{remedy}")).with_code(code)
+        let mut error = Self::new(kind, format_args!("cannot {action}: {description}{remedy}")).with_code(code);
+        error.0.source = Some(match driver_error(code) {
+            Some(known) => Arc::new(known),
+            None => Arc::new(Self::new(kind, description).with_code(code)),
+        });
+        error
     }
 
     pub(crate) fn with_code(mut self, code: u32) -> Self {
@@ -140,10 +150,68 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+/// The source of a failure that the driver has reported is cudarc's `DriverError`. For a rare result code, which cudarc may not
+/// know, it is an [`Error`] with only the driver's words.
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.source.as_deref()?)
+    }
+}
+
+/// cudarc's error for a result code. Its enum has no safe conversion from a number, so these are listed.
+fn driver_error(code: u32) -> Option<DriverError> {
+    use cudarc::driver::sys::CUresult::*;
+    let known = [
+        CUDA_ERROR_INVALID_VALUE,
+        CUDA_ERROR_OUT_OF_MEMORY,
+        CUDA_ERROR_NOT_INITIALIZED,
+        CUDA_ERROR_DEINITIALIZED,
+        CUDA_ERROR_STUB_LIBRARY,
+        CUDA_ERROR_DEVICE_UNAVAILABLE,
+        CUDA_ERROR_NO_DEVICE,
+        CUDA_ERROR_INVALID_DEVICE,
+        CUDA_ERROR_INVALID_IMAGE,
+        CUDA_ERROR_INVALID_CONTEXT,
+        CUDA_ERROR_NO_BINARY_FOR_GPU,
+        CUDA_ERROR_ECC_UNCORRECTABLE,
+        CUDA_ERROR_INVALID_PTX,
+        CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
+        CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
+        CUDA_ERROR_JIT_COMPILATION_DISABLED,
+        CUDA_ERROR_INVALID_SOURCE,
+        CUDA_ERROR_INVALID_HANDLE,
+        CUDA_ERROR_NOT_FOUND,
+        CUDA_ERROR_ILLEGAL_ADDRESS,
+        CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
+        CUDA_ERROR_LAUNCH_TIMEOUT,
+        CUDA_ERROR_CONTEXT_IS_DESTROYED,
+        CUDA_ERROR_ASSERT,
+        CUDA_ERROR_HARDWARE_STACK_ERROR,
+        CUDA_ERROR_ILLEGAL_INSTRUCTION,
+        CUDA_ERROR_MISALIGNED_ADDRESS,
+        CUDA_ERROR_INVALID_ADDRESS_SPACE,
+        CUDA_ERROR_INVALID_PC,
+        CUDA_ERROR_LAUNCH_FAILED,
+        CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE,
+        CUDA_ERROR_NOT_PERMITTED,
+        CUDA_ERROR_NOT_SUPPORTED,
+        CUDA_ERROR_SYSTEM_NOT_READY,
+        CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
+        CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE,
+        CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
+        CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
+        CUDA_ERROR_STREAM_CAPTURE_ISOLATION,
+        CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
+        CUDA_ERROR_INVALID_CLUSTER_SIZE,
+        CUDA_ERROR_UNKNOWN,
+    ];
+    known.into_iter().find(|result| *result as u32 == code).map(DriverError)
+}
 
 impl From<DriverError> for Error {
     fn from(error: DriverError) -> Self {
-        Self::from_code(error.0 as u32, "complete a call to the driver")
+        let mut wrapped = Self::from_code(error.0 as u32, "complete a call to the driver");
+        wrapped.0.source = Some(Arc::new(error));
+        wrapped
     }
 }

@@ -23,9 +23,12 @@
 
 mod bundle;
 mod context;
+mod contract;
+mod declared;
 mod driver;
 mod error;
 mod expansion;
+mod family;
 mod function;
 mod global;
 mod launch;
@@ -37,7 +40,9 @@ mod types;
 
 pub use bundle::{Bundle, LoadTarget};
 pub use context::context;
+pub use contract::BufferArg;
 pub use error::{Error, ErrorKind, Result};
+pub use family::InFamily;
 pub use function::{Attributes, BlockSize, CachePreference, Carveout, Function};
 pub use global::Global;
 pub use launch::{Arg, Args, Dim3, Host, HostArg, Kernel, LaunchConfig, capture};
@@ -94,7 +99,10 @@ macro_rules! include_library {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::bundle::Storage;
+    pub use crate::contract::{Operand, buffer_slot, div_ceil, no_size, size, unmet, vouch};
+    pub use crate::declared::{HostHandle, HostTarget, KernelHandle, KernelTarget};
     pub use crate::expansion::*;
+    pub use crate::family::{Family, Instance, Member};
     pub use crate::global::Access;
     pub use crate::launch::{Callee, Guard, HostSlot, Slot, call_host};
     pub use crate::library::abi_checks as abi;

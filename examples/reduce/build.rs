@@ -2,8 +2,7 @@ fn main() {
     cuda_build::Build::new()
         .file("kernels/reduce.cu")
         .archs("80;90")
-        .instantiate("ops::reduce<float, 256>", "reduce_f32")
-        .instantiate("ops::reduce<int, 128>", "reduce_i32")
+        .instantiate_each("ops::reduce", &[&["float", "int"], &["64", "256"]])
         .deny_spills(true)
         .compile("kernels");
 }

@@ -5,7 +5,12 @@ use cuda_build::{Build, InputKind, Source};
 pub fn build() {
     Build::new()
         .archs("80;90")
-        .source(Source::new("kernels/host/ops.cu").flag("--extended-lambda").instantiate("add_to<int, 4>", "add_ints"))
+        .source(
+            Source::new("kernels/host/ops.cu")
+                .flag("--extended-lambda")
+                .instantiate("add_to<int, 4>", "add_ints")
+                .instantiate_each("add_to", &[&["float"], &["2", "4"]]),
+        )
         .source(Source::new("kernels/host/values.cpp").kind(InputKind::Cpp).instantiate("math::twice<double>", "twice"))
         .source(Source::new("kernels/host/plain.c").kind(InputKind::C))
         .source(Source::new("kernels/host/one.cu").archs("..80").define("NAME", "for_older_gpus"))

@@ -24,6 +24,11 @@ fn main() {
     build("80;90", "kernels/launch.cu").compile("launch");
     build("80;90a", "../examples/hopper/kernels/tiles.cu").compile("tiles");
 
+    build("80;90", "kernels/families.cu")
+        .instantiate_each("fill", &[&["float", "int", "__half"], &["2", "3"]])
+        .instantiate("fill<Real, 1 + 1>", "fill_reals")
+        .compile("families");
+
     build("90", "kernels/fixed_blocks.cu").compile("fixed_blocks");
     build("90", "kernels/twin.cu").compile("twin");
     build("90", "kernels/twin.cu").define("SWAPPED", None).compile("swapped");

@@ -2,6 +2,7 @@
 
 #![deny(warnings, missing_docs)]
 
+pub mod families;
 pub mod libraries;
 #[cfg(doctest)]
 mod manual;

@@ -13,6 +13,8 @@ pages! {
     build_scripts "../../docs/build-scripts.md"
     cache "../../docs/cache.md"
     configuration "../../docs/configuration.md"
+    families "../../docs/families.md"
+    safe_calls "../../docs/safe-calls.md"
     host_libraries "../../docs/host-libraries.md"
     image_selection "../../docs/image-selection.md"
     launching "../../docs/launching.md"

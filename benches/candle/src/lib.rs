@@ -2,6 +2,8 @@
 
 #![deny(warnings, missing_docs)]
 
+pub mod families;
+
 macro_rules! bundles {
     ($($name:ident)*) => {
         $(cuda_rt::include_fatbin!(pub mod $name);)*

@@ -1,4 +1,4 @@
-//! Load, launch and lookup times on a Hopper GPU. Usage: `bench-run [load] [launch] [call]`.
+//! Load, launch and lookup times on a Hopper GPU. Usage: `bench-run [load] [launch] [family] [call]`.
 
 use candle_bundles::*;
 use cuda_benches::{again, alternate, report, run};
@@ -30,6 +30,7 @@ fn main() -> Result<()> {
                 report("load", "ms", &ours, ("PTX with a warm cache", &ptx));
             }
             "launch" => launch(&cuda_rt::context(0)?)?,
+            "family" => family(&cuda_rt::context(0)?)?,
             "call" => call(&cuda_rt::context(0)?)?,
             side => println!("{}", load(&cuda_rt::context(0)?, side)?),
         }
@@ -175,6 +176,28 @@ fn launch(ctx: &Arc<CudaContext>) -> Result<()> {
             report("Bundle::kernel", "ns", &by_name, ("a launch", &ours));
         }
     }
+    Ok(())
+}
+
+fn family(ctx: &Arc<CudaContext>) -> Result<()> {
+    type Unary = (usize, usize, ConstPtr<usize>, ConstPtr<f32>, MutPtr<f32>);
+    let stream = ctx.default_stream();
+    let x = stream.alloc_zeros::<f32>(32)?;
+    let mut y = stream.alloc_zeros::<f32>(32)?;
+    let no_layout = None::<&driver::CudaSlice<usize>>;
+    let silu = families::unary::<f32>::select(ctx, "silu")?;
+    let [call, launch, select, by_name] = alternate(1000, |side| match side {
+        0 => per_call(&stream, || silu.call(&stream, black_box(32), 0, no_layout, &x, &mut y).unwrap()),
+        1 => per_call(&stream, || {
+            let n = black_box(32);
+            // SAFETY: each buffer has `n` elements.
+            unsafe { silu.launch(&stream, LaunchConfig::elements(n), n, 0, no_layout, &x, &mut y) }.unwrap()
+        }),
+        2 => per_call(&stream, || drop(black_box(families::unary::<f32>::select(ctx, black_box("silu")).unwrap()))),
+        _ => per_call(&stream, || drop(black_box(unary::BUNDLE.kernel::<Unary>(ctx, black_box("usilu_f32")).unwrap()))),
+    });
+    report("a safe call", "ns", &call, ("launch", &launch));
+    report("select", "ns", &select, ("Bundle::kernel", &by_name));
     Ok(())
 }
 

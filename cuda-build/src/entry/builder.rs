@@ -147,6 +147,22 @@ impl Build {
         self
     }
 
+    /// Instantiates a template for every combination of its arguments. `choices` has a list of values for each argument.
+    ///
+    /// ```no_run
+    /// // Six kernels, from `ops::reduce<float, 64>` to `ops::reduce<int, 256>`.
+    /// cuda_build::Build::new()
+    ///     .file("kernels/reduce.cu")
+    ///     .instantiate_each("ops::reduce", &[&["float", "int"], &["64", "128", "256"]])
+    ///     .compile("kernels");
+    /// ```
+    ///
+    /// Each gets the Rust name that its C++ name gives, such as `ops::reduce_f32_64`. A product has at most 4,096 instances.
+    pub fn instantiate_each(&mut self, template: &str, choices: &[&[&str]]) -> &mut Self {
+        self.settings.common.instantiate_each(template, crate::plan::owned_choices(choices));
+        self
+    }
+
     /// Sets how the images are compressed.
     pub fn compression(&mut self, compression: Compression) -> &mut Self {
         self.settings.options.compression = compression;

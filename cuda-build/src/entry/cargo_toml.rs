@@ -12,7 +12,7 @@ use crate::plan::{self, Compression, Cudart, FastCompile, InputKind, Named, Sett
 use crate::product::batch::{self, Order};
 use toml::{Table, Value};
 
-const COMMON_KEYS: [&str; 6] = ["include", "define", "define-for", "flags", "instantiate", "archs"];
+const COMMON_KEYS: [&str; 7] = ["include", "define", "define-for", "flags", "instantiate", "instantiate-each", "archs"];
 const SOURCE_KEYS: [&str; 2] = ["file", "kind"];
 const BUNDLE_KEYS: [&str; 24] = [
     "file",
@@ -182,6 +182,12 @@ fn read_common(key: &str, setting: &Setting<'_>, options: &mut SourceOptions) ->
         "define-for" => {
             for (archs, defines) in setting.entries()? {
                 read_defines(&defines, |name, value| options.define_for(archs, name, value))?;
+            }
+        }
+        "instantiate-each" => {
+            for (template, choices) in setting.entries()? {
+                let choices = choices.list().iter().map(Setting::texts).collect::<Result<_>>()?;
+                options.instantiate_each(template, choices);
             }
         }
         // Only `instantiate` is left.

@@ -7,9 +7,10 @@ use super::defines::{ArchDefine, Define};
 use super::environment::EnvironmentFlags;
 use super::flags::{Flags, Include};
 use super::folder::{FileInFolder, Folder};
+use super::instances::Instance;
 use super::kind;
 use super::range::ArchLimit;
-use super::source::{InputKind, Instance, Source, SourceOptions};
+use super::source::{InputKind, Source, SourceOptions};
 use crate::base::error::{Error, Result, bail};
 use crate::base::watch;
 use crate::base::words::is_identifier;
@@ -114,8 +115,7 @@ impl Input {
 
     /// The end of [`describe`](Self::describe), which is the same in every format.
     pub fn describe_beyond_flags(&self) -> impl Iterator<Item = String> {
-        let instances =
-            self.instances.iter().map(|Instance { cpp, rust_name }| format!("instantiate {cpp} as {rust_name}"));
+        let instances = self.instances.iter().map(Instance::describe);
         let archs = self.arch_limit.iter().map(|limit| format!("archs {}", limit.text));
         let arch_defines = self.flags.arch_defines.iter();
         let arch_defines =
@@ -128,18 +128,23 @@ impl Input {
 
 /// The templates to instantiate in an input. The build's own apply only to CUDA C++.
 fn checked_instances(source: &Source, common: &SourceOptions, kind: InputKind, label: &str) -> Result<Vec<Instance>> {
+    let of_build = if kind == InputKind::Cuda { common.instantiations.as_slice() } else { &[] };
     let mut instances = Vec::new();
-    if kind == InputKind::Cuda {
-        instances.extend_from_slice(&common.instances);
+    for instantiation in of_build.iter().chain(&source.options.instantiations) {
+        instances.extend(instantiation.instances()?);
     }
-    instances.extend_from_slice(&source.options.instances);
     let is_cpp = matches!(kind, InputKind::Cuda | InputKind::Cpp);
     for Instance { cpp, rust_name } in &instances {
-        if !is_identifier(rust_name) || cpp.contains(['\n', '\r', ';']) || !is_cpp {
-            bail!(
+        let is_usable = is_cpp && !cpp.contains(['\n', '\r', ';']);
+        match rust_name {
+            Some(rust_name) if !is_usable || !is_identifier(rust_name) => bail!(
                 "cannot instantiate {cpp:?} as {rust_name:?} in {label}; give a .cu file, a name like \
                  \"reduce<float, 256>\" and then a Rust identifier"
-            );
+            ),
+            None if !is_usable => {
+                bail!("cannot instantiate {cpp:?} in {label}; give a .cu file, and C++ without `;` or a line end")
+            }
+            _ => {}
         }
     }
     Ok(instances)

@@ -10,6 +10,7 @@ mod folder;
 mod forwarded;
 mod host_options;
 mod input;
+mod instances;
 mod kind;
 mod nvcc_options;
 mod options;
@@ -28,10 +29,11 @@ pub use folder::{FileInFolder, Folder};
 pub use forwarded::{ROOT_LINK, with_absolute_paths};
 pub use host_options::{HostOptions, StandardLibrary};
 pub use input::Input;
+pub use instances::Instance;
 pub use options::{ArchOptions, BundleOptions, Compression, Cudart, FastCompile};
 pub use planning::{PREPARE_VARIABLE, Plan, Product, Settings, each, library, one};
 pub use selection::Named;
-pub use source::{InputKind, Instance, Source, SourceOptions};
+pub use source::{InputKind, Source, SourceOptions, owned_choices};
 
 /// Splits flags, for the fuzzer.
 #[cfg(fuzzing)]

@@ -8,7 +8,7 @@ use super::folder;
 use super::input::Input;
 use super::options::{ArchOptions, BundleOptions, Compression, FastCompile, LinkOptions};
 use super::selection::Selection;
-use super::source::{InputKind, Instance, SourceOptions};
+use super::source::{InputKind, SourceOptions};
 use crate::base::env;
 use crate::base::error::{Error, Result, bail};
 use std::collections::BTreeMap;
@@ -220,9 +220,10 @@ fn read_files(settings: &Settings, environment: &EnvironmentFlags) -> Result<Vec
         bail!("there is nothing to compile; add an input with `file`");
     }
     let sources = files.iter().filter(|variants| variants[0].kind == InputKind::Cuda).count();
-    if let Some(Instance { cpp: instance, .. }) = settings.common.instances.first()
+    if let Some(instantiation) = settings.common.instantiations.first()
         && sources != 1
     {
+        let instance = instantiation.title();
         bail!("cannot tell which of {sources} .cu files should instantiate `{instance}`; use `Source::instantiate`");
     }
     Ok(files)

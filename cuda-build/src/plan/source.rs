@@ -3,6 +3,7 @@
 //! The setters only store what they are given. It is checked when the source becomes an input of a plan.
 
 use super::defines::Define;
+use super::instances::Instantiation;
 use super::repository::GitInclude;
 use std::path::{Path, PathBuf};
 
@@ -44,7 +45,7 @@ pub struct SourceOptions {
     pub defines: Vec<Define>,
     pub defines_for: Vec<DefineFor>,
     pub flags: Vec<String>,
-    pub instances: Vec<Instance>,
+    pub instantiations: Vec<Instantiation>,
 }
 
 /// A macro for a range of architectures.
@@ -53,15 +54,6 @@ pub struct DefineFor {
     pub archs: String,
     pub name: String,
     pub value: String,
-}
-
-/// A kernel template to instantiate or, in a library, a C++ host function to bind.
-#[derive(Clone, Debug)]
-pub struct Instance {
-    /// Such as `reduce<float, 256>`.
-    pub cpp: String,
-    /// The name of its handle.
-    pub rust_name: String,
 }
 
 impl SourceOptions {
@@ -77,8 +69,16 @@ impl SourceOptions {
     }
 
     pub fn instantiate(&mut self, cpp: &str, rust_name: &str) {
-        self.instances.push(Instance { cpp: cpp.to_owned(), rust_name: rust_name.to_owned() });
+        self.instantiations.push(Instantiation::One { cpp: cpp.to_owned(), rust_name: rust_name.to_owned() });
     }
+
+    pub fn instantiate_each(&mut self, template: &str, choices: Vec<Vec<String>>) {
+        self.instantiations.push(Instantiation::Product { template: template.to_owned(), choices });
+    }
+}
+
+pub fn owned_choices(choices: &[&[&str]]) -> Vec<Vec<String>> {
+    choices.iter().map(|values| values.iter().map(|value| value.to_string()).collect()).collect()
 }
 
 /// An input with options of its own, for [`Build::source`](crate::Build::source).
@@ -148,6 +148,12 @@ impl Source {
     /// Like [`Build::instantiate`](crate::Build::instantiate), in this source.
     pub fn instantiate(&mut self, instance: &str, rust_name: &str) -> &mut Self {
         self.options.instantiate(instance, rust_name);
+        self
+    }
+
+    /// Like [`Build::instantiate_each`](crate::Build::instantiate_each), in this source.
+    pub fn instantiate_each(&mut self, template: &str, choices: &[&[&str]]) -> &mut Self {
+        self.options.instantiate_each(template, owned_choices(choices));
         self
     }
 }

@@ -42,6 +42,21 @@ impl<'a> Marker<'a> {
     }
 }
 
+/// A line of a file.
+pub struct Position {
+    pub file: String,
+    pub line: usize,
+}
+
+/// Where the last line of `text` came from.
+pub fn position_at_end(text: &[u8]) -> Option<Position> {
+    const MAX_DISTANCE: usize = 16;
+    let lines_before = text.rsplit(|byte| *byte == b'\n').skip(1).take(MAX_DISTANCE);
+    let (distance, marker) = lines_before.enumerate().find_map(|(at, line)| Some((at, Marker::parse(line)?)))?;
+    let number = str::from_utf8(marker.head).ok()?.split(' ').nth(1)?.parse::<usize>().ok()?;
+    Some(Position { file: marker.name, line: number.checked_add(distance)? })
+}
+
 /// Reads what follows a backslash, and gives the byte that it stands for.
 fn unescape(bytes: &mut std::slice::Iter<'_, u8>) -> Option<u8> {
     match *bytes.next()? {

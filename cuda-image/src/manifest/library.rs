@@ -49,6 +49,8 @@ pub enum LibraryState {
 pub struct HostFunction {
     /// The binding's name.
     pub name: String,
+    /// Its name in C++ or, for an instance, as `instantiate` spelled it.
+    pub cpp_name: String,
     /// The C++ declaration, for people to read.
     pub signature: String,
     /// The file that defines it.

@@ -72,6 +72,21 @@ pub struct Kernel {
     pub info: KernelInfo,
     /// What it uses on each architecture.
     pub resources: Vec<Resources>,
+    /// Where it is written. From format 2.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<SourceNote>,
+}
+
+/// What a kernel's source says to its readers.
+#[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
+pub struct SourceNote {
+    /// From the crate's root or, outside the crate, only the file's own name.
+    pub file: String,
+    /// The line of its name, or of the macro call that makes it.
+    pub line: usize,
+    /// Its documentation comment, without the comment's marks.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub comment: String,
 }
 
 /// What a kernel uses on one architecture.

@@ -9,7 +9,9 @@ use crate::__private::list;
 use crate::error::{Error, Result};
 use crate::suggest::did_you_mean;
 
-/// The index of the one kernel with this symbol, C++ name, or C++ name and parameter types. `place` is for errors.
+/// The index of the one kernel with this symbol, C++ name, C++ name and parameter types, or name from `instantiate`.
+///
+/// `place` is for errors.
 pub fn find_kernel<'a>(
     kernels: impl IntoIterator<Item = &'a KernelInfo, IntoIter: Clone>,
     name: &str,
@@ -32,6 +34,12 @@ pub fn find_kernel<'a>(
         candidates.retain(|candidate| has_exact_name(candidate.kernel, name));
     }
 
+    if candidates.len() != 1
+        && let Some(index) = find_instance(kernels.clone(), name, &wanted)
+    {
+        return Ok(index);
+    }
+
     match candidates.as_slice() {
         [only] => Ok(only.index),
         [] => {
@@ -43,6 +51,16 @@ pub fn find_kernel<'a>(
             Err(Error::new(format!("{place} has several kernels called `{name}`; write one of {choices}")))
         }
     }
+}
+
+/// The index of the one kernel that `instantiate` has called `name`, whose canonical form is `wanted`.
+fn find_instance<'a>(kernels: impl Iterator<Item = &'a KernelInfo> + Clone, name: &str, wanted: &str) -> Option<usize> {
+    let the_only = |matches: &dyn Fn(&String) -> bool| {
+        let mut found = kernels.clone().enumerate().filter(|(_, kernel)| kernel.other_names.iter().any(matches));
+        let (index, _) = found.next()?;
+        found.next().is_none().then_some(index)
+    };
+    the_only(&|other| other == name).or_else(|| the_only(&|other| canonical_name(other) == wanted))
 }
 
 /// A kernel that may be the one that is meant.
@@ -69,7 +87,7 @@ fn has_canonical_name(kernel: &KernelInfo, wanted: &str) -> bool {
 }
 
 /// A C++ name in one spelling for all the ways in which people and demanglers write it.
-fn canonical_name(name: &str) -> String {
+pub fn canonical_name(name: &str) -> String {
     let name = without_hidden_namespaces(name);
     let mut rest = name.trim().trim_start_matches("void ").trim_start_matches("::");
     let mut tokens = Vec::new();

@@ -15,6 +15,7 @@ pub use ty::Type;
 
 use crate::Arch;
 use crate::error::Result;
+use std::collections::BTreeSet;
 
 /// A kernel's parameter.
 #[derive(Clone, PartialEq, Eq, Hash, Debug)]
@@ -60,6 +61,9 @@ pub struct KernelInfo {
     pub(crate) params: Vec<Param>,
     pub(crate) archs: Vec<Arch>,
     pub(crate) unbuilt_archs: Vec<Arch>,
+    /// What `instantiate` has called it, in Rust and in C++. None has a `;` or a tab. From format 2.
+    #[cfg_attr(feature = "manifest", serde(default, skip_serializing_if = "BTreeSet::is_empty"))]
+    pub(crate) other_names: BTreeSet<String>,
     /// The layout ID of each parameter's type. Only a kernel that was read from a bundle's table has them.
     #[cfg_attr(feature = "manifest", serde(skip))]
     pub(crate) layout_ids: Vec<u64>,
@@ -126,5 +130,20 @@ pub struct KernelFacts {
 /// The constructor of [`KernelInfo`].
 pub fn kernel_info(facts: KernelFacts) -> KernelInfo {
     let KernelFacts { name, signature, symbol, params, archs, unbuilt_archs } = facts;
-    KernelInfo { name, signature, symbol, params, archs, unbuilt_archs, layout_ids: Vec::new() }
+    KernelInfo {
+        name,
+        signature,
+        symbol,
+        params,
+        archs,
+        unbuilt_archs,
+        other_names: BTreeSet::new(),
+        layout_ids: Vec::new(),
+    }
+}
+
+/// The kernel, with more names that find it.
+pub fn with_other_names(mut kernel: KernelInfo, names: impl IntoIterator<Item = String>) -> KernelInfo {
+    kernel.other_names.extend(names);
+    kernel
 }

@@ -6,7 +6,7 @@
 use super::input::Import;
 use super::tree::ModuleTree;
 use crate::check::Checker;
-use crate::names::item_name;
+use crate::names::{item_ident, item_name};
 use crate::scope::Scope;
 use crate::{record, values};
 use cuda_image::__private::did_you_mean;
@@ -41,7 +41,8 @@ fn find_type<'a>(name: &Ident, manifest: &'a Manifest, owner: &str) -> Result<&'
         return Ok(definition);
     }
 
-    let candidates: Vec<_> = types.iter().filter(|definition| item_name(&definition.path) == wanted).collect();
+    let is_called_so = |name: &str| name == wanted || item_ident(name) == wanted;
+    let candidates: Vec<_> = types.iter().filter(|definition| is_called_so(item_name(&definition.path))).collect();
     let message = match candidates[..] {
         [only] => return Ok(only),
         [] => {

@@ -6,14 +6,16 @@
 
 mod imports;
 pub mod input;
+pub mod long_names;
 pub mod tree;
 
 use crate::bundle::Bundle;
-use crate::names::item_name;
+use crate::names::{item_name, keep_long_name};
 use crate::scope::Scope;
 use crate::{handle, record};
 use cuda_image::__private::manifest::{Body, Kernel, LayoutIds, Manifest};
 use input::{Import, Input, Module};
+use long_names::Aliases;
 use proc_macro2::TokenStream;
 use quote::quote;
 use std::collections::HashMap;
@@ -89,13 +91,14 @@ fn add_types<'a>(tree: &mut ModuleTree<'a>, scope: Scope<'_>, manifest: &'a Mani
         }
     }
     for definition in &manifest.types {
+        tree.add(&definition.path, keep_long_name(item_name(&definition.path)));
         if let Some(path) = &definition.former_path {
             tree.add(path, record::former_name(scope.for_item(path), definition, path));
         }
     }
 }
 
-/// Adds the handles of the variables, and then those of the kernels.
+/// Adds the handles of the variables, then those of the kernels, and then what long names need.
 fn add_handles<'a>(tree: &mut ModuleTree<'a>, scope: Scope<'_>, manifest: &'a Manifest) {
     for variable in &manifest.variables {
         let path = &variable.path;
@@ -105,6 +108,18 @@ fn add_handles<'a>(tree: &mut ModuleTree<'a>, scope: Scope<'_>, manifest: &'a Ma
     for indices in group_kernels(&manifest.kernels) {
         let path = &manifest.kernels[indices[0]].path;
         tree.add(path, handle::kernels(scope.for_item(path), manifest, &indices, &reserved));
+    }
+
+    let kernel_paths = manifest.kernels.iter().map(|kernel| kernel.path.as_slice());
+    let paths = kernel_paths.chain(manifest.variables.iter().map(|variable| variable.path.as_slice()));
+    for path in paths.clone() {
+        tree.add(path, keep_long_name(item_name(path)));
+    }
+    let mut aliases = Aliases::new(scope, paths);
+    for Kernel { path, info, .. } in &manifest.kernels {
+        for param in info.params() {
+            tree.add(path, aliases.of_parameter(scope, path, param.name(), param.ty()));
+        }
     }
 }
 

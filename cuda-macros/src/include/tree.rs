@@ -3,7 +3,7 @@
 //! Items come in one at a time, each with its path. Out go the contents of the bundle's module, with a nested module
 //! for each namespace.
 
-use crate::names::{ident, parent_modules};
+use crate::names::{item_ident, keep_long_name, parent_modules};
 use proc_macro2::TokenStream;
 use quote::quote;
 use std::collections::BTreeMap;
@@ -35,9 +35,10 @@ impl<'a> ModuleTree<'a> {
         let mut contents = Vec::new();
         for (namespace, child) in self.children {
             let doc = format!("The C++ namespace `{namespace}`.");
-            let name = ident(namespace);
+            let name = item_ident(namespace);
             let items = child.into_tokens();
             contents.push(quote!(#[doc = #doc] pub mod #name { #items }));
+            contents.push(keep_long_name(namespace));
         }
         contents.push(self.items);
         TokenStream::from_iter(contents)

@@ -11,7 +11,7 @@ use cuda_image::{Scalar, Type};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
-const SAFETY: &str = "# Safety\n\nWith these arguments, the function and the kernels that it launches must stay within \
+pub const SAFETY: &str = "# Safety\n\nWith these arguments, the function and the kernels that it launches must stay within \
                       their buffers and be free of data races. It must queue its work on `stream`.";
 
 /// How one C++ parameter shows in the binding.
@@ -83,24 +83,32 @@ fn rust_type(scope: Scope<'_>, ty: &HostType) -> TokenStream {
 
 fn body(scope: Scope<'_>, function: &HostFunction, parameters: &[Parameter]) -> TokenStream {
     let runtime = scope.runtime;
+    let raw_name = ident(&function.name);
+    let callee = callee(runtime, function, &quote!(self::raw::#raw_name));
+    let slots = parameters.iter().map(|parameter| &parameter.slot);
+    // The guard has made an error of any status but success.
+    let is_status = function.prototype.returns == HostType::Status;
+    let without_status = is_status.then(|| quote!(.map(|_: ::core::ffi::c_uint| ())));
+    quote! {
+        (unsafe { #runtime::__private::call_host((#callee)?, stream, [#(#slots),*]) }) #without_status
+    }
+}
+
+/// An expression for the function's `Callee`, or for the error that it is left out. `address` names the function.
+pub fn callee(runtime: &TokenStream, function: &HostFunction, address: &TokenStream) -> TokenStream {
     let private = quote!(#runtime::__private);
+    let result = quote!(#runtime::Result::<#private::Callee>);
     let HostFunction { name, source, prototype, presence, .. } = function;
     let (mark, guard, module) = match presence {
         Presence::Built { mark, guard, module } => (mark, guard.as_deref().unwrap_or_default(), module),
-        Presence::LeftOut { archs } => {
-            return quote!(::core::result::Result::Err(#private::left_out(#name, #source, #archs)));
-        }
+        Presence::LeftOut { archs } => return quote!(#result::Err(#private::left_out(#name, #source, #archs))),
     };
-    let raw_name = ident(name);
     let param_names = prototype.params.iter().map(|param| &param.name);
     let module = match module {
         Some(index) => quote!(::core::option::Option::Some(#index)),
         None => quote!(::core::option::Option::None),
     };
-    let slots = parameters.iter().map(|parameter| &parameter.slot);
-    // The guard has made an error of any status but success.
-    let without_status = (prototype.returns == HostType::Status).then(|| quote!(.map(|_: ::core::ffi::c_uint| ())));
-    quote! {
+    quote!({
         unsafe extern "C" {
             #[link_name = #mark]
             safe static __MARK: ::core::primitive::u8;
@@ -112,23 +120,11 @@ fn body(scope: Scope<'_>, function: &HostFunction, parameters: &[Parameter]) -> 
                 outcome: *mut #private::Outcome,
             );
         }
-        (unsafe {
-            #private::call_host(
-                #private::Callee {
-                    about: &#private::HostFunction {
-                        name: #name,
-                        params: &[#(#param_names),*],
-                        modules: self::__MODULES,
-                        module: #module,
-                    },
-                    function: self::raw::#raw_name as *const ::core::ffi::c_void,
-                    guard: __guard,
-                    mark: &__MARK,
-                },
-                stream,
-                [#(#slots),*],
-            )
+        #result::Ok(#private::Callee {
+            about: &#private::HostFunction { name: #name, params: &[#(#param_names),*], modules: __MODULES, module: #module },
+            function: #address as *const ::core::ffi::c_void,
+            guard: __guard,
+            mark: &__MARK,
         })
-        #without_status
-    }
+    })
 }

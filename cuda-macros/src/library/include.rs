@@ -6,8 +6,9 @@
 use super::find::{Found, find};
 use super::{binding, raw};
 use crate::include::input::Input;
+use crate::include::long_names::Aliases;
 use crate::include::{define_module, items, reserved_parameter_names};
-use cuda_image::__private::manifest::{DeviceModule, Library, LibraryState, Manifest, ModuleImage};
+use cuda_image::__private::manifest::{DeviceModule, HostType, Library, LibraryState, Manifest, ModuleImage};
 use cuda_image::Version;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote;
@@ -35,15 +36,22 @@ pub fn expand(input: Input) -> Result<TokenStream> {
     contents.extend(items(&runtime, &manifest, &owner, imports, |tree, scope| {
         tree.add_to_root(device_modules(&runtime, &library));
         tree.add_to_root(raw::module(scope, &library.functions));
+        let mut aliases = Aliases::new(scope, []);
         for function in &library.functions {
             tree.add_to_root(binding::function(scope, function, &reserved));
+            for param in &function.prototype.params {
+                if let HostType::Value(ty) = &param.ty {
+                    let path = std::slice::from_ref(&function.name);
+                    tree.add_to_root(aliases.of_parameter(scope, path, &param.name, ty));
+                }
+            }
         }
     })?);
     Ok(define_module(&module, &format!("The host functions of the CUDA library `{}`.", library.name), &contents))
 }
 
 /// The constant from which a failed call can tell that no image fits the GPU.
-fn device_modules(runtime: &TokenStream, library: &Library) -> TokenStream {
+pub fn device_modules(runtime: &TokenStream, library: &Library) -> TokenStream {
     let image_crate = quote!(#runtime::cuda_image);
     let version = |Version { major, minor, .. }: Version| quote!(#image_crate::Version::new(#major, #minor));
     let toolkit = match library.toolkit.map(version) {

@@ -13,3 +13,7 @@ mod raw;
 mod strict;
 mod user_struct;
 mod variants;
+
+pub use binding::{SAFETY, callee};
+pub use find::{Found, find};
+pub use include::device_modules;

@@ -202,7 +202,9 @@ impl Bundle {
         self.state().catalog.kernels()
     }
 
-    /// The kernel with this plain, mangled or demangled name, whose parameters are the tuple `S`.
+    /// The kernel with this name, whose parameters are the tuple `S`.
+    ///
+    /// The name is plain, mangled or demangled, or either of those that `instantiate` was given.
     ///
     /// `ConstPtr<Void>` and `MutPtr<Void>` stand for any pointer of the same mutability, and take a buffer of any element.
     ///
@@ -300,15 +302,20 @@ impl Bundle {
         candidates
     }
 
+    /// Whether the module has this bundle's code, and no other.
+    #[inline]
+    pub(crate) fn is_source_of(&self, module: &Module) -> bool {
+        Arc::ptr_eq(&self.state().catalog, &module.loaded.catalog)
+    }
+
     /// The kernel at `index`. Given its `symbol`, the table of kernels need not be read.
     #[inline]
     pub(crate) fn function(&self, module: Module, index: usize, symbol: Option<&str>) -> Result<Function> {
-        let own_catalog = &self.state().catalog;
-        if Arc::ptr_eq(own_catalog, &module.loaded.catalog) {
+        if self.is_source_of(&module) {
             return Function::resolve(module, index, symbol);
         }
         // The module is another bundle's, or was linked or loaded at run time, so it numbers its kernels differently.
-        let Some(declared) = own_catalog.kernels().get(index) else {
+        let Some(declared) = self.kernels().get(index) else {
             return Err(self.fatbin().expect_err("it is absent"));
         };
         let index = module.loaded.catalog.find_counterpart(declared)?;
@@ -317,11 +324,10 @@ impl Bundle {
 
     /// Fails if `module` is another bundle's, and gives the variable another type than this bundle does.
     pub(crate) fn check_variable(&self, module: &Module, symbol: &str) -> Result<()> {
-        let own_catalog = &self.state().catalog;
-        if Arc::ptr_eq(own_catalog, &module.loaded.catalog) {
+        if self.is_source_of(module) {
             Ok(())
         } else {
-            module.loaded.catalog.check_variable(own_catalog, symbol)
+            module.loaded.catalog.check_variable(&self.state().catalog, symbol)
         }
     }
 }

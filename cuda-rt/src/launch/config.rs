@@ -3,9 +3,42 @@
 //! A [`LaunchConfig`] is built from plain numbers, and knows no kernel or GPU. The `checked` module checks it against
 //! both.
 
-/// A size in up to three dimensions. It converts from a `usize`, and from an array of two or three.
+/// A size in up to three dimensions. It converts from a `usize`, an array of two or three, and cudarc's `(u32, u32, u32)`.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub struct Dim3(pub(super) [usize; 3]);
+
+impl Dim3 {
+    /// The size with these three lengths.
+    #[inline]
+    pub const fn new(x: usize, y: usize, z: usize) -> Self {
+        Self([x, y, z])
+    }
+
+    /// The length along x.
+    #[inline]
+    pub const fn x(self) -> usize {
+        self.0[0]
+    }
+
+    /// The length along y.
+    #[inline]
+    pub const fn y(self) -> usize {
+        self.0[1]
+    }
+
+    /// The length along z.
+    #[inline]
+    pub const fn z(self) -> usize {
+        self.0[2]
+    }
+}
+
+impl From<(u32, u32, u32)> for Dim3 {
+    #[inline]
+    fn from((x, y, z): (u32, u32, u32)) -> Self {
+        Self::new(x as usize, y as usize, z as usize)
+    }
+}
 
 impl From<usize> for Dim3 {
     #[inline]
@@ -117,9 +150,13 @@ impl LaunchConfig {
 impl From<cudarc::driver::LaunchConfig> for LaunchConfig {
     #[inline]
     fn from(config: cudarc::driver::LaunchConfig) -> Self {
-        let size = |(x, y, z): (u32, u32, u32)| [x as usize, y as usize, z as usize];
-        let grid = size(config.grid_dim);
-        let block = size(config.block_dim);
-        Self::new(grid, block).shared_bytes(config.shared_mem_bytes as usize)
+        Self::new(config.grid_dim, config.block_dim).shared_bytes(config.shared_mem_bytes as usize)
     }
+}
+
+#[test]
+fn a_size_is_the_same_however_it_is_made() {
+    let size = Dim3::from((2, 3, 4));
+    assert_eq!([size.x(), size.y(), size.z()], [2, 3, 4]);
+    assert_eq!([size, size], [Dim3::new(2, 3, 4), [2, 3, 4].into()]);
 }

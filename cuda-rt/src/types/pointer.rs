@@ -37,9 +37,32 @@ macro_rules! pointer {
                 self.0
             }
 
+            /// Whether it is the null pointer.
+            pub const fn is_null(self) -> bool {
+                self.0 == 0
+            }
+
             /// The same address, as a pointer to another type.
             pub const fn cast<U: ?Sized>(self) -> $name<U> {
                 $name::from_raw(self.0)
+            }
+        }
+
+        impl<T> $name<T> {
+            /// The pointer that is `count` elements further on. The address wraps, and nothing checks that it stays in a buffer.
+            pub const fn add(self, count: usize) -> Self {
+                self.offset(count as isize)
+            }
+
+            /// Like [`add`](Self::add), in either direction.
+            pub const fn offset(self, count: isize) -> Self {
+                Self::from_raw(self.0.wrapping_add_signed((count as i64).wrapping_mul(size_of::<T>() as i64)))
+            }
+        }
+
+        impl<T: ?Sized> std::hash::Hash for $name<T> {
+            fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+                self.0.hash(state);
             }
         }
 
@@ -123,4 +146,12 @@ impl<T: ?Sized> From<MutPtr<T>> for ConstPtr<T> {
     fn from(pointer: MutPtr<T>) -> Self {
         Self::from_raw(pointer.0)
     }
+}
+
+#[test]
+fn offsets_count_elements() {
+    let pointer = ConstPtr::<[f32; 3]>::from_raw(120);
+    assert_eq!([pointer.add(2).address(), pointer.offset(-1).address()], [144, 108]);
+    assert!(pointer.offset(-10).is_null() && !pointer.is_null());
+    assert_eq!(std::collections::HashSet::from([pointer, pointer.add(0), pointer.add(1)]).len(), 2);
 }

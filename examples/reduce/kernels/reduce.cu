@@ -7,7 +7,7 @@ struct Params {
     Op op;
 };
 
-// One block reduces one row.
+/// One block of `Threads` threads reduces one row, which must not be empty.
 template <class T, int Threads>
 __global__ void __launch_bounds__(Threads) reduce(const T *src, T *dst, Params params) {
     __shared__ T partial[Threads];

@@ -1,39 +1,44 @@
-//! Reduces rows with two instances of a template: one through its generated handle, one declared by hand.
+//! Reduces rows from generic Rust, through a family of template instances with a safe call.
 
-use cuda_rt::LaunchConfig;
+use cuda_rt::cudarc::driver::{CudaStream, DeviceRepr, ValidAsZeroBits};
+use cuda_rt::{InFamily, Result};
 use kernels::ops::{Op, Params};
+use std::sync::Arc;
 
 cuda_rt::include_fatbin!(mod kernels);
 
-#[repr(C)]
-struct RowParams {
-    columns: usize,
-    op: u8,
+/// Reduces each row of `src` to one element of `dst`.
+#[cuda_rt::cuda_kernel(
+    bundle = "kernels",
+    name = "ops::reduce<{T}, {threads}>",
+    each(T = [f32, i32], threads = [64, 256]),
+    // SAFETY: each block reads the `columns` elements of its row, and writes its own element of `dst`.
+    unsafe(grid = dst.len(), block = threads, requires(params.columns > 0, src.len() >= dst.len() * params.columns))
+)]
+fn reduce<T>(src: &[T], dst: &mut [T], params: Params);
+
+fn reduce_rows<T: DeviceRepr + ValidAsZeroBits>(
+    stream: &Arc<CudaStream>,
+    matrix: &[T],
+    params: Params,
+) -> Result<Vec<T>>
+where
+    reduce<T>: InFamily,
+{
+    let src = stream.clone_htod(matrix)?;
+    let mut dst = stream.alloc_zeros::<T>(matrix.len() / params.columns)?;
+    let threads = if params.columns > 64 { 256 } else { 64 };
+    reduce::<T>::select(stream.context(), threads)?.call(stream, &src, &mut dst, params)?;
+    Ok(stream.clone_dtoh(&dst)?)
 }
 
-/// Reduces each row of `src` to one element of `dst`.
-#[cuda_rt::cuda_kernel(bundle = "kernels", name = "ops::reduce<int, 128>", check_fields)]
-fn reduce_rows(src: &[i32], dst: &mut [i32], params: RowParams);
+fn main() -> Result<()> {
+    let stream = cuda_rt::context(0)?.default_stream();
 
-fn main() -> cuda_rt::Result<()> {
-    let ctx = cuda_rt::context(0)?;
-    let stream = ctx.default_stream();
-    let (rows, columns) = (3, 1000);
+    let floats = Vec::from_iter((0..3000).map(|i| i as f32));
+    assert_eq!(reduce_rows(&stream, &floats, Params { columns: 1000, op: Op::Max })?, [999.0, 1999.0, 2999.0]);
+    assert_eq!(reduce_rows(&stream, &[2; 150], Params { columns: 50, op: Op::Sum })?, [100; 3]);
 
-    let src = stream.clone_htod(&Vec::from_iter((0..rows * columns).map(|i| i as f32)))?;
-    let mut dst = stream.alloc_zeros::<f32>(rows)?;
-    let (reduce, params) = (kernels::reduce_f32::get(&ctx)?, Params { columns, op: Op::Max });
-    // SAFETY: there is one block of 256 threads for each row.
-    unsafe { reduce.launch(&stream, LaunchConfig::new(rows, 256), &src, &mut dst, params)? };
-    assert_eq!(stream.clone_dtoh(&dst)?, [999.0, 1999.0, 2999.0]);
-
-    let src = stream.clone_htod(&vec![2; rows * columns])?;
-    let mut dst = stream.alloc_zeros::<i32>(rows)?;
-    let (reduce, params) = (reduce_rows::get(&ctx)?, RowParams { columns, op: Op::Sum.0 });
-    // SAFETY: there is one block of 128 threads for each row.
-    unsafe { reduce.launch(&stream, LaunchConfig::new(rows, 128), &src, &mut dst, params)? };
-    assert_eq!(stream.clone_dtoh(&dst)?, [2000; 3]);
-
-    println!("Both reductions are right. `{}` uses {} registers.", reduce.name(), reduce.attributes()?.registers);
+    println!("Both reductions are right.");
     Ok(())
 }

@@ -12,6 +12,7 @@ mod compile_fail;
 mod downstream;
 mod driver;
 mod editors;
+mod families;
 mod flags;
 mod git;
 mod imports;

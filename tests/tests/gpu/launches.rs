@@ -6,6 +6,11 @@ use std::cell::Cell;
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
 
+/// How often this thread has allocated.
+pub fn allocations() -> usize {
+    ALLOCATIONS.get()
+}
+
 struct Counting;
 
 // SAFETY: it hands every call to the system's allocator.

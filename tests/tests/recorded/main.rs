@@ -11,6 +11,7 @@ macro_rules! launch {
 }
 
 mod fake;
+mod families;
 mod identity;
 mod launches;
 mod lookups;

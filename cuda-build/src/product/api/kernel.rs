@@ -80,5 +80,7 @@ pub fn untyped_declaration(compiled: &CompiledKernel<'_>) -> interface::Kernel {
         signature: info.signature().to_owned(),
         params: info.params().to_vec(),
         alias: None,
+        other_names: Vec::new(),
+        source: None,
     }
 }

@@ -80,6 +80,6 @@ fn bind(function: &Function, file: &FileExports<'_>, types: &BundleTypes<'_>) ->
         }
         Placement::LeftOut => Presence::LeftOut { archs: file.input.arch_limit().unwrap_or_default().to_owned() },
     };
-    let Function { name, signature, symbol, .. } = function.clone();
-    HostFunction { name, signature, source: file.input.name(), symbol, prototype, presence }
+    let Function { name, cpp_name, signature, symbol, .. } = function.clone();
+    HostFunction { name, cpp_name, signature, source: file.input.name(), symbol, prototype, presence }
 }

@@ -17,7 +17,7 @@ use crate::product::device::ArchCode;
 use crate::stage::interface::{self, Interface, is_users_local_static, is_users_variable};
 use conflict::{Declaration, Site, differs};
 use cuda_image::__private::manifest::{Kernel, Manifest, Resources, Variable};
-use cuda_image::__private::{KernelFacts, demangle, kernel_info};
+use cuda_image::__private::{KernelFacts, demangle, kernel_info, with_other_names};
 use cuda_image::{Arch, CompiledKernel, Cubin, EntryKind, Param, Ptx, Scalar, Type};
 use kernel::{MergedKernel, untyped_declaration};
 use std::collections::{BTreeMap, BTreeSet};
@@ -84,7 +84,13 @@ pub fn describe(reports: &[ArchCode], relocatable: bool) -> Result<Description> 
             archs: archs.into_iter().collect(),
             unbuilt_archs: unbuilt.into_iter().collect(),
         });
-        manifest.kernels.push(Kernel { path: Vec::from_iter(declared.alias), info, resources });
+        let info = with_other_names(info, declared.other_names);
+        manifest.kernels.push(Kernel {
+            path: Vec::from_iter(declared.alias),
+            info,
+            resources,
+            source: declared.source,
+        });
     }
     let variables = variables.into_values().map(|merged| merged.declared);
     manifest.variables = variables.filter(|variable| variable.ty != Type::Void).collect();
@@ -111,6 +117,7 @@ impl<'a> Union<'a> {
             let kernel = interface::Kernel { params: kernel.params.iter().map(rename).collect(), ..kernel.clone() };
             let merged = self.kernel(site, &kernel);
             merged.check_same_params(site, &kernel)?;
+            merged.declared.other_names.extend(kernel.other_names);
             if report.images.is_empty() {
                 merged.unbuilt.insert(report.arch);
             }

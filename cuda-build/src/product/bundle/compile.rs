@@ -8,14 +8,15 @@ use crate::base::env;
 use crate::base::error::Result;
 use crate::plan::InputKind;
 use crate::product::device::{ArchCode, Likeness, Stages, Warning, build_arch, declare_arch};
-use crate::product::pipeline::Pipeline;
+use crate::product::pipeline::{Pipeline, Resources};
 use crate::product::{output, prepared};
 use crate::runner::all;
 use crate::runner::cache::{Digest, Key};
 use crate::stage::pack::Packer;
 use crate::stage::preprocess::Text;
-use crate::toolkit::{Log, Toolkit};
+use crate::toolkit::Log;
 use cuda_image::Arch;
+use std::path::Path;
 use std::sync::Arc;
 
 /// Builds the bundle and writes its files. It gives the warnings to show.
@@ -26,7 +27,7 @@ pub async fn build<'env>(pipeline: &Pipeline<'env>, bundle: &'env BundleRecipe<'
     let priority = pipeline.priority(&plan.inputs);
 
     let Texts { accepted: texts, likenesses, refusals } = preprocess(pipeline, bundle).await?;
-    let key = key(bundle, &texts, &likenesses, &tools.toolkit);
+    let key = key(bundle, &texts, &likenesses, resources);
     let mut cached = None;
     if !tools.runner.is_verbose() {
         cached = pipeline.spawn(priority, move || Ok(Built::load(&tools.runner.cache, key).map(Arc::new))).await?;
@@ -56,7 +57,8 @@ pub async fn build<'env>(pipeline: &Pipeline<'env>, bundle: &'env BundleRecipe<'
 }
 
 /// The key of the whole result.
-fn key(bundle: &BundleRecipe<'_>, texts: &[Arc<Text<'_>>], likenesses: &[Likeness], toolkit: &Toolkit) -> Digest {
+fn key(bundle: &BundleRecipe<'_>, texts: &[Arc<Text<'_>>], likenesses: &[Likeness], resources: &Resources) -> Digest {
+    let toolkit = &resources.tools.toolkit;
     let plan = bundle.recipe.plan;
     let mut key = Key::of_this_revision("bundle").part(&toolkit.id).part(env::package()).part(&plan.name);
     key = key.debug(plan.describe()).debug(&bundle.recipe.targets).debug(&bundle.only_declared);
@@ -66,6 +68,10 @@ fn key(bundle: &BundleRecipe<'_>, texts: &[Arc<Text<'_>>], likenesses: &[Likenes
     }
     for text in texts {
         key = key.debug(text.view.arch).digest(text.digest);
+        // A text has no comments, and the manifest has those of the kernels.
+        for file in text.sources.read.iter().filter(|file| Path::new(&file.name).is_relative()) {
+            key = key.debug(resources.files.digest(&file.path));
+        }
     }
     for input in plan.inputs.iter().filter(|input| input.kind != InputKind::Cuda) {
         key = key.part(&input.bytes);

@@ -9,6 +9,7 @@ use crate::product::pipeline::Pipeline;
 use crate::runner::{Job, all, both};
 use crate::stage::exports::{self, Exports, InstanceVariable, Known};
 use crate::stage::host::{self, HostCompile, HostObject, HostSource, SplitInput};
+use crate::stage::interface::item_path;
 use crate::stage::preprocess::{Side, Text, View, instance_symbol};
 use crate::toolkit::Tools;
 use cuda_image::{Arch, Suffix};
@@ -154,10 +155,10 @@ fn describe<'env>(
 
 fn known(source: &HostSource<'_>) -> Known {
     let anchor = source.unit.anchor();
-    let variable = |Instance { cpp, rust_name }: &Instance| InstanceVariable {
-        symbol: instance_symbol(anchor, rust_name),
-        cpp: cpp.clone(),
-        rust_name: rust_name.clone(),
+    let variable = |instance: &Instance| InstanceVariable {
+        symbol: instance_symbol(anchor, instance),
+        cpp: instance.cpp.clone(),
+        rust_name: instance.rust_name.clone().unwrap_or_else(|| item_path(&instance.cpp).join("_")),
     };
     Known {
         kernels: source.registered.kernels.clone(),

@@ -19,8 +19,8 @@ use crate::plan::{ArchOptions, PREPARE_VARIABLE, Plan};
 use crate::stage::preprocess::Text;
 use crate::toolkit::archs::{self, Request};
 use crate::toolkit::{Search, Toolkit};
-use cuda_image::__private::manifest::{Manifest, Origin};
-use cuda_image::__private::{content_id, list};
+use cuda_image::__private::manifest::{Kernel, Manifest, Origin};
+use cuda_image::__private::{content_id, list, with_other_names};
 use cuda_image::{Arch, EntryKind, Fatbin, Targets};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -111,6 +111,17 @@ pub fn load(plan: &Plan) -> Result<Prepared> {
     };
     write(&results, plan, &artifacts.fatbin, &artifacts.manifest)?;
     Ok(Prepared::Fresh(artifacts))
+}
+
+/// Format 1 does not store the names that `instantiate` gives a kernel, but they are its handle's and the plan's.
+fn with_instance_names(mut manifest: Manifest, plan: &Plan) -> Manifest {
+    for instance in plan.inputs.iter().flat_map(|input| &input.instances) {
+        let has_its_handle = |kernel: &&mut Kernel| kernel.path == instance.rust_name.as_slice();
+        if let Some(kernel) = manifest.kernels.iter_mut().find(has_its_handle) {
+            kernel.info = with_other_names(kernel.info.clone(), instance.names());
+        }
+    }
+    manifest
 }
 
 /// Whether `native` in the crate's default holds, and there is a toolkit to build it. `resolve` then names this machine's
@@ -224,7 +235,7 @@ fn compare(plan: &Plan, mut manifest: Manifest, bytes: Vec<u8>) -> Result<Prepar
             None => lack,
         });
     }
-    let artifacts = Artifacts::new(bytes, manifest);
+    let artifacts = Artifacts::new(bytes, with_instance_names(manifest, plan));
     Ok(match doubt {
         Some(doubt) => Prepared::Doubtful { artifacts, doubt: format!("the prepared bundle `{}` {doubt}", plan.name) },
         None => Prepared::Fresh(artifacts),

@@ -21,6 +21,8 @@ const DEVICE_FUNCTION_MARK: &str = "___";
 pub struct Function {
     /// The C name, or the one that the user chose for an instance.
     pub name: String,
+    /// The C name, or the instance as the user spelled it.
+    pub cpp_name: String,
     pub signature: String,
     pub symbol: HostSymbol,
     pub prototype: Prototype,
@@ -112,6 +114,7 @@ impl<'a> FunctionReader<'_, 'a> {
         params.extend(prototype.is_variadic.then(|| "...".to_owned()));
         Ok(Some(Function {
             name: wanted.name.clone(),
+            cpp_name: wanted.cpp.clone(),
             signature: declaration(result_type(&die), &format!("{}({})", wanted.cpp, params.join(", "))),
             symbol: wanted.symbol.clone(),
             convention: (!prototype.is_variadic).then_some(convention),

@@ -8,6 +8,7 @@ use super::lowered::{self, Definitions};
 use super::probe::{Candidate, Probe, has_pointer, tagged_candidate};
 use super::spelling::Spelling;
 use super::types::{Resolved, Types, true_number};
+use cuda_image::__private::manifest::SourceNote;
 use cuda_image::__private::{Demangled, demangle, demangle_in_full, parse_type};
 use cuda_image::{Param, Scalar, Type};
 use std::collections::{BTreeSet, HashMap};
@@ -20,6 +21,9 @@ pub struct Kernel {
     pub params: Vec<Param>,
     /// The name that the user chose for a template instance.
     pub alias: Option<String>,
+    /// What `instantiate` has called it, in Rust and in C++.
+    pub other_names: Vec<String>,
+    pub source: Option<SourceNote>,
 }
 
 /// A kernel of the lowered C, with what its mangled name adds.
@@ -104,7 +108,7 @@ impl<'a> Declared<'a> {
         }
     }
 
-    /// The kernel, with no alias.
+    /// The kernel, with neither other names nor its source.
     pub fn describe(&self, probe: &Probe<'_>, types: &mut Types<'_>) -> Kernel {
         let symbol = &self.lowered.symbol;
         let demangled = demangle(symbol);
@@ -134,7 +138,7 @@ impl<'a> Declared<'a> {
             params.push(Param::new(real_name, ty));
         }
         let signature = format!("void {}({})", demangled.name, probe.escapes.undo(&spellings.join(", ")));
-        Kernel { symbol: symbol.clone(), signature, params, alias: None }
+        Kernel { symbol: symbol.clone(), signature, params, alias: None, other_names: Vec::new(), source: None }
     }
 }
 

@@ -5,6 +5,7 @@
 //!
 //! [`lowered`] reads the declarations, [`probe`] has the compiler confirm them, and [`types`] joins the two accounts.
 
+mod comments;
 mod declaration;
 mod escapes;
 mod kernel;
@@ -56,8 +57,8 @@ impl Interface {
         let source = front_end.text.unit.input.label.clone();
         let escapes = Escapes { text: &front_end.text.bytes()? };
         let msvc = front_end.tools.toolkit.host.msvc;
-        let Lowered { kernels, variables, definitions } =
-            Lowered::parse(&String::from_utf8_lossy(&declarations.lowered), msvc);
+        let lowered = String::from_utf8_lossy(&declarations.lowered);
+        let Lowered { kernels, variables, definitions } = Lowered::parse(&lowered, msvc);
         let stubs = kernel::stubs_of_unmangled(&String::from_utf8_lossy(&declarations.stubs), &kernels);
         let declared: Vec<_> = kernels.iter().map(|kernel| Declared::new(kernel, &stubs)).collect();
         let variables = variables.into_values().map(|variable| variable.declaration);
@@ -70,6 +71,10 @@ impl Interface {
         let mut types = Types::new(&probe);
         let mut kernels: Vec<_> = declared.iter().map(|kernel| kernel.describe(&probe, &mut types)).collect();
         name_instances(front_end, &probe, &mut kernels)?;
+        let mut notes = comments::source_notes(&lowered, front_end.text.unit);
+        for kernel in &mut kernels {
+            kernel.source = notes.remove(&kernel.symbol);
+        }
         let variables = variables.iter().map(|variable| describe_variable(variable, &probe, &mut types)).collect();
         let finished = types.finish();
 
@@ -105,7 +110,7 @@ fn source_warnings(source: &str, mut type_warnings: Vec<String>, probe: &Probe<'
 /// Gives the kernels that `instantiate` asks for their names.
 fn name_instances(front_end: &FrontEnd<'_>, probe: &Probe<'_>, kernels: &mut [Kernel]) -> Result<()> {
     let input = front_end.text.unit.input;
-    for Instance { cpp: instance, rust_name: name } in &input.instances {
+    for asked @ Instance { cpp: instance, rust_name } in &input.instances {
         let symbol = probe.instance(instance);
         let Some(kernel) = kernels.iter_mut().find(|kernel| Some(kernel.symbol.as_str()) == symbol) else {
             if let Some(error) = &probe.failure {
@@ -113,7 +118,10 @@ fn name_instances(front_end: &FrontEnd<'_>, probe: &Probe<'_>, kernels: &mut [Ke
             }
             bail!("cannot instantiate `{instance}` in {}: it is not a __global__ function template", input.label);
         };
-        if let Some(earlier) = kernel.alias.replace(name.clone()) {
+        kernel.other_names.extend(asked.names());
+        if let Some(name) = rust_name
+            && let Some(earlier) = kernel.alias.replace(name.clone())
+        {
             bail!("`{instance}` in {} is instantiated as both `{earlier}` and `{name}`; keep one", input.label);
         }
     }
@@ -124,6 +132,7 @@ fn name_instances(front_end: &FrontEnd<'_>, probe: &Probe<'_>, kernels: &mut [Ke
 #[cfg(fuzzing)]
 pub fn fuzz(text: &str) {
     let lowered = Lowered::parse(text, false);
+    comments::kernel_positions(text).for_each(drop);
     let escapes = Escapes { text: b"" };
     let stubs = kernel::stubs_of_unmangled(text, &lowered.kernels);
     for kernel in &lowered.kernels {

@@ -282,6 +282,14 @@ impl<'a> Unit<'a> {
         }
     }
 
+    /// What the preprocessor calls `name`, as every checkout would. A file outside the crate has only its own name.
+    pub fn portable_name(&self, name: &str) -> String {
+        match self.split(name.trim_start_matches("./")) {
+            Some(UserPath { folder, rest }) if !folder.name.starts_with('$') => folder.name_of(rest),
+            _ => name.rsplit(['/', '\\']).next().unwrap_or(name).to_owned(),
+        }
+    }
+
     /// An absolute path of MSVC's, which ran in `scratch`, as a path through the links.
     pub(super) fn through_links(&self, path: &str, scratch: &Path) -> String {
         // Windows ignores letter case, and MSVC does not always keep it.

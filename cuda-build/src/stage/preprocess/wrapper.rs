@@ -24,10 +24,10 @@ impl Wrapper {
         let anchor = anchor(Key::lasting("anchor").part(env::package()).part(input.name()));
         // Each function is declared first, so that no warning option objects to it.
         let mut source = format!("void {anchor}(); void {anchor}() {{}}\n{include_lines}");
-        for Instance { cpp, rust_name } in &input.instances {
-            let function = format!("void *{anchor}_{rust_name}()");
+        for instance @ Instance { cpp, .. } in &input.instances {
+            let function = format!("void *{anchor}_{}()", instance.id());
             let definition = format!("{function}; {function} {{ return (void *)&{cpp}; }}");
-            let _ = writeln!(source, "#line 1 \"instantiate {rust_name}\"\n{definition}");
+            let _ = writeln!(source, "#line 1 \"{}\"\n{definition}", instance.origin());
         }
         Self { anchor, source, header: arch_list_directives(archs) + &defines_header(&input.flags.defines) }
     }
@@ -54,9 +54,9 @@ impl Wrapper {
         header += &defines_header(&input.flags.defines);
 
         let mut source = include_lines.to_owned();
-        for Instance { cpp, rust_name } in &input.instances {
-            let variable = instance_symbol(&anchor, rust_name);
-            let _ = writeln!(source, "#line 1 \"instantiate {rust_name}\"\nauto {variable} = &{cpp};");
+        for instance @ Instance { cpp, .. } in &input.instances {
+            let variable = instance_symbol(&anchor, instance);
+            let _ = writeln!(source, "#line 1 \"{}\"\nauto {variable} = &{cpp};", instance.origin());
         }
         Self { anchor, source, header }
     }
@@ -71,9 +71,9 @@ pub fn device_only(defines: &[Define]) -> String {
 }
 
 /// The variable of a library's object that holds the address of an instance.
-pub fn instance_symbol(anchor: &str, rust_name: &str) -> String {
+pub fn instance_symbol(anchor: &str, instance: &Instance) -> String {
     // The name may have letters that an assembler does not take.
-    format!("{anchor}_{}", &blake3::hash(rust_name.as_bytes()).to_hex()[..16])
+    format!("{anchor}_{}", &blake3::hash(instance.id().as_bytes()).to_hex()[..16])
 }
 
 fn anchor(key: Key) -> String {

@@ -1,0 +1,26 @@
+//! Expands `#[cuda_kernel]`, with which a user declares a kernel, or a family of kernels or host functions, by hand.
+//!
+//! The attribute's options and a function without a body come in. Out go a handle with the function's name and
+//! parameters, and the errors and assertions that compare those parameters with the compiled ones.
+
+mod declaration;
+mod host_functions;
+mod kernels;
+mod options;
+mod selection;
+
+use declaration::Declaration;
+use options::{Options, Product};
+use proc_macro2::TokenStream;
+use syn::{Error, ForeignItemFn, Result};
+
+pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
+    let options = Options::parse(options)?;
+    let item: ForeignItemFn = syn::parse2(item)
+        .map_err(|error| Error::new(error.span(), "expected a function without a body, like `fn k(x: &[f32]);`"))?;
+    let declaration = Declaration::new(&options, &item)?;
+    match &options.product {
+        Product::Bundle(name) => kernels::expand(&declaration, name),
+        Product::Library(name) => host_functions::expand(&declaration, name),
+    }
+}

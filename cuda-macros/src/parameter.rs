@@ -1,0 +1,36 @@
+//! Reads the parameters of a `#[cuda_kernel]` declaration.
+
+use crate::handle::{Accepts, ParameterType};
+use crate::user_type;
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{Error, FnArg, Ident, Pat, Result};
+
+/// A parameter as the user declared it.
+pub struct Parameter<'a> {
+    pub name: &'a Ident,
+    pub ty: &'a syn::Type,
+}
+
+impl<'a> Parameter<'a> {
+    pub fn parse(input: &'a FnArg) -> Result<Self> {
+        let FnArg::Typed(typed) = input else {
+            return Err(Error::new_spanned(input, "a kernel has no `self`"));
+        };
+        match &*typed.pat {
+            Pat::Ident(pattern) => Ok(Self { name: &pattern.ident, ty: &typed.ty }),
+            other => Err(Error::new_spanned(other, "a kernel's parameter needs a plain name")),
+        }
+    }
+
+    /// What a kernel's `launch` declares for it, and the expression for its slot.
+    pub fn for_launch(&self, runtime: &TokenStream) -> (TokenStream, TokenStream) {
+        let name = self.name;
+        let ParameterType { tokens: ty, accepts } = user_type::parameter_type(runtime, self.ty);
+        let declaration = match accepts {
+            Accepts::OnlyItself => quote!(mut #name: #ty),
+            Accepts::AnyArg => quote!(mut #name: impl #runtime::Arg<#ty>),
+        };
+        (declaration, quote!(#runtime::Arg::<#ty>::__slot(&mut #name)))
+    }
+}
