@@ -18,7 +18,7 @@ use std::fmt::Debug;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not in its family",
     label = "`each(...)` does not list these generic arguments",
-    note = "in generic code, add `where {Self}: cuda_rt::InFamily`, or ask at run time with `try_get` or `try_select`"
+    note = "generic code can state `where {Self}: cuda_rt::InFamily`, or ask at run time with `try_get` or `try_select`"
 )]
 pub unsafe trait InFamily {
     #[doc(hidden)]

@@ -92,11 +92,11 @@ const CASES: &[(&str, &[&str])] = &[
         &["a const parameter"],
     ),
     (
-        "- fn f() -> Result<()> { «copy::<f64>::get|copy::<f64>::try_get»(0).map(drop) }",
+        "- fn f() -> Result<()> { «copy::<f64>::get(0)|copy::<f64>::try_get(0)».map(drop) }",
         &["`copy<f64>` is not in its family"],
     ),
     (
-        "- fn f<T: 'static>() -> Result<()> { «copy::<T>::get|copy::<T>::try_get»(0).map(drop) }",
+        "- fn f<T: 'static>() -> Result<()> { «copy::<T>::get(0)|copy::<T>::try_get(0)».map(drop) }",
         &["`where copy<T>: cuda_rt::InFamily`"],
     ),
     ("C elements = n, «blocks|block» = 32", &["unknown part"]),
@@ -216,7 +216,7 @@ fn a_comment_is_read_again_when_only_it_changes() {
     let source = |comment: &str| {
         format!("\u{feff}#include \"sub/k.cuh\"\r\n\r\n{comment}\r\nextern \"C\" __global__\r\nvoid k(int *) {{}}\r\n")
     };
-    let header = "\n/** Declared first. */\n__global__ void declared();\n__global__ void declared() {}";
+    let header = "\n__global__ void declared();\n/** Declared first. */\n__global__ void declared() {}";
     let project = Project::new("", &[("k.cu", &source("/// One.")), ("sub/k.cuh", header)]);
     let notes = || {
         let notes = project.manifest().kernels.into_iter().map(|kernel| kernel.source.unwrap());

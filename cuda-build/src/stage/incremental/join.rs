@@ -6,7 +6,7 @@
 //! All else is *private* to its module. The compiler may have fitted such a function to the callers that it saw, so each
 //! module's code keeps calling its own copy, under another name if need be.
 
-use super::Doubt;
+use super::doubt::Doubt;
 use super::graph::Piece;
 use super::module::{Definition, Kind, Linkage, Module, is_numbered};
 use super::survey::Survey;

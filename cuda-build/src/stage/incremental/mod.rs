@@ -10,6 +10,7 @@
 //! [`Baseline`] of the next edit, which no ordinary build reads.
 
 mod baseline;
+mod doubt;
 mod graph;
 mod join;
 mod lowered;
@@ -17,33 +18,17 @@ mod module;
 mod passes;
 mod survey;
 
-use crate::base::error::{Error, Result};
+use crate::base::error::Result;
 use crate::stage::front_end::{Declarations, FrontEnd, Translation, compile_whole, is_compiled, translate};
 use baseline::{Baseline, Shelf};
 use cuda_image::__private::{demangle, list};
+use doubt::Doubt;
 use join::{Surveyed, join};
 use module::{Kind, Linkage, Module};
 use passes::Part;
 use std::collections::BTreeSet;
 use std::{panic, thread};
 use survey::{Selection, Source, Survey};
-
-/// Why the whole file is compiled, as the end of a sentence about it.
-#[derive(Debug)]
-pub struct Doubt(String);
-
-impl Doubt {
-    fn new(reason: impl Into<String>) -> Self {
-        Self(reason.into())
-    }
-}
-
-/// A whole compile then reports the error, if it is the source's.
-impl From<Error> for Doubt {
-    fn from(error: Error) -> Self {
-        Self::new(format!("a step has failed: {}", error.to_string().lines().next().unwrap_or_default()))
-    }
-}
 
 /// A text's survey, and the declarations from the same pass.
 struct Current {

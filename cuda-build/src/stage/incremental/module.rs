@@ -2,7 +2,7 @@
 //!
 //! It knows only that PTX. Anything else at the top level is a [`Doubt`], which leads to a whole compile.
 
-use super::Doubt;
+use super::doubt::Doubt;
 use super::graph::Piece;
 
 /// The last directive of the header.

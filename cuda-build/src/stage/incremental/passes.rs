@@ -1,6 +1,6 @@
 //! The two runs of the front end that only an incremental build makes.
 
-use super::Doubt;
+use super::doubt::Doubt;
 use crate::stage::front_end::{Declarations, FrontEnd, Mode};
 use std::collections::BTreeSet;
 

@@ -3,9 +3,10 @@
 //! The lowered C and the unoptimised PTX come in, and a [`Survey`] of fingerprints goes out. Neither form is enough alone. The C
 //! spells `__int128` as `long long`, and the PTX has no trace of `__restrict__`, of a pragma or of a signed type.
 
+use super::doubt::Doubt;
 use super::graph::{Closure, Graph};
 use super::module::{Kind, Linkage, Module};
-use super::{Doubt, lowered, module};
+use super::{lowered, module};
 use crate::runner::cache::Key;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, HashMap};

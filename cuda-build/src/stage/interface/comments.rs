@@ -19,11 +19,7 @@ pub fn source_notes(lowered: &str, unit: &Unit<'_>) -> HashMap<String, SourceNot
     for (symbol, Position { file, line }) in kernel_positions(lowered) {
         let Some(path) = unit.resolve(&file) else { continue };
         let lines = files.entry(file.clone()).or_insert_with(|| lines_of(&fs::read(&path).unwrap_or_default()));
-        let mut comment = lines.get(..line.saturating_sub(1)).map(comment_above).unwrap_or_default();
-        // The definition comes last. It may leave the comment to an earlier declaration.
-        if comment.is_empty() {
-            comment = notes.remove(symbol).map(|earlier| earlier.comment).unwrap_or_default();
-        }
+        let comment = lines.get(..line.saturating_sub(1)).map(comment_above).unwrap_or_default();
         notes.insert(symbol.to_owned(), SourceNote { file: unit.portable_name(&file), line, comment });
     }
     notes
@@ -34,7 +30,7 @@ fn lines_of(bytes: &[u8]) -> Vec<String> {
     text.trim_start_matches('\u{feff}').lines().map(|line| line.trim().to_owned()).collect()
 }
 
-/// Each declaration and definition of a kernel.
+/// Each declaration of a kernel, and then its definition. Both have the place of the definition.
 pub(super) fn kernel_positions(lowered: &str) -> impl Iterator<Item = (&str, Position)> {
     memmem::find_iter(lowered.as_bytes(), b"__global__ ").filter_map(|at| {
         let head = lowered[at..].lines().next()?;

@@ -1,0 +1,20 @@
+//! The reason for which an incremental build compiles a whole file.
+
+use crate::base::error::Error;
+
+/// Why the whole file is compiled, as the end of a sentence about it.
+#[derive(Debug)]
+pub struct Doubt(pub String);
+
+impl Doubt {
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self(reason.into())
+    }
+}
+
+/// A whole compile then reports the error, if it is the source's.
+impl From<Error> for Doubt {
+    fn from(error: Error) -> Self {
+        Self::new(format!("a step has failed: {}", error.to_string().lines().next().unwrap_or_default()))
+    }
+}
