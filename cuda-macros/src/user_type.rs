@@ -61,6 +61,14 @@ pub fn ungrouped(ty: &Type) -> &Type {
     }
 }
 
+/// Whether [`parameter_type`] gives another type for this one.
+pub fn is_translated(ty: &Type) -> bool {
+    match ungrouped(ty) {
+        Type::Array(array) => is_translated(&array.elem),
+        other => as_pointer(other).is_some() || is_named(other, &["c_void"]),
+    }
+}
+
 pub fn is_primitive(ty: &Type) -> bool {
     is_named(ty, PRIMITIVES)
 }

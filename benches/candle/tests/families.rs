@@ -1,7 +1,7 @@
 //! Generic code calls candle's `affine`, `unary` and `cast` kernels through families, with no `unsafe` at the call.
 
-use cuda_rt::cudarc::driver::{CudaSlice, CudaStream, DeviceRepr, ValidAsZeroBits};
 use candle_bundles::families::{affine, cast, unary};
+use cuda_rt::cudarc::driver::{CudaSlice, CudaStream, DeviceRepr, ValidAsZeroBits};
 use cuda_rt::{ErrorKind, InFamily, Result};
 use half::{bf16, f16};
 use std::sync::Arc;
@@ -75,7 +75,7 @@ fn affine_of_each_type() -> Result<()> {
     {
         let kernel = affine::<T>::get(stream.context())?;
         let (mul, add) = (T::from_f64(3.0), T::from_f64(2.0));
-        check(stream, |x| 3.0 * x + 2.0, |x, y| kernel.call(stream, LEN, 0, CONTIGUOUS, x, y, mul, add))
+        check::<T, T>(stream, |x| 3.0 * x + 2.0, |x, y| kernel.call(stream, LEN, 0, CONTIGUOUS, x, y, mul, add))
     }
     let stream = cuda_rt::context(0)?.default_stream();
     for_each!(of(&stream); u8, u32, i16, i32, i64, f16, bf16, f32, f64);
@@ -87,7 +87,7 @@ fn affine_of_each_type() -> Result<()> {
 fn unary_of_each_type() -> Result<()> {
     fn of<T: Dtype>(stream: &Arc<CudaStream>, operation: &str, expected: fn(f64) -> f64) -> Result<()> {
         let kernel = unary::<T>::try_select(stream.context(), operation)?;
-        check(stream, expected, |x, y| kernel.call(stream, LEN, 0, CONTIGUOUS, x, y))
+        check::<T, T>(stream, expected, |x, y| kernel.call(stream, LEN, 0, CONTIGUOUS, x, y))
     }
     let stream = cuda_rt::context(0)?.default_stream();
     for_each!(of(&stream, "neg", |x| -x); f16, bf16, f32, f64);
@@ -106,7 +106,7 @@ fn cast_of_each_pair() -> Result<()> {
             other => other?,
         };
         *members += 1;
-        check(stream, |x| x, |x, y| kernel.call(stream, LEN, 0, CONTIGUOUS, x, y))
+        check::<S, D>(stream, |x| x, |x, y| kernel.call(stream, LEN, 0, CONTIGUOUS, x, y))
     }
     fn from<S: Dtype>(stream: &Arc<CudaStream>, members: &mut usize) -> Result<()> {
         let targets = [

@@ -111,7 +111,8 @@ fn results(checkout: &Checkout) -> Result<Vec<Vec<u32>>> {
     let stream = ctx.default_stream();
     let module = Module::from_path(&ctx, checkout.path(FATBIN), LoadOptions::new())?;
     // With these two bits clear, any two bytes are a small finite `half`.
-    let weights = stream.clone_htod(&Vec::from_iter((0..2 * ROWS * COLUMNS).map(|i| (i * 2_654_435_761 >> 7) as u8 & 0x3f)))?;
+    let weights =
+        stream.clone_htod(&Vec::from_iter((0..2 * ROWS * COLUMNS).map(|i| (i * 2_654_435_761 >> 7) as u8 & 0x3f)))?;
     let vector = stream.clone_htod(&Vec::from_iter((0..COLUMNS).map(|i| (i as f32).sin())))?;
     let mut quantised = stream.alloc_zeros::<f32>(COLUMNS)?;
     let mut outputs = Vec::new();
@@ -120,7 +121,9 @@ fn results(checkout: &Checkout) -> Result<Vec<Vec<u32>>> {
 
     let quantise = module.kernel::<(ConstPtr<f32>, MutPtr<Void>, i32, i32)>("quantize_q8_1")?;
     // SAFETY: a quantised element takes less than the four bytes that it has.
-    unsafe { quantise.launch(&stream, LaunchConfig::new(COLUMNS / 256, 256), (&vector, &mut quantised, columns, columns))? };
+    unsafe {
+        quantise.launch(&stream, LaunchConfig::new(COLUMNS / 256, 256), (&vector, &mut quantised, columns, columns))?
+    };
     outputs.push(stream.clone_dtoh(&quantised)?);
     for format in ["q4_0", "q4_1", "q5_0", "q5_1", "q8_0", "q2_K", "q3_K", "q4_K", "q5_K", "q6_K"] {
         type Multiply = (ConstPtr<Void>, ConstPtr<Void>, MutPtr<f32>, i32, i32, i32, i32);

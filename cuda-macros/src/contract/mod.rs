@@ -154,6 +154,7 @@ fn passed(runtime: &TokenStream, parameter: &Parameter<'_>) -> (TokenStream, Tok
 fn dimensions(names: &Names<'_>, what: &str, expression: &Expr) -> Result<TokenStream> {
     let runtime = names.runtime;
     let axes = match expression {
+        Expr::Group(group) => return dimensions(names, what, &group.expr),
         Expr::Array(array) => Vec::from_iter(&array.elems),
         one => vec![one],
     };

@@ -85,7 +85,7 @@ impl<'a> Declaration<'a> {
         }
         if !missing.is_empty() {
             if !self.family.keys.is_empty() {
-                missing.push("every member of a family must exist; leave the others out with `except(...)`".to_owned());
+                missing.push("every member must name one kernel or function; spell a value with `as`, or leave it out with `except(...)`".to_owned());
             }
             checks.tokens.extend(Error::new(self.pattern.span(), missing.join("\n")).into_compile_error());
         }
@@ -135,7 +135,8 @@ impl<'a> Declaration<'a> {
         let mut checker = Checker {
             runtime: &self.options.runtime,
             types: compiled.types,
-            check_fields: self.options.check_fields,
+            // A contract must read the fields that the kernel reads.
+            check_fields: self.options.check_fields || self.options.contract.is_some(),
             subject: format!("{what} is `{expected}`"),
             note: compiled.note.clone(),
             assertions: TokenStream::new(),

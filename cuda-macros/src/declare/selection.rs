@@ -4,10 +4,11 @@
 
 use super::declaration::Declaration;
 use crate::family::{Family, KeyType, Kind, Value};
-use crate::names::local;
+use crate::names::{Namer, local};
 use cuda_image::__private::list;
 use proc_macro2::{Literal, TokenStream};
 use quote::{format_ident, quote};
+use syn::ext::IdentExt;
 
 pub struct Flavour {
     /// What follows the user's own documentation.
@@ -64,6 +65,7 @@ pub fn handle(declaration: &Declaration<'_>, flavour: &Flavour) -> TokenStream {
     let Flavour { doc, handle_type, methods, items, .. } = flavour;
     let runtime = &options.runtime;
     let (attributes, visibility, name) = (&item.attrs, &item.vis, &item.sig.ident);
+    let allowances = attributes.iter().filter(|attribute| attribute.path().is_ident("allow"));
     let generics = &item.sig.generics;
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     let type_parameters = generics.type_params().map(|parameter| &parameter.ident);
@@ -87,7 +89,8 @@ pub fn handle(declaration: &Declaration<'_>, flavour: &Flavour) -> TokenStream {
             generics: ::core::marker::PhantomData<fn() -> (#(#type_parameters,)*)>,
         }
 
-        #[allow(dead_code, non_snake_case, unused_mut, unused_parens, clippy::all, clippy::pedantic)]
+        #(#allowances)*
+        #[allow(dead_code, deprecated, non_snake_case, unused_mut, unused_parens, clippy::all, clippy::pedantic)]
         const _: () = {
             #items
             #table
@@ -158,7 +161,10 @@ fn constructors(
 ) -> TokenStream {
     let runtime = &options.runtime;
     let [instance, position, member] = ["instance", "position", "member"].map(local);
-    let keys: Vec<_> = family.run_time_keys().map(|(key, _)| key).collect();
+    // A key in capitals may be a constant too, which a parameter cannot hide.
+    let mut namer = Namer::new(&[]);
+    let keys: Vec<_> =
+        family.run_time_keys().map(|(key, _)| namer.name(&key.unraw().to_string().to_lowercase())).collect();
     let key_types = family.run_time_keys().map(|(_, ty)| match ty {
         KeyType::Usize => quote!(::core::primitive::usize),
         KeyType::I64 => quote!(::core::primitive::i64),

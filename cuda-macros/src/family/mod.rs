@@ -8,6 +8,7 @@ mod name;
 
 pub use axis::{Axis, Kind, Value, parse_axes};
 
+use crate::user_type;
 use proc_macro2::{Group, Literal, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{Error, GenericParam, Generics, Ident, Result};
@@ -115,35 +116,38 @@ impl Family {
 
     /// The type with the member's values in the place of the generic parameters. Errors in them point at the parameter.
     pub fn substitute(&self, member: &Member, ty: &syn::Type) -> Result<syn::Type> {
-        syn::parse2(self.substitute_tokens(member, ty.to_token_stream()))
+        syn::parse2(self.substitute_tokens(member, ty.to_token_stream())?)
     }
 
-    fn substitute_tokens(&self, member: &Member, tokens: TokenStream) -> TokenStream {
+    fn substitute_tokens(&self, member: &Member, tokens: TokenStream) -> Result<TokenStream> {
         let generics = &self.keys[..self.generic_count()];
         let mut substituted = TokenStream::new();
-        let mut follows_colon = false;
-        for token in tokens {
-            let is_in_path = follows_colon;
-            follows_colon = matches!(&token, TokenTree::Punct(mark) if mark.as_char() == ':');
-            match &token {
-                TokenTree::Group(group) => {
-                    let mut inner = Group::new(group.delimiter(), self.substitute_tokens(member, group.stream()));
+        let tokens = Vec::from_iter(tokens);
+        let is_colon = |at: Option<usize>| matches!(at.and_then(|at| tokens.get(at)), Some(TokenTree::Punct(mark)) if mark.as_char() == ':');
+        for (at, token) in tokens.iter().enumerate() {
+            let is_key = |key: &Key| matches!(token, TokenTree::Ident(name) if key.name == *name);
+            match (token, generics.iter().position(is_key).filter(|_| !is_colon(at.checked_sub(1)))) {
+                (TokenTree::Group(group), _) => {
+                    let mut inner = Group::new(group.delimiter(), self.substitute_tokens(member, group.stream())?);
                     inner.set_span(group.span());
                     inner.to_tokens(&mut substituted);
                 }
-                TokenTree::Ident(name) if !is_in_path => match generics.iter().position(|key| key.name == *name) {
-                    Some(position) => {
-                        substituted.extend(member.values[position].tokens().into_iter().map(|mut part| {
-                            part.set_span(part.span().located_at(name.span()));
-                            part
-                        }))
+                (name, Some(_)) if is_colon(Some(at + 1)) => {
+                    return Err(Error::new(
+                        name.span(),
+                        format!("name the trait here, like `<{name} as Trait>::Item`"),
+                    ));
+                }
+                (name, Some(position)) => {
+                    for mut part in member.values[position].tokens() {
+                        part.set_span(part.span().located_at(name.span()));
+                        part.to_tokens(&mut substituted);
                     }
-                    None => token.to_tokens(&mut substituted),
-                },
-                _ => token.to_tokens(&mut substituted),
+                }
+                (_, None) => token.to_tokens(&mut substituted),
             }
         }
-        substituted
+        Ok(substituted)
     }
 }
 
@@ -163,6 +167,12 @@ impl Key {
     fn check(&self, value: &Value) -> Result<()> {
         let name = &self.name;
         let message = match (self.role, &value.kind) {
+            // The handle would take it by value, as whatever the host has.
+            (Role::TypeParameter, Kind::Type(ty)) if user_type::is_translated(ty) => {
+                format!(
+                    "a pointer or `c_void` cannot be a value of `{name}`; write the pointer in the parameter, like `&[{name}]`"
+                )
+            }
             (Role::TypeParameter, Kind::Type(_))
             | (Role::ConstParameter, Kind::Integer(_) | Kind::Bool(_))
             | (Role::RunTime(KeyType::Bool), Kind::Bool(_))
@@ -173,7 +183,7 @@ impl Key {
             },
             (Role::TypeParameter, _) => format!("`{name}` is a type parameter, so this must be a type"),
             (Role::ConstParameter, _) => {
-                format!("`{name}` is a const parameter, so this must be an integer or a `bool`")
+                format!("`{name}` is a const parameter, so this must be a literal integer or `bool`")
             }
             (Role::RunTime(_), Kind::Type(_)) => {
                 format!("a type cannot be chosen at run time; make `{name}` a generic parameter, or write a literal")

@@ -45,6 +45,9 @@ use cuda_rt::{cuda_kernel, cudarc::driver::{CudaSlice, CudaStream}, ConstPtr, In
 use {families_mistakes as _, std::ffi::c_void};
 cuda_rt::include_fatbin!(mod k);
 const LIMIT: i32 = 8;
+trait Wide { type Count; }
+impl Wide for f32 { type Count = i32; }
+#[repr(C)] struct Swapped { scale: f32, n: i32 }
 static mut CHANGING: i32 = 8;
 #[cuda_kernel(bundle = \"k\", name = \"copy_{T}\", each(T = [f32, i32]), unsafe(elements = n))]
 fn copy<T>(x: &[T], y: &mut [T], n: i32);
@@ -54,6 +57,18 @@ fn main() {}
 
 /// `«wrong|right»` marks the token. The first letter stands for what `spelled_out` puts around the rest.
 const CASES: &[(&str, &[&str])] = &[
+    ("F each(T = [«ConstPtr<f32> as \"float\"|f32»], n = [1])", &["cannot be a value of `T`"]),
+    (
+        "K name = \"fill<{T}, 1>\", each(T = [f32]); f<T: Wide>(p: &mut [T], n: «T::Count|<T as Wide>::Count»)",
+        &["name the trait"],
+    ),
+    ("K unsafe(elements = s.n); plain(s: «Swapped|k::Plain»)", &["its field `n` must be at byte 0"]),
+    (
+        "- macro_rules! declare { ($size:expr) => { #[deny(unsafe_code)] mod inner { const LIMIT: usize = 1; \
+         #[cuda_rt::cuda_kernel(bundle = \"k\", name = \"fill<float, {LIMIT}>\", each(LIMIT = [1]), unsafe(elements = $size))] \
+         #[allow(unsafe_code)] #[deprecated] fn f(p: &mut [f32], n: i32); } } } declare!([1, «1.5|2»]);",
+        &["a contract is made of"],
+    ),
     (
         "K name = «\"copy_{T}x\"|\"copy_{T}\"», each(T = [f32, i32]); f<T>(x: &[T], y: &mut [T], n: i32)",
         &["no kernel `copy_f32x`", "no kernel `copy_i32x`", "`except(...)`"],

@@ -189,3 +189,34 @@ fn the_users_of_a_static_in_a_function_are_compiled_together() {
     project.replace("counter = p", "cell() = p");
     project.compiles_only("a, c", "k.fatbin");
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_variable_is_never_taken_for_one_of_the_compilers() {
+    let project = Project::incremental("");
+    project.replace("struct Pair", "__device__ int bank[2], *prototype_cursor = bank;\nstruct Pair");
+    project.replace("+ counter", "+ *prototype_cursor");
+    project.replace("+ LIMIT", "+ *prototype_cursor++");
+    project.build();
+    project.replace("twice(*p)", "twice(p[3])");
+    project.compiles_only("a", "k.fatbin");
+    assert!(!project.ptx().contains("prototype_cursor$"));
+
+    project.replace("bank[2]", "bank[2], unused$1");
+    assert_has(project.build().chosen(), &["`unused$1` looks like one of the compiler's own"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn what_ptxas_rejects_is_compiled_whole() {
+    // This ptxas refuses PTX without the compiler's comments, which a join leaves out.
+    let refuse = "[[ $* == *unit.ptx* ]] && grep -q 'entry a' unit.ptx && ! grep -q '// .globl' unit.ptx && { echo 'ptxas error : no'; exit 1; }";
+    let project = Project::new("incremental = true", &[("k.cu", SOURCE)]).before_nvcc(refuse);
+    project.build();
+    project.replace("LIMIT = 11", "LIMIT = 12");
+    assert_has(&project.build().ran("choose the kernels of").join("\n"), &["all, because ptxas has rejected the code"]);
+    assert!(project.fatbin() == project.with("CUDA_BUILD_INCREMENTAL", "0").uncached());
+
+    project.replace("counter = p->second;", "asm(\"nonsense;\");");
+    project.with("NVCC", NVCC).fails(&["cannot assemble k.cu for sm_80", "nonsense"]);
+}

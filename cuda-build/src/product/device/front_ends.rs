@@ -5,7 +5,7 @@ use crate::product::pipeline::Pipeline;
 use crate::product::recipe::Recipe;
 use crate::runner::{Demand, Job};
 use crate::stage::front_end::{FrontEnd, Mode, Translation, can_share, translate};
-use crate::stage::incremental::translate_changes;
+use crate::stage::incremental::{translate_anew, translate_changes};
 use crate::stage::interface::Interface;
 use crate::stage::preprocess::{Text, UnitId};
 use cuda_image::Arch;
@@ -85,6 +85,17 @@ impl<'a, 'env> FrontEnds<'a, 'env> {
             })
         };
         self.translations.borrow_mut().entry(TextId::of(text)).or_insert_with(spawn).clone()
+    }
+
+    /// The text's code from a whole compile, in an incremental build.
+    pub fn whole_translation(&self, text: &Arc<Text<'env>>) -> Job<Arc<Translation>> {
+        let tools = self.pipeline.tools();
+        let recipe = self.recipe;
+        let text = text.clone();
+        self.pipeline.spawn(self.pipeline.front_end_priority(text.unit.input), move || {
+            let front_end = FrontEnd::new(tools, &text, recipe.mode(), &recipe.plan.options)?;
+            translate_anew(&front_end, &recipe.plan.title()).map(Arc::new)
+        })
     }
 
     /// The text's interface. If its code is not generated anyway, a pass that generates none gives the declarations.

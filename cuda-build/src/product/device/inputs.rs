@@ -2,7 +2,7 @@
 
 use super::findings::Findings;
 use super::stages::{Stages, Task};
-use crate::base::error::Result;
+use crate::base::error::{Cause, Result};
 use crate::plan::{Input, Product};
 use crate::product::recipe::{Code, ReadyInput};
 use crate::runner::{Job, Subject, all, both};
@@ -79,7 +79,13 @@ impl<'s, 'a, 'env> InputCompiler<'s, 'a, 'env> {
                 Some(cubin) => {
                     Ok(self.ready_made(label, cubin.clone(), EntryKind::Sass, self.ship(label, &self.module(ptx()))))
                 }
-                None => self.assemble(label, ptx()).await,
+                None => match self.assemble(label, ptx()).await {
+                    Err(error) if self.stages.recipe.plan.incremental && error.cause() == Cause::Rejected => {
+                        let whole = front_ends.whole_translation(text).await?;
+                        self.assemble(label, retarget(&whole.code, text.view.arch, self.arch)).await
+                    }
+                    assembled => assembled,
+                },
             }
         };
         let interface = async {

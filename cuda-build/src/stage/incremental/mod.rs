@@ -86,6 +86,19 @@ pub fn translate_changes(front_end: &FrontEnd<'_>, product: &str, threads: usize
     Ok(translation)
 }
 
+/// Compiles the whole text, after ptxas has rejected what [`translate_changes`] gave. The fault may lie in the joining.
+pub fn translate_anew(front_end: &FrontEnd<'_>, product: &str) -> Result<Translation> {
+    if passes::check_fit(front_end).is_err() {
+        return translate(front_end, 1);
+    }
+    note_whole(front_end, &Doubt::new("ptxas has rejected the code"));
+    let translation = compile_whole(front_end, 1)?;
+    if let Ok(current) = survey(front_end) {
+        Shelf::new(front_end, product).store(&current.survey, &translation);
+    }
+    Ok(translation)
+}
+
 fn survey(front_end: &FrontEnd<'_>) -> Result<Current, Doubt> {
     let (ptx, declarations) = passes::unoptimised(front_end)?;
     let read = || Survey::new(&Source::read(&declarations.lowered)?, &Module::parse(&ptx)?);

@@ -57,7 +57,9 @@ impl<'a> Definition<'a> {
 
 /// Whether the compiler has made the name up, with a counter in it.
 pub fn is_numbered(name: &str) -> bool {
-    name.contains('$') || ["__local_depot", "__unnamed_", "prototype_"].iter().any(|start| name.starts_with(start))
+    let is_counter = |rest: &str| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit());
+    let starts = ["__local_depot", "__unnamed_", "prototype_"];
+    name.contains('$') || starts.iter().any(|start| name.strip_prefix(start).is_some_and(is_counter))
 }
 
 impl<'a> Module<'a> {
@@ -104,7 +106,10 @@ impl<'a> Reader<'a> {
                 head.end = token;
                 break;
             }
-            if token == ")" || token == ".noreturn" {
+            // A function's declaration repeats the directives after its parameters. A kernel's does not.
+            let is_of_function =
+                head.tokens.contains(&".func") && token != ".pragma" && !head.tokens.contains(&".pragma");
+            if token == ")" || is_of_function {
                 self.copy_to(self.at);
                 head.signature_len = self.pieces.len();
             }
@@ -249,12 +254,13 @@ fn definitions_are_told_from_declarations_and_calls_from_addresses() {
     let ptx = ".version 9.0\n.address_size 64\n.func (.param .b32 r) f (.param .b32 p);\n.extern .func e();\n\
                .global .attribute(.managed) .u64 table[1] = {f};\n\
                .visible .entry k() .pragma \"x\"; { { // }\n call.uni (r), e, (); } mov.u64 %rd1, table; }\n\
-               .func (.param .b32 r) f (.param .b32 p) { .shared .b8 s[4]; }\n";
+               .func (.param .b32 r) f (.param .b32 p) .abi_preserve 8 { .shared .b8 s[4]; }\n";
     let module = Module::parse(ptx.as_bytes()).unwrap();
     let [external, table, kernel, function] = &module.definitions[..] else { panic!("there are four") };
     assert_eq!((external.name, external.linkage), ("e", Linkage::External));
     assert_eq!((table.kind, &table.addressed[..]), (Kind::Variable, &["f"][..]));
     assert_eq!((kernel.kind, &kernel.addressed[..]), (Kind::Kernel, &["table"][..]));
     assert!(function.has_shared_memory && !kernel.has_shared_memory);
+    assert_eq!(function.pieces[function.signature_len - 1], Piece::Text(" 8"));
     assert!(Module::parse(format!("{ptx}.alias g, f;").as_bytes()).is_err());
 }

@@ -110,6 +110,9 @@ impl Survey {
             if is_kernel && !source.kernels.contains(&name) {
                 return Err(Doubt::new(format!("the lowered C has no kernel `{name}`")));
             }
+            if module::is_numbered(name) && source.closures.contains_key(name) {
+                return Err(Doubt::new(format!("the name `{name}` looks like one of the compiler's own")));
+            }
             let closure = &closures[name];
             if closure.names.iter().any(|used| source.local_statics.contains(used)) {
                 sharing_statics.push(name);

@@ -19,7 +19,7 @@ pub fn source_notes(lowered: &str, unit: &Unit<'_>) -> HashMap<String, SourceNot
     for (symbol, Position { file, line }) in kernel_positions(lowered) {
         let Some(path) = unit.resolve(&file) else { continue };
         let lines = files.entry(file.clone()).or_insert_with(|| lines_of(&fs::read(&path).unwrap_or_default()));
-        let comment = lines.get(..line.saturating_sub(1)).map(comment_above).unwrap_or_default();
+        let comment = lines.get(..line).map(comment_of_last).unwrap_or_default();
         notes.insert(symbol.to_owned(), SourceNote { file: unit.portable_name(&file), line, comment });
     }
     notes
@@ -39,10 +39,14 @@ pub(super) fn kernel_positions(lowered: &str) -> impl Iterator<Item = (&str, Pos
     })
 }
 
-/// The `///` or `/** */` comment that ends `lines`, but for the start of the kernel's own declaration.
-fn comment_above(lines: &[String]) -> String {
-    let declaration_len = lines.iter().rev().take_while(|line| is_of_declaration(line)).count();
-    let lines = &lines[..lines.len() - declaration_len];
+/// The `///` or `/** */` comment of the kernel whose name is in the last of `lines`.
+fn comment_of_last(lines: &[String]) -> String {
+    let Some((own, above)) = lines.split_last() else { return String::new() };
+    if let Some((comment, _)) = own.strip_prefix("/** ").and_then(|rest| rest.split_once("*/")) {
+        return comment.trim().to_owned();
+    }
+    let declaration_len = above.iter().rev().take_while(|line| is_of_declaration(line)).count();
+    let lines = &above[..above.len() - declaration_len];
     let comment = match lines.last() {
         Some(last) if last.ends_with("*/") && !last.starts_with("//") => block_comment(lines),
         _ => line_comments(lines),
@@ -54,9 +58,11 @@ fn comment_above(lines: &[String]) -> String {
 
 fn is_of_declaration(line: &str) -> bool {
     let starts = ["template", "extern", "static", "requires", "typename", "class", "void", "__", "[["];
-    let is_comment = line.starts_with("//") || line.starts_with('*') || line.ends_with("*/");
-    let ends_another = line.ends_with([';', '{', '}']);
-    !is_comment && !ends_another && (starts.iter().any(|word| line.starts_with(word)) || line.ends_with([',', '>']))
+    let is_comment = line.starts_with("/*") || line.starts_with('*') || line.ends_with("*/");
+    let code = line.split("//").next().unwrap_or_default().trim_end();
+    let closes_earlier_line = code.matches(')').count() > code.matches('(').count();
+    let is_part = starts.iter().any(|word| code.starts_with(word)) || code.ends_with([',', '>']) || closes_earlier_line;
+    is_part && !is_comment && !code.contains([';', '{', '}', '#'])
 }
 
 fn line_comments(lines: &[String]) -> Vec<&str> {
@@ -87,8 +93,11 @@ fn only_a_documentation_comment_right_above_counts() {
         ("/*********/\n", ""),
         ("/// Of another.\nstatic int x;\n", ""),
         ("/// Of another.\nMAKE_KERNEL(a)\n", ""),
+        ("/// Of another.\n__device__ int f() { return 1; } // quick\n", ""),
+        ("/// One.\n__global__ void __launch_bounds__(128,\n 2)\n", "One."),
+        ("/// Of another.\n/** One. */ ", "One."),
         ("/// Far away.\n\n", ""),
     ] {
-        assert_eq!(comment_above(&lines_of(above.as_bytes())), comment, "{above}");
+        assert_eq!(comment_of_last(&lines_of(format!("{above}k() {{}}").as_bytes())), comment, "{above}");
     }
 }
