@@ -154,3 +154,10 @@ fn any_name_becomes_an_identifier() {
     let idents = names.map(|name| namer.name(name).to_string());
     assert_eq!(idents, ["r#match", "self_", "stream_", "a_b", "a_b_", "größe", "x_", "_1_", "a____b"]);
 }
+
+#[test]
+fn the_short_form_of_a_long_name_never_changes() {
+    let long = format!("{}Params", "Wrapper_".repeat(13));
+    assert_eq!(item_ident(&long), "Wrapper_Wrapper_Wrapper_Wrapper_Wrapper_f73b91bb");
+    assert_eq!(item_ident(&long[..100]), long[..100]);
+}

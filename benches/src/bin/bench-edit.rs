@@ -112,7 +112,7 @@ fn results(checkout: &Checkout) -> Result<Vec<Vec<u32>>> {
     let module = Module::from_path(&ctx, checkout.path(FATBIN), LoadOptions::new())?;
     // With these two bits clear, any two bytes are a small finite `half`.
     let weights =
-        stream.clone_htod(&Vec::from_iter((0..2 * ROWS * COLUMNS).map(|i| (i * 2_654_435_761 >> 7) as u8 & 0x3f)))?;
+        stream.clone_htod(&Vec::from_iter((0..2 * ROWS * COLUMNS).map(|i| ((i * 2_654_435_761) >> 7) as u8 & 0x3f)))?;
     let vector = stream.clone_htod(&Vec::from_iter((0..COLUMNS).map(|i| (i as f32).sin())))?;
     let mut quantised = stream.alloc_zeros::<f32>(COLUMNS)?;
     let mut outputs = Vec::new();

@@ -1,10 +1,18 @@
 //! What a release has prepared still builds with no toolkit. The fixtures are never regenerated.
 
 use crate::project::Project;
+use cuda_image::__private::find_kernel;
 use cuda_tests::assert_has;
 
 fn is_the_prepared_one(project: &Project) -> bool {
     project.fatbin() == std::fs::read(project.path("cuda-prepared/k.fatbin")).unwrap()
+}
+
+/// The handle of the kernel that `Bundle::kernel` finds under `name`.
+fn handle_called(project: &Project, name: &str) -> String {
+    let kernels = project.manifest().kernels;
+    let index = find_kernel(kernels.iter().map(|kernel| &kernel.info), name, "the bundle").unwrap();
+    kernels[index].path.join("::")
 }
 
 #[test]
@@ -20,6 +28,7 @@ fn format_1_still_opens() {
         Vec::from_iter(manifest.types.iter().map(|ty| (ty.path.join("::"), ty.size))),
         [("ops::Mode".into(), 1), ("ops::Params".into(), 16)]
     );
+    assert_eq!(handle_called(&project, "twice"), "twice");
 }
 
 #[test]
@@ -32,6 +41,18 @@ fn format_2_still_opens() {
     assert_eq!(project.manifest().types[3].former_path, Some(vec!["F_u00e4".to_owned()]));
     project.write("inc/new.h", "");
     project.fails(&["inc/new.h has come or gone"]);
+}
+
+#[test]
+fn format_2_keeps_the_names_of_instances_and_their_comments() {
+    let project = Project::of_fixture("format-2-names").without_toolkit();
+    assert_eq!(project.build().warnings(), "");
+    assert!(is_the_prepared_one(&project));
+    for (name, handle) in [("gemm", "gemm"), ("run<Gemm>", "gemm"), ("fill<Index, 2>", "fill_u32_2")] {
+        assert_eq!(handle_called(&project, name), handle);
+    }
+    let note = project.manifest().kernels.remove(0).source.unwrap();
+    assert_eq!(format!("{}:{} {}", note.file, note.line, note.comment), "k.cu:12 Writes `N`.");
 }
 
 #[test]
