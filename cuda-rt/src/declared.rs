@@ -38,8 +38,11 @@ impl<H> KernelHandle<H> {
     #[inline]
     pub unsafe fn new(bundle: &Bundle, target: impl LoadTarget, member: &'static Member<KernelTarget>) -> Result<Self> {
         let module = target.__module(bundle)?;
+        let KernelTarget { index, symbol } = member.target;
         let is_own = bundle.is_source_of(&module);
-        let function = bundle.function(module, member.target.index, Some(member.target.symbol))?;
+        // `Bundle::function` serves both, but returns through memory, which costs as much as choosing the member.
+        let function =
+            if is_own { Function::resolve(module, index, Some(symbol))? } else { bundle.counterpart(module, index)? };
         Ok(Self { function, member, is_own, handle: PhantomData })
     }
 

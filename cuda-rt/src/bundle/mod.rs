@@ -312,9 +312,14 @@ impl Bundle {
     #[inline]
     pub(crate) fn function(&self, module: Module, index: usize, symbol: Option<&str>) -> Result<Function> {
         if self.is_source_of(&module) {
-            return Function::resolve(module, index, symbol);
+            Function::resolve(module, index, symbol)
+        } else {
+            self.counterpart(module, index)
         }
-        // The module is another bundle's, or was linked or loaded at run time, so it numbers its kernels differently.
+    }
+
+    /// The same kernel in a module that is another bundle's, or was linked or loaded at run time, and so has other indices.
+    pub(crate) fn counterpart(&self, module: Module, index: usize) -> Result<Function> {
         let Some(declared) = self.kernels().get(index) else {
             return Err(self.fatbin().expect_err("it is absent"));
         };
