@@ -60,6 +60,7 @@ fn cold(sources: &Path, rounds: usize) -> [Checkout; 2] {
             println!("steps of a cold build:{}", checkout.steps());
             cleaned.0.push(Checkout::new(sources).script(&build, checkout).wall);
         }
+        println!("{}: {:.1} s, {:.0} s of CPU", ["ours", "stock"][side], usage.wall, usage.cpu);
         cpu[side].0.push(usage.cpu);
         usage.wall
     });
