@@ -6,7 +6,7 @@ cd "$(dirname "$0")"
 seconds=${1:-600} targets=${*:2}
 samples=../cuda-image/tests/corpus
 
-mkdir -p corpus/{fatbin,cubin,ptx,lowered_c,line_markers,arch_list,flags,host_object,stubs,incremental} target/seeds
+mkdir -p corpus/{fatbin,cubin,ptx,lowered_c,line_markers,arch_list,flags,host_object,stubs,changed_kernels} target/seeds
 cp $samples/*.{fatbin,o,a} corpus/fatbin
 cp $samples/*.cubin corpus/cubin
 for name in types names; do
@@ -14,7 +14,7 @@ for name in types names; do
     cp target/seeds/$name.ptx corpus/ptx
     grep -v '^#' target/seeds/$name.cudafe1.gpu | tail -c 16000 >corpus/lowered_c/$name
     tail -c 4000 target/seeds/$name.cudafe1.stub.c >corpus/stubs/$name
-    grep -hv '^#' target/seeds/$name.{cudafe1.gpu,ptx} >corpus/incremental/$name
+    grep -hv '^#' target/seeds/$name.{cudafe1.gpu,ptx} >corpus/changed_kernels/$name
     grep -m50 '^#' target/seeds/$name.cpp1.ii >corpus/line_markers/$name
 done
 describe() { nvcc -c -Xcompiler=-gdwarf-4,-ffunction-sections,-fdata-sections "$@"; }
