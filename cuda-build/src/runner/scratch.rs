@@ -16,7 +16,7 @@ pub struct Workspace {
     path: PathBuf,
 }
 
-/// The parent of a session's workspaces.
+/// The parent of one build's workspaces.
 pub struct Scratch {
     parent: Workspace,
 }
