@@ -48,6 +48,9 @@ pub mod __private {
         interface::fuzz as fuzz_lowered_c, preprocess::fuzz as fuzz_line_markers,
     };
 
+    #[cfg(fuzzing)]
+    pub use crate::toolkit::fuzz as fuzz_toolkit;
+
     /// The nvcc that a build would use.
     pub fn nvcc(install_under: &Path) -> Result<PathBuf, crate::Error> {
         Ok(crate::toolkit::find_nvcc(Some(install_under))?.required()?.path)

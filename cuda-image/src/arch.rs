@@ -27,7 +27,8 @@ impl Capability {
     }
 
     /// Embedded GPUs, for which NVIDIA does not promise that another model's cubin runs.
-    pub(crate) fn is_tegra(self) -> bool {
+    #[doc(hidden)]
+    pub fn is_tegra(self) -> bool {
         matches!((self.major, self.minor), (5, 3) | (6, 2) | (7, 2) | (8, 7 | 8) | (10, 1))
     }
 

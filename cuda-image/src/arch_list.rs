@@ -121,6 +121,17 @@ impl ArchList {
         &self.named
     }
 
+    /// The same, to change.
+    #[doc(hidden)]
+    pub fn named_mut(&mut self) -> &mut Targets {
+        &mut self.named
+    }
+
+    /// Whether the list has this word.
+    pub fn has_preset(&self, preset: Preset) -> bool {
+        self.presets.iter().any(|item| item.preset == preset)
+    }
+
     /// Whether the list has a word that [`resolve`](Self::resolve) must expand.
     pub fn has_presets(&self) -> bool {
         !self.presets.is_empty()

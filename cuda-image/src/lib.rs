@@ -73,7 +73,7 @@ pub mod __private {
     pub use crate::signature::untyped::untyped_kernel;
     pub use crate::signature::{KernelFacts, kernel_info, with_other_names};
     pub use crate::suggest::did_you_mean;
-    pub use crate::table::{Header, Table, content_id};
+    pub use crate::table::{Header, Table, VariableInfo, content_id};
 
     #[cfg(feature = "manifest")]
     pub mod manifest {

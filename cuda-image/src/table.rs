@@ -51,6 +51,16 @@ impl Header {
 /// Starts the last field of a kernel's line, if that holds its parameters' layout IDs.
 const LAYOUT_IDS_MARKER: &str = "\t#";
 
+/// What the table says of a variable.
+pub struct VariableInfo<'a> {
+    /// The symbol of each of its copies.
+    pub symbols: Vec<&'a str>,
+    /// Tells its type from others.
+    pub type_id: u64,
+    /// Whether it is `const`, so that kernels may have its value built in.
+    pub is_const: bool,
+}
+
 /// Reads and writes the table.
 pub struct Table {
     text: String,
@@ -84,9 +94,9 @@ impl Table {
         self.text.push('\n');
     }
 
-    /// Adds a variable, with an ID of its type.
-    pub fn push_variable(&mut self, symbol: &str, type_id: u64) {
-        self.text.push_str(&format!("\t{symbol}\t{type_id}\n"));
+    /// Adds a variable.
+    pub fn push_variable(&mut self, VariableInfo { symbols, type_id, is_const }: &VariableInfo<'_>) {
+        self.text.push_str(&format!("\t{}\t{type_id}\t{is_const}\n", symbols.join(" ")));
     }
 
     /// The table's text.
@@ -108,15 +118,19 @@ impl Table {
         Ok(kernels)
     }
 
-    /// The ID of the type of the variable with this symbol, if the table has it.
-    pub fn variable_type_id(table: &[u8], symbol: &str) -> Option<u64> {
+    /// The variable that has this symbol, if the table has it.
+    pub fn variable<'a>(table: &'a [u8], symbol: &str) -> Option<VariableInfo<'a>> {
         let text = str::from_utf8(table).ok()?;
         // The variables come last, so the search runs backwards and ends at the first line that is not a variable's.
         for line in text.lines().rev() {
-            let fields = line.strip_prefix('\t')?;
-            let (line_symbol, type_id) = fields.split_once('\t')?;
-            if line_symbol == symbol {
-                return type_id.parse().ok();
+            let mut fields = line.strip_prefix('\t')?.split('\t');
+            let symbols = Vec::from_iter(fields.next()?.split(' '));
+            if symbols.contains(&symbol) {
+                return Some(VariableInfo {
+                    symbols,
+                    type_id: fields.next()?.parse().ok()?,
+                    is_const: fields.next()?.parse().ok()?,
+                });
             }
         }
         None

@@ -148,15 +148,18 @@ pub fn describe(kernel: &Kernel, manifest: &Manifest) -> String {
 
 /// The handle of a `__device__` or `__constant__` variable.
 pub fn variable(scope: Scope<'_>, variable: &Variable) -> TokenStream {
-    let Variable { path, name: cpp_name, symbol, ty, constant } = variable;
+    let Variable { path, name: cpp_name, symbol, copies, ty, constant } = variable;
     let runtime = scope.runtime;
     let root = scope.root();
     let name = item_ident(item_name(path));
     let rust_type = scope.rust_type(ty);
     let values = values::of_type(scope, ty);
-    let access = if *constant { quote!(ReadOnly) } else { quote!(ReadWrite) };
+
     let qualifier = if *constant { "`const` " } else { "" };
-    let doc = format!("The {qualifier}variable `{cpp_name}`.");
+    let mut doc = format!("The {qualifier}variable `{cpp_name}`.");
+    if !copies.is_empty() {
+        doc += &format!(" It stands for the copies of {} files, and a write reaches them all.", copies.len() + 1);
+    }
     quote! {
         #[doc = #doc]
         pub enum #name {}
@@ -164,10 +167,10 @@ pub fn variable(scope: Scope<'_>, variable: &Variable) -> TokenStream {
         impl #name {
             /// The variable in a context, on the GPU with an ordinal, or in a module.
             pub fn get(target: impl #runtime::LoadTarget) -> #runtime::Result<#runtime::Global<#rust_type>> {
-                let values = &const { #values };
+                let __values = &const { #values };
                 unsafe {
                     #runtime::__private::global(
-                        #root BUNDLE, target, #symbol, #runtime::__private::Access::#access, values
+                        #root BUNDLE, target, #symbol,  __values
                     )
                 }
             }

@@ -3,7 +3,7 @@
 //! A type's definition comes in from the manifest. Out go a Rust struct with the same layout, assertions that rustc
 //! lays it out as nvcc did, and the traits that let it be passed to a kernel. A *record* is a struct or a union.
 
-use crate::names::{Namer, field_names, ident, item_ident, item_name};
+use crate::names::{Namer, field_names, item_ident, item_name};
 use crate::scope::Scope;
 use crate::values;
 use cuda_image::__private::manifest::{Body, Field, TypeDef};
@@ -250,12 +250,4 @@ pub fn alias(definition: &TypeDef, import: &TokenStream) -> TokenStream {
     let name = item_ident(item_name(&definition.path));
     let doc = format!("The C++ type `{}`.", definition.name);
     quote!(#[doc = #doc] pub type #name = #import;)
-}
-
-/// Keeps the name that an earlier release gave the type. `scope` is that of the module which had it.
-pub fn former_name(scope: Scope<'_>, definition: &TypeDef, former_path: &[String]) -> TokenStream {
-    let ty = Type::named(&definition.name, definition.size, definition.align);
-    let current_path = scope.rust_type(&ty);
-    let former_name = ident(item_name(former_path));
-    quote!(#[doc(hidden)] #[allow(unused_imports)] pub use #current_path as #former_name;)
 }

@@ -32,6 +32,7 @@ pub struct ResultCode(pub u32);
 impl ResultCode {
     pub const SUCCESS: Self = Self(0);
     pub const INVALID_VALUE: Self = Self(1);
+    pub const NOT_INITIALIZED: Self = Self(3);
     pub const STUB_LIBRARY: Self = Self(34);
     pub const INSUFFICIENT_DRIVER: Self = Self(35);
     pub const NO_DEVICE: Self = Self(100);
@@ -55,6 +56,11 @@ impl ResultCode {
     /// Whether it is one of the errors from `STREAM_CAPTURE_UNSUPPORTED` to `STREAM_CAPTURE_WRONG_THREAD`.
     pub fn is_capture_error(self) -> bool {
         (900..=908).contains(&self.0)
+    }
+
+    /// Whether it is a kernel's fault, which every later call in that context then gives too.
+    pub fn is_fault(self) -> bool {
+        matches!(self.0, 214 | 226 | 700 | 702 | 710 | 714..=719 | 721)
     }
 
     /// Fails with "cannot `action`: ..." unless this is success.

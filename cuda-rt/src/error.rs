@@ -9,6 +9,10 @@ use std::fmt;
 use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
+/// The end of the message for a driver that is not initialised, although `cuInit` has been called.
+pub(crate) const AFTER_FORK: &str =
+    "; a process that was made by `fork` cannot use CUDA if its parent had, so fork first, or start it with `exec`";
+
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -76,6 +80,10 @@ impl Error {
                 (ErrorKind::NoDriver, "; update or reinstall the NVIDIA driver")
             }
             ResultCode::NO_DEVICE => (ErrorKind::NoDevice, "; check CUDA_VISIBLE_DEVICES"),
+            ResultCode::NOT_INITIALIZED => (ErrorKind::Driver, AFTER_FORK),
+            other if other.is_fault() => {
+                (ErrorKind::Driver, "; a kernel has faulted in this context, and compute-sanitizer can tell which")
+            }
             other if other.is_capture_error() => {
                 (ErrorKind::Driver, "; capture on a created stream with `cuda_rt::capture`")
             }

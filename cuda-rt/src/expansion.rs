@@ -6,7 +6,7 @@
 //! Anyone can name a hidden item, so each that trusts its arguments is `unsafe`, and the macros ask for that word.
 
 use crate::bundle::Storage;
-use crate::global::Access;
+
 use crate::launch::Slot;
 use crate::types::Values;
 use crate::{Bundle, Function, Global, LaunchConfig, LoadTarget, Result};
@@ -41,12 +41,12 @@ pub unsafe fn global<T: Copy>(
     bundle: &Bundle,
     target: impl LoadTarget,
     symbol: &str,
-    access: Access,
+
     values: &'static Values,
 ) -> Result<Global<T>> {
     let module = target.__module(bundle)?;
-    bundle.check_variable(&module, symbol)?;
-    Global::new(module, symbol, access, values)
+    let info = bundle.variable_in(&module, symbol)?;
+    Global::new(module, symbol, info, values)
 }
 
 /// Launches a kernel.
@@ -90,9 +90,9 @@ macro_rules! __kernel {
         impl $(<const $instance: usize>)? $handle $(<$instance>)? {
             /// The kernel in a context, on the GPU with an ordinal, or in a module. The first call loads the bundle.
             pub fn get(target: impl $crate::LoadTarget) -> $crate::Result<Self> {
-                let bundle = $bundle;
+                let __bundle = $bundle;
                 // SAFETY: the index, the symbol and the parameters come from one kernel of the bundle's manifest.
-                unsafe { $crate::__private::function(bundle, target, $index, $symbol) }.map(|function| Self { function })
+                unsafe { $crate::__private::function(__bundle, target, $index, $symbol) }.map(|__it| Self { function: __it })
             }
 
             #[doc = "Queues the kernel on `stream`.\n\n# Safety\n\nWith these arguments and this configuration, the \
@@ -104,9 +104,9 @@ macro_rules! __kernel {
                 config: impl ::core::convert::Into<$crate::LaunchConfig>,
                 $(mut $name: $arg,)*
             ) -> $crate::Result<()> {
-                let slots = [$($crate::Arg $(::<$param>)? ::__slot(&mut $name)),*];
+                let __slots = [$($crate::Arg $(::<$param>)? ::__slot(&mut $name)),*];
                 // SAFETY: the types are those of the compiled kernel, and the caller vouches for the values.
-                unsafe { $crate::__private::launch(&self.function, stream, config.into(), slots) }
+                unsafe { $crate::__private::launch(&self.function, stream, config.into(), __slots) }
             }
         }
 
@@ -128,8 +128,8 @@ macro_rules! __kernel {
 
         impl $(<const $instance: usize>)? ::core::fmt::Debug for $handle $(<$instance>)? {
             #[inline]
-            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
-                ::core::fmt::Debug::fmt(&self.function, f)
+            fn fmt(&self, __f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                ::core::fmt::Debug::fmt(&self.function, __f)
             }
         }
     };

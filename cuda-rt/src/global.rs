@@ -8,7 +8,7 @@ use crate::driver::{Driver, ResultCode};
 use crate::error::{Result, bail};
 use crate::types::{Invalid, Values};
 use crate::{Module, MutPtr};
-use cuda_image::__private::demangle;
+use cuda_image::__private::{VariableInfo, demangle};
 use cudarc::driver::CudaStream;
 use std::ffi::{CString, c_void};
 use std::mem::MaybeUninit;
@@ -33,58 +33,80 @@ use std::mem::MaybeUninit;
 pub struct Global<T> {
     module: Module,
     symbol: String,
-    pointer: MutPtr<T>,
-    access: Access,
+    /// One for each of its copies, and at least one.
+    pointers: Vec<MutPtr<T>>,
+    /// If it is, kernels may have its value built in.
+    is_const: bool,
     values: &'static Values,
 }
 
-/// Whether a variable may be written.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    /// It is `const`, so kernels may have its value built in.
-    ReadOnly,
-    /// It is not `const`, or that is not known.
-    ReadWrite,
-}
-
 impl<T: Copy> Global<T> {
-    /// `values` must be those of `T`.
-    pub(crate) fn new(module: Module, symbol: &str, access: Access, values: &'static Values) -> Result<Self> {
-        let c_symbol = CString::new(symbol).unwrap_or_default();
+    /// `values` must be those of `T`. `info` is what a bundle says of the variable.
+    pub(crate) fn new(
+        module: Module,
+        symbol: &str,
+        info: Option<VariableInfo<'_>>,
+        values: &'static Values,
+    ) -> Result<Self> {
         module.context().bind_to_thread()?;
+        let mut pointers = Vec::new();
+        // An image lacks the copy of a file that is limited to other architectures.
+        for copy in info.as_ref().map_or(&[symbol][..], |info| &info.symbols) {
+            pointers.extend(Self::find(&module, copy)?);
+        }
+        if pointers.is_empty() {
+            bail!(NotFound, "there is no variable `{}` in {module:?}", demangle(symbol));
+        }
+        Ok(Self {
+            module,
+            symbol: symbol.to_owned(),
+            pointers,
+            is_const: info.is_some_and(|info| info.is_const),
+            values,
+        })
+    }
+
+    /// The address of a symbol, if the module has it. The module's context must be current.
+    fn find(module: &Module, symbol: &str) -> Result<Option<MutPtr<T>>> {
+        let c_symbol = CString::new(symbol).unwrap_or_default();
         let driver = module.loaded.gpu.driver;
         let mut address = 0;
         let mut size = 0;
-        // SAFETY: the module is loaded, and its context current.
+        // SAFETY: the module is loaded, and the call only writes the two numbers.
         let code =
             unsafe { (driver.cuModuleGetGlobal_v2)(&mut address, &mut size, module.as_raw(), c_symbol.as_ptr()) };
         if code == ResultCode::NOT_FOUND {
-            bail!(NotFound, "there is no variable `{}` in {module:?}", demangle(symbol));
+            return Ok(None);
         }
         code.check(format_args!("find the variable `{symbol}`"))?;
-
         if size != size_of::<T>() {
             let name = demangle(symbol);
             let stated = std::any::type_name::<T>();
             bail!(Signature, "the variable `{name}` has {size} bytes, but `{stated}` has {}", size_of::<T>());
         }
-        Ok(Self { module, symbol: symbol.to_owned(), pointer: MutPtr::from_raw(address), access, values })
+        Ok(Some(MutPtr::from_raw(address)))
     }
 
     /// The variable's address, to pass to a kernel. It is valid while this value lives.
+    ///
+    /// Where several files have a copy of the variable, it is that of the first.
     pub fn as_ptr(&self) -> MutPtr<T> {
-        self.pointer
+        self.pointers[0]
     }
 
-    /// Queues a write. `value` has been copied when this returns.
+    /// Queues a write, to every copy of the variable. `value` has been copied when this returns.
     pub fn write(&self, stream: &CudaStream, value: &T) -> Result<()> {
-        if self.access == Access::ReadOnly {
+        if self.is_const {
             bail!(
                 InvalidInput,
                 "the variable `{}` is const, so kernels may not see a write; remove `const`",
                 self.name()
             );
         }
+        self.pointers.iter().try_for_each(|&pointer| self.write_to(pointer, stream, value))
+    }
+
+    fn write_to(&self, pointer: MutPtr<T>, stream: &CudaStream, value: &T) -> Result<()> {
         let driver = self.bind(stream)?;
         // The driver does not promise to have read even pageable memory when it returns. So it gets a copy, which is
         // freed once the stream has passed it.
@@ -94,7 +116,7 @@ impl<T: Copy> Global<T> {
         let stream = stream.cu_stream();
 
         // SAFETY: both sides have the size of a `T`, and `copy` is freed only after the driver's last use of it.
-        let code = unsafe { (driver.cuMemcpyHtoDAsync_v2)(self.pointer.address(), copy, size_of::<T>(), stream) };
+        let code = unsafe { (driver.cuMemcpyHtoDAsync_v2)(pointer.address(), copy, size_of::<T>(), stream) };
         if !code.is_success() {
             // SAFETY: nothing was queued, so the driver does not use the copy.
             unsafe { free::<T>(copy) };
@@ -120,7 +142,8 @@ impl<T: Copy> Global<T> {
     /// Waits for the stream, and returns the value.
     ///
     /// It fails if the bytes are no valid `T`, as a `bool` above 1 is not. It always fails for an imported type that
-    /// has other invalid values, such as a Rust `enum` or a reference.
+    /// has other invalid values, such as a Rust `enum` or a reference. It also fails if kernels have given the variable's copies
+    /// different values.
     pub fn read(&self, stream: &CudaStream) -> Result<T> {
         let mut value = MaybeUninit::uninit();
         // SAFETY: the pointer is to room for a `T`.
@@ -141,13 +164,26 @@ impl<T: Copy> Global<T> {
     ///
     /// `value` must be valid for writes.
     unsafe fn read_to(&self, stream: &CudaStream, value: *mut T) -> Result<()> {
-        if self.values.is_any() {
+        if self.values.is_any() && self.pointers.len() == 1 {
             // SAFETY: passed on from the caller.
-            return unsafe { self.read_bytes(stream, value.cast()) };
+            return unsafe { self.read_bytes(self.as_ptr(), stream, value.cast()) };
         }
-        let mut bytes = vec![0; size_of::<T>()];
-        // SAFETY: the vector has the size of a `T`.
-        unsafe { self.read_bytes(stream, bytes.as_mut_ptr()) }?;
+        let read = |pointer| {
+            let mut bytes = vec![0; size_of::<T>()];
+            // SAFETY: the vector has the size of a `T`.
+            unsafe { self.read_bytes(pointer, stream, bytes.as_mut_ptr()) }.map(|()| bytes)
+        };
+        let bytes = read(self.as_ptr())?;
+        for &other in &self.pointers[1..] {
+            if read(other)? != bytes {
+                bail!(
+                    InvalidInput,
+                    "the files' copies of the variable `{}` hold different values; define it in one file, and declare it `extern` \
+                     in the header",
+                    self.name()
+                );
+            }
+        }
         match self.values.check(&bytes, 0) {
             Ok(()) => {}
             Err(Invalid::Bool { offset, byte }) => bail!(
@@ -171,12 +207,11 @@ impl<T: Copy> Global<T> {
     /// # Safety
     ///
     /// `bytes` must be valid for writes of the size of a `T`.
-    unsafe fn read_bytes(&self, stream: &CudaStream, bytes: *mut u8) -> Result<()> {
+    unsafe fn read_bytes(&self, pointer: MutPtr<T>, stream: &CudaStream, bytes: *mut u8) -> Result<()> {
         let driver = self.bind(stream)?;
         let stream = stream.cu_stream();
         // SAFETY: both sides have the size of a `T`, and the copy has ended when this function returns.
-        let code =
-            unsafe { (driver.cuMemcpyDtoHAsync_v2)(bytes.cast(), self.pointer.address(), size_of::<T>(), stream) };
+        let code = unsafe { (driver.cuMemcpyDtoHAsync_v2)(bytes.cast(), pointer.address(), size_of::<T>(), stream) };
         code.check("read a variable")?;
         // SAFETY: the stream is alive, and its context current.
         unsafe { (driver.cuStreamSynchronize)(stream) }.check("read a variable")

@@ -103,7 +103,7 @@ pub mod __private {
     pub use crate::declared::{HostHandle, HostTarget, KernelHandle, KernelTarget};
     pub use crate::expansion::*;
     pub use crate::family::{Family, Instance, Member};
-    pub use crate::global::Access;
+
     pub use crate::launch::{Callee, Guard, HostSlot, Slot, call_host};
     pub use crate::library::abi_checks as abi;
     pub use crate::library::failure::{DeviceModule, HostFunction, Outcome, left_out};

@@ -1,4 +1,4 @@
-//! Compiles the examples in the manual, those of the macros, and those in the manual of each earlier release.
+//! Compiles the examples in the manual, and those of the macros.
 
 macro_rules! pages {
     ($($name:ident $path:literal)*) => {$(
@@ -29,14 +29,4 @@ pages! {
     include_fatbin_example "../../cuda-rt/src/include_fatbin.md"
     cuda_library_example "../../cuda-rt/src/cuda_library.md"
     include_library_example "../../cuda-rt/src/include_library.md"
-}
-
-pages! {
-    release_1_readme "../fixtures/release-1/manual/readme.md"
-    release_1_configuration "../fixtures/release-1/manual/configuration.md"
-    release_1_image_selection "../fixtures/release-1/manual/image-selection.md"
-    release_1_launching "../fixtures/release-1/manual/launching.md"
-    release_1_linking "../fixtures/release-1/manual/linking.md"
-    release_1_migrating "../fixtures/release-1/manual/migrating.md"
-    release_1_shipping "../fixtures/release-1/manual/shipping.md"
 }

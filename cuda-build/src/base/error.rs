@@ -35,6 +35,12 @@ impl Error {
         move |error| Self::new(format!("cannot {action} {}: {error}", path.display()))
     }
 
+    /// The same error, with `remedy` at the end of its first line.
+    pub(crate) fn with_remedy(self, remedy: &str) -> Self {
+        let (summary, log) = self.message.split_at(self.message.find('\n').unwrap_or(self.message.len()));
+        Self { message: format!("{summary}; {remedy}{log}"), ..self }
+    }
+
     pub(crate) fn cause(&self) -> Cause {
         self.cause
     }

@@ -45,7 +45,8 @@ impl EnvironmentFlags {
     /// The words that can be passed on to nvcc. The folders of `-L` are noted instead.
     fn usable(&mut self, variable: &str, words: Vec<String>, unfit: &[&str]) -> Vec<String> {
         let mut usable = Vec::new();
-        let mut words = with_files_read(words, 0).into_iter();
+        // Files that cannot be read stay in the words, and are reported with the input that has them.
+        let mut words = with_files_read(words.clone(), &mut Named::default(), 0).unwrap_or(words).into_iter();
         while let Some(word) = words.next() {
             let argument = Argument::parse(&word);
             let value = if argument.takes_next() { words.next() } else { None };
@@ -71,8 +72,8 @@ fn reason_to_skip(argument: &Argument<'_>, unfit: &[&str]) -> Option<&'static st
     unfit.contains(&argument.option).then_some("this kind of build cannot have it")
 }
 
-/// The words, with those of each `--options-file` in its place. One that cannot be read stays, and is reported later.
-fn with_files_read(words: Vec<String>, depth: usize) -> Vec<String> {
+/// The words, with those of each `--options-file` in its place.
+fn with_files_read(words: Vec<String>, named: &mut Named, depth: usize) -> Result<Vec<String>> {
     let mut expanded = Vec::new();
     let mut words = words.into_iter();
     while let Some(word) = words.next() {
@@ -84,15 +85,8 @@ fn with_files_read(words: Vec<String>, depth: usize) -> Vec<String> {
             continue;
         }
         let file = argument.attached.map(str::to_owned).or_else(|| words.next()).unwrap_or_default();
-        match watch_and_read(&file, depth) {
-            Ok(words) => expanded.extend(with_files_read(words, depth + 1)),
-            Err(_) => expanded.push(format!("--options-file={file}")),
-        }
+        watch::path(&env::crate_root().join(&file))?;
+        expanded.extend(with_files_read(named.read_options(&file, depth)?, named, depth + 1)?);
     }
-    expanded
-}
-
-fn watch_and_read(options_file: &str, depth: usize) -> Result<Vec<String>> {
-    watch::path(&env::crate_root().join(options_file))?;
-    Named::default().read_options(options_file, depth)
+    Ok(expanded)
 }

@@ -14,6 +14,9 @@ pub const ROOT_LINK: &str = "cuda-crate";
 /// How deeply files of options may name each other.
 const MAX_NESTING: usize = 16;
 
+/// How often files of options may be read for one input. A few that each name the next several times would take for ever.
+const MAX_READS: usize = 256;
+
 /// What the path after an option leads to.
 #[derive(Clone, Copy, PartialEq, Debug)]
 enum Target {
@@ -61,6 +64,7 @@ pub struct Named {
     pub files: Vec<PathBuf>,
     /// What the next word is the path of, after an option that had none attached.
     expected: Option<Target>,
+    options_files_read: usize,
 }
 
 impl Named {
@@ -72,6 +76,10 @@ impl Named {
                 "the files of options at {} name each other over {MAX_NESTING} deep; break the cycle",
                 path.display()
             );
+        }
+        self.options_files_read += 1;
+        if self.options_files_read > MAX_READS {
+            bail!("the files of options at {} name each other over {MAX_READS} times; name each once", path.display());
         }
         let text = std::fs::read_to_string(&path).map_err(Error::io("read the file of options", &path))?;
         self.files.push(path);
@@ -112,7 +120,7 @@ impl Named {
             Some(target) => Some((target, word)),
             None => split_path_option(word),
         };
-        let Some((target, path)) = found else {
+        let Some((target, path)) = found.or_else(|| file_after_equals(word)) else {
             self.note_unforeseen(word);
             return Ok(word.to_owned());
         };
@@ -156,18 +164,25 @@ fn split_path_option(word: &str) -> Option<(Target, &str)> {
     PATH_OPTIONS.iter().find_map(|&(option, target)| Some((target, word.strip_prefix(option)?)))
 }
 
+/// The file in an option like `-fplugin=lib/check.so`, if there is such a file.
+fn file_after_equals(word: &str) -> Option<(Target, &str)> {
+    let (_, path) = word.strip_prefix("-f")?.split_once('=')?;
+    env::crate_root().join(path).is_file().then_some((Target::File, path))
+}
+
 /// Whether the path starts at the crate root.
 fn needs_root_link(target: Target, path: &Path) -> bool {
     path.is_relative() && (target == Target::IncludeFolder || env::crate_root().join(path).exists())
 }
 
-/// A compiler's own arguments, with the relative paths in them made absolute.
-pub fn with_absolute_paths(arguments: Vec<String>) -> Vec<String> {
-    let mut named = Named::default();
-    let root = env::crate_root();
-    let absolute = |argument: String| match named.relocate_word(&argument) {
-        Ok(relocated) => relocated.replacen(ROOT_LINK, &root.to_string_lossy(), 1),
-        Err(_) => argument,
-    };
-    arguments.into_iter().map(absolute).collect()
+impl Named {
+    /// A compiler's own arguments, with the relative paths in them made absolute. The files that they name are noted.
+    pub fn with_absolute_paths(&mut self, arguments: Vec<String>) -> Vec<String> {
+        let root = env::crate_root();
+        let absolute = |argument: String| match self.relocate_word(&argument) {
+            Ok(relocated) => relocated.replacen(ROOT_LINK, &root.to_string_lossy(), 1),
+            Err(_) => argument,
+        };
+        arguments.into_iter().map(absolute).collect()
+    }
 }

@@ -2,9 +2,10 @@
 //!
 //! Cargo's profile, `CXXFLAGS`, `CFLAGS` and `CXXSTDLIB` come in. [`HostOptions`] and a [`StandardLibrary`] go out.
 
-use super::forwarded::{Named, with_absolute_paths};
+use super::forwarded::Named;
 use super::{Input, InputKind};
 use crate::base::error::Result;
+use crate::base::files::digest_of;
 use crate::base::{env, watch, words};
 
 #[derive(Clone, Debug)]
@@ -17,17 +18,24 @@ pub struct HostOptions {
     pub cpp_flags: Vec<String>,
     /// The words of `CFLAGS` and its kin, if an input is C.
     pub c_flags: Vec<String>,
+    /// The hash of each file that those name, such as a plug-in or a profile.
+    pub named_files: Vec<blake3::Hash>,
 }
 
 impl HostOptions {
     pub fn read(inputs: &[Input]) -> Result<Self> {
         let has_c = inputs.iter().any(|input| input.kind == InputKind::C);
+        let mut named = Named::default();
+        let cpp_flags = read_flags("CXXFLAGS", &mut named)?;
+        let c_flags = if has_c { read_flags("CFLAGS", &mut named)? } else { Vec::new() };
+        named.files.iter().try_for_each(|file| watch::path(file))?;
         Ok(Self {
             opt_level: env::unwatched("OPT_LEVEL"),
             has_debug_info: env::unwatched("DEBUG").is_some_and(|value| !env::is_off(&value) && value != "none"),
             has_static_crt: env::unwatched("CARGO_CFG_TARGET_FEATURE").is_some_and(|list| list.contains("crt-static")),
-            cpp_flags: read_flags("CXXFLAGS")?,
-            c_flags: if has_c { read_flags("CFLAGS")? } else { Vec::new() },
+            cpp_flags,
+            c_flags,
+            named_files: named.files.iter().filter_map(|file| digest_of(file).ok()).collect(),
         })
     }
 
@@ -59,12 +67,11 @@ fn variants(name: &str) -> [String; 4] {
 }
 
 /// The words of all the variants of `name`. A warning that a machine's flags make an error stays a warning.
-fn read_flags(name: &str) -> Result<Vec<String>> {
+fn read_flags(name: &str, named: &mut Named) -> Result<Vec<String>> {
     let is_escaped = env::var("CC_SHELL_ESCAPED_FLAGS").is_some_and(|value| !env::is_off(&value));
     let split = |value: String| {
         if is_escaped { words::split_file(&value) } else { value.split_whitespace().map(str::to_owned).collect() }
     };
-    let mut named = Named::default();
     let mut flags = Vec::new();
     for word in variants(name).iter().filter_map(|variable| env::var(variable)).flat_map(split) {
         match word.strip_prefix('@') {
@@ -72,9 +79,8 @@ fn read_flags(name: &str) -> Result<Vec<String>> {
             None => flags.push(word),
         }
     }
-    named.files.iter().try_for_each(|file| watch::path(file))?;
     flags.retain(|flag| !flag.starts_with("-Werror") && flag != "-pedantic-errors" && flag != "/WX");
-    Ok(with_absolute_paths(flags))
+    Ok(named.with_absolute_paths(flags))
 }
 
 /// The C++ library that a program needs for the host code.

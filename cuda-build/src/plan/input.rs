@@ -15,7 +15,10 @@ use crate::base::error::{Error, Result, bail};
 use crate::base::watch;
 use crate::base::words::is_identifier;
 use cuda_image::Arch;
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 pub struct Input {
     pub path: PathBuf,
@@ -53,9 +56,20 @@ impl Input {
             watch::path(file)?;
         }
 
-        let instances = checked_instances(source, common, kind, &label)?;
+        let instances = checked_instances(&source.options, kind, &label)?;
         let arch_limit = source.archs.as_ref().map(|text| ArchLimit::new(text, &label)).transpose()?;
         Ok(Self { path, folder, file, label, kind, bytes, flags, options, instances, is_variant: false, arch_limit })
+    }
+
+    /// An archive that a library is linked with.
+    pub fn of_archive(path: &Path) -> Result<Self> {
+        Self::new(&Source::new(path), &SourceOptions::default(), &EnvironmentFlags::default())
+    }
+
+    /// Makes it the input that instantiates what the build as a whole asks for.
+    pub(super) fn add_builds_instances(&mut self, common: &SourceOptions) -> Result<()> {
+        self.instances.splice(..0, checked_instances(common, self.kind, &self.label)?);
+        Ok(())
     }
 
     /// What it is called in every checkout.
@@ -126,11 +140,10 @@ impl Input {
     }
 }
 
-/// The templates to instantiate in an input. The build's own apply only to CUDA C++.
-fn checked_instances(source: &Source, common: &SourceOptions, kind: InputKind, label: &str) -> Result<Vec<Instance>> {
-    let of_build = if kind == InputKind::Cuda { common.instantiations.as_slice() } else { &[] };
+/// The templates that these options ask to instantiate in an input.
+fn checked_instances(options: &SourceOptions, kind: InputKind, label: &str) -> Result<Vec<Instance>> {
     let mut instances = Vec::new();
-    for instantiation in of_build.iter().chain(&source.options.instantiations) {
+    for instantiation in &options.instantiations {
         instances.extend(instantiation.instances()?);
     }
     let is_cpp = matches!(kind, InputKind::Cuda | InputKind::Cpp);

@@ -26,7 +26,7 @@ pub use defines::{Define, header as defines_header};
 pub use environment::EnvironmentFlags;
 pub use flags::{Flags, Include, PreInclude};
 pub use folder::{FileInFolder, Folder};
-pub use forwarded::{ROOT_LINK, with_absolute_paths};
+pub use forwarded::{Named as NamedPaths, ROOT_LINK};
 pub use host_options::{HostOptions, StandardLibrary};
 pub use input::Input;
 pub use instances::Instance;

@@ -9,8 +9,8 @@ use super::input::Input;
 use super::options::{ArchOptions, BundleOptions, Compression, FastCompile, LinkOptions};
 use super::selection::Selection;
 use super::source::{InputKind, SourceOptions};
-use crate::base::env;
 use crate::base::error::{Error, Result, bail};
+use crate::base::{env, watch};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
@@ -202,6 +202,7 @@ fn plan_of_all_inputs(
 
 /// The inputs of each file, of which there is one unless the file has variants.
 fn read_files(settings: &Settings, environment: &EnvironmentFlags) -> Result<Vec<Vec<Input>>> {
+    watch::except_output_in(&settings.out_dir()?);
     let mut files = Vec::new();
     for sources in settings.selection.variants_by_file()? {
         let mut variants = Vec::new();
@@ -219,12 +220,25 @@ fn read_files(settings: &Settings, environment: &EnvironmentFlags) -> Result<Vec
     if files.is_empty() {
         bail!("there is nothing to compile; add an input with `file`");
     }
-    let sources = files.iter().filter(|variants| variants[0].kind == InputKind::Cuda).count();
-    if let Some(instantiation) = settings.common.instantiations.first()
-        && sources != 1
-    {
+    if let Some(instantiation) = settings.common.instantiations.first() {
+        let count = |kind| files.iter().filter(|variants| variants[0].kind == kind).count();
+        let kind = if count(InputKind::Cuda) == 0 { InputKind::Cpp } else { InputKind::Cuda };
         let instance = instantiation.title();
-        bail!("cannot tell which of {sources} .cu files should instantiate `{instance}`; use `Source::instantiate`");
+        match count(kind) {
+            0 => bail!(
+                "cannot instantiate `{instance}`, because no input is CUDA or C++ source; add the one that has it"
+            ),
+            1 => {}
+            sources => {
+                let extension = if kind == InputKind::Cuda { "cu" } else { "cpp" };
+                bail!(
+                    "cannot tell which of {sources} .{extension} files should instantiate `{instance}`; use `Source::instantiate`"
+                )
+            }
+        }
+        for input in files.iter_mut().flatten().filter(|input| input.kind == kind) {
+            input.add_builds_instances(&settings.common)?;
+        }
     }
     Ok(files)
 }
@@ -289,8 +303,11 @@ fn check_bundle(plan: &Plan) -> Result<()> {
 /// Refuses what a library cannot have.
 fn check_library(plan: &Plan) -> Result<()> {
     let title = plan.title();
-    if let Some(input) = plan.inputs.iter().find(|input| input.kind != InputKind::Cuda && !input.kind.is_host_only()) {
-        bail!("{title} takes only CUDA, C++ and C sources, and {} is not one; put it in a bundle", input.label);
+    let is_unfit = |input: &&Input| {
+        matches!(input.kind, InputKind::Ptx | InputKind::Cubin | InputKind::Fatbin | InputKind::NvvmIr)
+    };
+    if let Some(input) = plan.inputs.iter().find(is_unfit) {
+        bail!("{title} takes only sources, objects and archives, and {} is not one; put it in a bundle", input.label);
     }
     if plan.options.relocatable || plan.external {
         bail!("{title} cannot have `relocatable` or `embed`, which are for bundles; for a device link, pass -rdc=true");

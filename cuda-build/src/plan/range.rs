@@ -28,6 +28,9 @@ impl ArchLimit {
     /// `owner` says what is limited, for the error.
     pub fn new(text: &str, owner: &str) -> Result<Self> {
         match ArchRanges::parse(text) {
+            Ok(ranges) if ranges.0.is_empty() || ranges.0.iter().any(|range| range.numbers.is_empty()) => {
+                bail!("in the archs of {owner}, `{text}` is an empty range; write the lower end first, like `80..90`")
+            }
             Ok(ranges) => Ok(Self { text: text.to_owned(), ranges }),
             Err(error) => bail!("in the archs of {owner}, {error}, or a range like `80..` or `80..=89`"),
         }
@@ -43,6 +46,16 @@ impl ArchRanges {
 
     pub fn contains(&self, arch: Arch) -> bool {
         self.0.iter().any(|range| range.contains(arch))
+    }
+
+    /// Whether each range of `other` lies within one of its own.
+    pub fn covers(&self, other: &Self) -> bool {
+        let holds = |own: &ArchRange, part: &ArchRange| {
+            own.suffix <= part.suffix
+                && own.numbers.contains(part.numbers.start())
+                && own.numbers.contains(part.numbers.end())
+        };
+        other.0.iter().all(|part| self.0.iter().any(|own| holds(own, part)))
     }
 
     /// Whether an architecture could be in both. Whatever their suffixes, both have the `a` target of a shared number.

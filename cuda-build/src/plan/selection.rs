@@ -4,12 +4,12 @@
 //! sources of one path whose architectures are disjoint.
 
 use super::pattern::{Exclusion, matching_files};
-use super::range::ArchRanges;
+use super::range::ArchLimit;
 use super::source::Source;
-use crate::base::error::Result;
-use crate::base::{cargo, env};
+use crate::base::env;
+use crate::base::error::{Result, bail};
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The inputs as the user gave them.
 #[derive(Clone, Default, Debug)]
@@ -36,38 +36,45 @@ impl Selection {
         }
         given.extend(self.named.iter().cloned());
 
-        let root = env::crate_root();
         let mut by_path: BTreeMap<PathBuf, Vec<Source>> = BTreeMap::new();
         for named in given {
-            let source = match named {
-                Named::File(path) if exclusions.iter().any(|exclusion| exclusion.covers(&path)) => continue,
-                Named::File(path) => Source::new(path),
-                Named::Source(source) => source,
-            };
-            let variants = by_path.entry(root.join(&source.path)).or_default();
-            variants.retain(|earlier| !replaces(&source, earlier));
-            variants.push(source);
+            match named {
+                Named::File(path) if exclusions.iter().any(|exclusion| exclusion.covers(&path)) => {}
+                // It says nothing of the file's options, so it leaves those that a source has given.
+                Named::File(path) => _ = by_path.entry(identity(&path)).or_insert_with(|| vec![Source::new(path)]),
+                Named::Source(source) => {
+                    let variants = by_path.entry(identity(&source.path)).or_default();
+                    let mut kept = Vec::new();
+                    for earlier in variants.drain(..) {
+                        kept.extend((!replaces(&source, &earlier)?).then_some(earlier));
+                    }
+                    kept.push(source);
+                    *variants = kept;
+                }
+            }
         }
         Ok(by_path.into_values().collect())
     }
 }
 
+/// What is the same for every way to write a file's path. A link to a file is another file, as its neighbours differ.
+fn identity(path: &Path) -> PathBuf {
+    let path = env::crate_root().join(path);
+    let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    in_real_folder().unwrap_or(path)
+}
+
 /// Whether a source takes the place of an earlier one of the same file.
-fn replaces(later: &Source, earlier: &Source) -> bool {
-    let (Some(later_text), Some(earlier_text)) = (&later.archs, &earlier.archs) else { return true };
-    let (Ok(later_archs), Ok(earlier_archs)) = (ArchRanges::parse(later_text), ArchRanges::parse(earlier_text)) else {
-        // Both stay, so that the one that cannot be read is reported.
-        return false;
-    };
-    if !later_archs.overlaps(&earlier_archs) {
-        return false;
+fn replaces(later: &Source, earlier: &Source) -> Result<bool> {
+    let (Some(later_text), Some(earlier_text)) = (&later.archs, &earlier.archs) else { return Ok(true) };
+    let file = later.path.display().to_string();
+    let later_archs = ArchLimit::new(later_text, &file)?.ranges;
+    let earlier_archs = ArchLimit::new(earlier_text, &file)?.ranges;
+    let overlaps = later_archs.overlaps(&earlier_archs);
+    if overlaps && !later_archs.covers(&earlier_archs) {
+        bail!(
+            "{file} is given for `{earlier_text}` and for `{later_text}`, which overlap; make the two disjoint, or remove one"
+        );
     }
-    if later_text != earlier_text {
-        let file = later.path.display();
-        cargo::warn(&format!(
-            "{file} for `{later_text}` replaces {file} for `{earlier_text}`, because they overlap; to build both, give \
-             them disjoint archs"
-        ));
-    }
-    true
+    Ok(overlaps)
 }

@@ -32,6 +32,11 @@ pub enum InputKind {
 }
 
 impl InputKind {
+    /// Whether it has host code that is already compiled.
+    pub(crate) fn has_host_objects(self) -> bool {
+        matches!(self, Self::Object | Self::Library)
+    }
+
     pub(crate) fn is_host_only(self) -> bool {
         matches!(self, Self::Cpp | Self::C)
     }

@@ -5,7 +5,9 @@
 use super::bundle::{self, BundleRecipe, Bundles};
 use super::compile_commands;
 use super::library::{self, Compiled, LibraryRecipe};
+use super::names::Names;
 use super::pipeline::{Pipeline, Resources};
+use super::snapshot;
 use crate::base::cargo;
 use crate::base::error::{Error, Result};
 use crate::plan::{Plan, Product};
@@ -50,6 +52,8 @@ pub fn build(orders: &[Order]) -> Result<()> {
         return orders.iter().try_for_each(|order| compile_commands::write(order.plans(), &results));
     }
 
+    let names = Names::claim(plans())?;
+    let most_jobs = plans().filter_map(|plan| plan.jobs).min();
     let mut bundles = Vec::new();
     let mut libraries = Vec::new();
     for order in orders {
@@ -60,14 +64,14 @@ pub fn build(orders: &[Order]) -> Result<()> {
     }
     let mut bundle_work = Vec::new();
     for to_compile in bundles.iter().filter_map(|bundles| bundles.to_compile.as_ref()) {
-        bundle_work.push(BundleWork { resources: &to_compile.resources, recipes: to_compile.recipes()? });
+        bundle_work.push(BundleWork { resources: &to_compile.resources, recipes: to_compile.recipes(most_jobs)? });
     }
     let mut library_work = Vec::new();
     for library in &libraries {
-        library_work.push(LibraryWork { library, recipe: library.recipe()? });
+        library_work.push(LibraryWork { library, recipe: library.recipe(most_jobs)? });
     }
 
-    let outcome = compile(&bundle_work, &library_work, plans().filter_map(|plan| plan.jobs).min())?;
+    let outcome = compile(&bundle_work, &library_work, most_jobs)?;
     for warning in &outcome.bundle_warnings {
         cargo::warn(warning);
     }
@@ -76,7 +80,8 @@ pub fn build(orders: &[Order]) -> Result<()> {
     for (LibraryWork { library, recipe }, compiled) in library_work.iter().zip(&outcome.libraries) {
         library.finish(recipe, compiled)?;
     }
-    Ok(())
+    names.keep();
+    snapshot::write()
 }
 
 fn compile<'env>(

@@ -29,14 +29,26 @@ pub enum Code<'a> {
     Compiled(Vec<DeviceObject<'a>>),
 }
 
+impl<'a> From<Unit<'a>> for ReadyInput<'a> {
+    fn from(unit: Unit<'a>) -> Self {
+        Self { input: unit.input, code: Code::Cuda(Box::new(unit)) }
+    }
+}
+
 impl<'a> Recipe<'a> {
     pub fn for_bundle(plan: &'a Plan, targets: Targets, toolkit: &Toolkit) -> Result<Self> {
+        let is_relocatable = mode_of(plan, &Vec::from_iter(&plan.inputs)) != Mode::WholeProgram;
         let mut inputs = Vec::new();
         for (index, input) in plan.inputs.iter().enumerate() {
             let code = match input.kind {
-                InputKind::Cuda => {
-                    Code::Cuda(Box::new(Unit::new(UnitId(index), input, toolkit, &targets.archs(), None)?))
-                }
+                InputKind::Cuda => Code::Cuda(Box::new(Unit::new(
+                    UnitId(index),
+                    input,
+                    toolkit,
+                    &targets.archs(),
+                    is_relocatable,
+                    None,
+                )?)),
                 InputKind::NvvmIr => Code::NvvmIr,
                 _ => Code::Compiled(read_objects(input)?),
             };
@@ -45,13 +57,11 @@ impl<'a> Recipe<'a> {
         Ok(Self { plan, targets, inputs })
     }
 
-    /// The device code of some of a library's units: one alone, or all that are linked together.
-    pub fn for_units(plan: &'a Plan, mut targets: Targets, units: Vec<Unit<'a>>) -> Self {
-        let has_unit = |arch: &Arch| units.iter().any(|unit| unit.input.is_built_for(*arch));
-        targets.cubins.retain(has_unit);
-        targets.ptx.retain(has_unit);
-        let inputs =
-            units.into_iter().map(|unit| ReadyInput { input: unit.input, code: Code::Cuda(Box::new(unit)) }).collect();
+    /// The device code of some of a library's inputs: one alone, or all that are linked together.
+    pub fn for_library(plan: &'a Plan, mut targets: Targets, inputs: Vec<ReadyInput<'a>>) -> Self {
+        let has_input = |arch: &Arch| inputs.iter().any(|ready| ready.input.is_built_for(*arch));
+        targets.cubins.retain(has_input);
+        targets.ptx.retain(has_input);
         Self { plan, targets, inputs }
     }
 
@@ -72,13 +82,7 @@ impl<'a> Recipe<'a> {
 
     /// Whether its inputs are linked, and in which form.
     pub fn mode(&self) -> Mode {
-        let options = &self.plan.options;
-        if options.lto {
-            return Mode::Lto;
-        }
-        let Some(lone) = self.lone_file() else { return Mode::Relocatable };
-        let is_source = matches!(lone.kind, InputKind::Cuda | InputKind::Ptx | InputKind::NvvmIr);
-        if is_source && !options.relocatable && !lone.flags.rdc { Mode::WholeProgram } else { Mode::Relocatable }
+        mode_of(self.plan, &Vec::from_iter(self.all_inputs()))
     }
 
     pub fn all_inputs(&self) -> impl Iterator<Item = &'a Input> {
@@ -106,5 +110,20 @@ impl<'a> Recipe<'a> {
     /// What messages call all the inputs.
     pub fn label(&self) -> &str {
         self.lone_file().map_or(&self.plan.name, |lone| &lone.label)
+    }
+}
+
+/// Whether these inputs of a plan are linked, and in which form.
+pub fn mode_of(plan: &Plan, inputs: &[&Input]) -> Mode {
+    let can_stand_alone = |input: &&Input| {
+        let is_source = matches!(input.kind, InputKind::Cuda | InputKind::Ptx | InputKind::NvvmIr);
+        is_source && input.is_same_file(inputs[0]) && !input.flags.rdc
+    };
+    if plan.options.lto {
+        Mode::Lto
+    } else if !plan.options.relocatable && inputs.iter().all(can_stand_alone) {
+        Mode::WholeProgram
+    } else {
+        Mode::Relocatable
     }
 }

@@ -32,7 +32,7 @@ fn tell_cargo(unit: &Unit<'_>, sources: &Sources, toolkit: &Toolkit, files: &Fil
     let mut own_files = Vec::new();
     for file in &sources.read {
         if toolkit.is_system_path(&file.path) {
-            watch::path(&file.path)?;
+            watch::time_of(&file.path)?;
         } else {
             watch::path_and_links(&file.path)?;
             searched.extend(file.path.parent().map(Path::to_owned));
@@ -42,9 +42,18 @@ fn tell_cargo(unit: &Unit<'_>, sources: &Sources, toolkit: &Toolkit, files: &Fil
 
     // The names in the system's headers matter only in a folder that cannot be watched as a whole.
     let has_unwatched_folder = searched.iter().any(|folder| watch::holds_target(folder));
-    let naming_files = if has_unwatched_folder { sources.read.iter().collect() } else { own_files };
-    let mut names = vec![Arc::new(HeaderNames::in_source(unit.own_text().as_bytes()))];
-    names.extend(naming_files.iter().map(|file| files.header_names(&file.path)));
-    let names = names.iter().flat_map(|names| names.all()).map(String::as_str).collect();
+    let of_options = Arc::new(HeaderNames::in_source(unit.own_text().as_bytes()));
+    let mut names = Vec::from_iter(own_files.iter().map(|file| files.header_names(&file.path)).chain([of_options]));
+    if has_unwatched_folder {
+        if names.iter().any(|names| names.is_computed) {
+            // A macro may put together the name of any file there.
+            watch::rerun_always()?;
+        }
+        names.extend(sources.read.iter().map(|file| files.header_names(&file.path)));
+    }
+    // A header that was included under a name which a macro put together is known only by its path.
+    let read = own_files.iter().map(|file| unit.split(&file.name).map_or(file.name.as_str(), |path| path.rest));
+    let read = read.filter(|name| Path::new(name).is_relative());
+    let names = names.iter().flat_map(|names| names.all()).map(String::as_str).chain(read).collect();
     watch::searches(&searched, &names)
 }

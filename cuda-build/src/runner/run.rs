@@ -75,6 +75,20 @@ impl Runner {
 
     /// Like [`run`](Self::run), where `produce` has its own way to get the outputs that the cache lacks.
     pub fn run_by(&self, step: &Step<'_>, produce: impl FnOnce() -> Result<Outputs>) -> Result<Outputs> {
+        self.run_keeping(step, produce, |_| true)
+    }
+
+    /// Like [`run`](Self::run), for a step whose outputs tell whether it has read something that its key does not cover.
+    pub fn run_and_keep_if(&self, step: &Step<'_>, is_covered: impl FnOnce(&Outputs) -> bool) -> Result<Outputs> {
+        self.run_keeping(step, || self.run_uncached(step), is_covered)
+    }
+
+    fn run_keeping(
+        &self,
+        step: &Step<'_>,
+        produce: impl FnOnce() -> Result<Outputs>,
+        is_covered: impl FnOnce(&Outputs) -> bool,
+    ) -> Result<Outputs> {
         let key = step.key();
         let running = self.running.get(key, Arc::default);
         let _alone = lock(&running);
@@ -82,7 +96,9 @@ impl Runner {
             Some(outputs) => outputs,
             None => {
                 let outputs = produce()?;
-                self.store(key, &outputs);
+                if is_covered(&outputs) {
+                    self.store(key, &outputs);
+                }
                 outputs
             }
         };

@@ -1,9 +1,9 @@
 //! The assemble stage: PTX comes in, and ptxas makes a cubin of it.
 
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::runner::{Content, Subject};
 use crate::toolkit::{Tool, Toolkit, Tools};
-use cuda_image::Arch;
+use cuda_image::{Arch, Suffix};
 use memchr::memmem;
 
 /// PTX this long keeps ptxas busy for seconds, so it is split over threads. The instructions stay the same.
@@ -46,12 +46,28 @@ pub fn assemble(tools: &Tools, subject: Subject, ptx: &PtxModule, threads: usize
     if is_split {
         step = step.on_threads("-Xptxas=--split-compile=", threads);
     }
-    let mut outputs = tools.runner.run(&step)?;
+    let mut outputs = tools.runner.run(&step).map_err(|error| naming_specific_target(error, ptx.arch))?;
     let mut cubin = outputs.take("unit.cubin")?;
     if is_split {
         normalise_thread_count(&mut cubin);
     }
     Ok(Assembled { cubin, log: outputs.log })
+}
+
+/// ptxas does not say that an instruction which a plain target lacks is one of its `a` target's.
+fn naming_specific_target(error: Error, arch: Arch) -> Error {
+    let text = error.to_string();
+    let (target, others) = match arch.number() {
+        _ if arch.suffix() == Suffix::Specific || !text.contains("not supported on .target") => return error,
+        _ if text.contains("wgmma") => (Arch::new(90, Suffix::Specific), "has `wgmma`"),
+        _ if text.contains("tcgen05") => (Arch::new(100, Suffix::Specific), "and its kin have `tcgen05`"),
+        90.. => (Arch::new(arch.number(), Suffix::Specific), "has some instructions"),
+        _ => return error,
+    };
+    let item = format!("{}a", target.number());
+    error.with_remedy(&format!(
+        "only {target} {others}, so say `archs(\"{item}\")`, or guard the code with `__CUDA_ARCH_SPECIFIC__`"
+    ))
 }
 
 /// The cubin records ptxas's options. The number of threads depends on the moment, and changes nothing else.

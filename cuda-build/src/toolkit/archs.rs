@@ -56,8 +56,35 @@ pub struct Request {
     pub text: String,
     pub origin: Origin,
     pub list: ArchList,
-    /// The `a` and `f` targets in the crate's own list.
-    declared_suffixed: Vec<Arch>,
+    /// The targets that the crate's own list names.
+    of_crate: BTreeSet<Arch>,
+}
+
+/// A target that is nearer to one GPU than the one that a list gives it, such as sm_90a for sm_90, or sm_89 for sm_80.
+#[derive(Clone, Copy)]
+pub struct Nearer {
+    pub arch: Arch,
+    /// What the GPU gets without it.
+    pub usual: Arch,
+    /// Whether the crate itself names `usual` for this GPU, and so has chosen that code.
+    pub is_usual_chosen: bool,
+    /// Whether no other GPU needs the cubin of `usual`.
+    pub replaces_cubin: bool,
+    /// Whether no other GPU needs its PTX either, or it has none.
+    pub replaces_all: bool,
+}
+
+impl Nearer {
+    pub fn add_to(&self, targets: &mut Targets, usual: &Targets) {
+        targets.cubins.extend(usual.cubins.contains(&self.usual).then_some(self.arch));
+        targets.ptx.extend(usual.ptx.contains(&self.usual).then_some(self.arch));
+        if self.replaces_cubin {
+            targets.cubins.remove(&self.usual);
+        }
+        if self.replaces_all {
+            targets.ptx.remove(&self.usual);
+        }
+    }
 }
 
 fn items(list: &str) -> impl Iterator<Item = &str> {
@@ -115,10 +142,18 @@ fn without_native(list: &str) -> String {
     Vec::from_iter(items(list).map(replace)).join(";")
 }
 
-/// The `a` and `f` targets that a list names. A list that cannot be read has none.
-fn suffixed_archs(list: &str) -> Vec<Arch> {
-    let Ok(list) = list.parse::<ArchList>() else { return Vec::new() };
-    list.named().archs().into_iter().filter(|arch| arch.suffix() != Suffix::None).collect()
+/// The targets that a list names. A list that cannot be read has none.
+fn named_archs(list: &str) -> BTreeSet<Arch> {
+    list.parse::<ArchList>().map(|list| list.named().archs()).unwrap_or_default()
+}
+
+/// The target with all the features of a GPU.
+fn most_specific(gpu: Arch) -> Arch {
+    Arch::new(gpu.number(), if gpu.number() >= 90 { Suffix::Specific } else { Suffix::None })
+}
+
+fn is_for_arm() -> bool {
+    env::target().starts_with("aarch64")
 }
 
 /// The target that cudaforge builds for a GPU.
@@ -133,10 +168,9 @@ fn with_suffix(arch: Arch) -> Arch {
 impl Request {
     /// The first list that is set. With no toolkit nothing is built, so no GPU is asked.
     pub fn new(options: &ArchOptions, toolkit: Option<&Toolkit>) -> Result<Self> {
-        let crates_list = options.own.as_deref().or(options.default.as_deref());
-        let declared_suffixed = crates_list.map(suffixed_archs).unwrap_or_default();
+        let from_outside = |text, origin| Ok(Self::parse(text, origin, options)?.with_crates_suffixes(toolkit));
         if let Some(text) = env::var(&Origin::Override.to_string()) {
-            return Ok(Self { declared_suffixed, ..Self::parse(text, Origin::Override)? });
+            return from_outside(text, Origin::Override);
         }
         if options.own.is_some() {
             return Self::declared(options);
@@ -144,12 +178,12 @@ impl Request {
         for origin in [Origin::CMake, Origin::ComputeCap, Origin::PyTorch] {
             let text = usable_items(&env::var(&origin.to_string()).unwrap_or_default(), origin, toolkit);
             if !text.is_empty() {
-                return Self::parse(text, origin);
+                return from_outside(text, origin);
             }
         }
         match &options.default {
             Some(text) if toolkit.is_some() && names_a_gpu_here(text) => {
-                Ok(Self { declared_suffixed, ..Self::parse(text.clone(), Origin::NativeDefault)? })
+                Self::parse(text.clone(), Origin::NativeDefault, options)
             }
             _ => Self::declared(options),
         }
@@ -158,22 +192,69 @@ impl Request {
     /// The list that would hold without the environment and without a GPU.
     pub fn declared(options: &ArchOptions) -> Result<Self> {
         match options {
-            ArchOptions { own: Some(text), .. } => Self::parse(text.clone(), Origin::Crate),
-            ArchOptions { default: Some(text), .. } => Self::parse(without_native(text), Origin::CrateDefault),
-            _ => Self::parse(DEFAULT.to_owned(), Origin::Default),
+            ArchOptions { own: Some(text), .. } => Self::parse(text.clone(), Origin::Crate, options),
+            ArchOptions { default: Some(text), .. } => Self::parse(without_native(text), Origin::CrateDefault, options),
+            _ => Self::parse(DEFAULT.to_owned(), Origin::Default, options),
         }
     }
 
-    fn parse(text: String, origin: Origin) -> Result<Self> {
+    fn parse(text: String, origin: Origin, options: &ArchOptions) -> Result<Self> {
         let list = text.parse().map_err(|error| Error::new(format!("in {origin}, {error}")))?;
-        Ok(Self { text, origin, list, declared_suffixed: Vec::new() })
+        let of_crate = options.own.as_deref().or(options.default.as_deref()).map(named_archs).unwrap_or_default();
+        Ok(Self { text, origin, list, of_crate })
+    }
+
+    /// The `a` or `f` target that the crate names for a GPU. Its code may be a stub without that target's features.
+    fn crates_target_for(&self, gpu: Capability, toolkit: Option<&Toolkit>) -> Option<Arch> {
+        let is_supported = |arch: Arch| toolkit.is_none_or(|toolkit| toolkit.supports(arch));
+        let fits = |arch: &Arch| arch.suffix() != Suffix::None && arch.cubin_runs_on(gpu) && is_supported(*arch);
+        self.of_crate.iter().copied().rfind(fits)
+    }
+
+    /// The list with the crate's own `a` and `f` targets in the place of the plain ones.
+    fn with_crates_suffixes(mut self, toolkit: Option<&Toolkit>) -> Self {
+        let translate = |archs: &BTreeSet<Arch>| {
+            let own = |arch: Arch| self.crates_target_for(arch.capability(), toolkit);
+            archs.iter().map(|&arch| own(arch).filter(|_| arch.suffix() == Suffix::None).unwrap_or(arch)).collect()
+        };
+        let mut named = self.list.named().clone();
+        named.cubins = translate(&named.cubins);
+        // Plain PTX is for later GPUs, but a crate with no plain target may not compile for one.
+        if self.of_crate.iter().all(|arch| arch.suffix() != Suffix::None) {
+            named.ptx = translate(&named.ptx);
+        }
+        *self.list.named_mut() = named;
+        self
+    }
+
+    /// The targets that the sources may have other code for than for `targets`, on the GPUs that the list is meant for.
+    pub fn nearer_targets(&self, targets: &Targets, toolkit: &Toolkit) -> Vec<Nearer> {
+        let gpus =
+            Vec::from_iter(toolkit.archs.iter().copied().filter(|gpu| is_for_arm() || !gpu.capability().is_tegra()));
+        let is_native = self.text.trim().eq_ignore_ascii_case(NATIVE);
+        let nearer = |gpu: Arch| {
+            let usual = targets.archs().into_iter().rfind(|arch| arch.cubin_runs_on(gpu.capability()))?;
+            let is_its_own = usual.number() == gpu.number();
+            let is_shared = gpus.iter().any(|other| *other != gpu && usual.cubin_runs_on(other.capability()));
+            let replaces_cubin = is_its_own && (is_native || !is_shared);
+            let nearer = Nearer {
+                arch: most_specific(gpu),
+                usual,
+                is_usual_chosen: is_its_own && self.of_crate.contains(&usual),
+                replaces_cubin,
+                replaces_all: replaces_cubin && (is_native || !targets.ptx.contains(&usual)),
+            };
+            (nearer.arch != usual && (is_its_own || self.list.has_preset(Preset::AllMajor))).then_some(nearer)
+        };
+        gpus.iter().copied().filter_map(nearer).collect()
     }
 
     /// What the list's own tool would make of `targets`.
     pub fn in_dialect(&self, mut targets: Targets) -> Targets {
         match self.origin {
             Origin::CMake => {
-                targets.ptx.extend(items(&self.text).filter_map(|item| item.parse::<Arch>().ok()));
+                let bare = items(&self.text).filter_map(|item| item.parse::<Arch>().ok());
+                targets.ptx.extend(bare.filter(|arch| self.list.named().archs().contains(arch)));
             }
             Origin::ComputeCap => targets.cubins = targets.cubins.into_iter().map(with_suffix).collect(),
             _ => {}
@@ -185,7 +266,7 @@ impl Request {
         let is_default = matches!(self.origin, Origin::Default | Origin::CrateDefault);
         let oldest = if is_default { OLDEST_DEFAULT } else { 0 };
         let supported = || toolkit.archs.iter().copied().filter(|arch| arch.number() >= oldest);
-        let targets = self.list.resolve(env::target().starts_with("aarch64"), |preset| match preset {
+        let targets = self.list.resolve(is_for_arm(), |preset| match preset {
             Preset::Native => native(),
             Preset::All => Ok(supported().collect()),
             _ => Ok(supported().take(1).chain(supported().filter(|arch| arch.number() % 10 == 0)).collect()),
@@ -197,8 +278,13 @@ impl Request {
     pub fn targets(&self, toolkit: &Toolkit) -> Result<Targets> {
         let targets = self.expand(toolkit, || self.native(toolkit))?;
         if let Some(arch) = targets.archs().into_iter().find(|&arch| !toolkit.supports(arch)) {
+            let renaming = match arch.number() {
+                101 if toolkit.is_at_least(13, 0) => ", since CUDA 13 renamed sm_101 to sm_110",
+                110 if toolkit.is_at_least(12, 8) => ", since it is called sm_101 before CUDA 13",
+                _ => "",
+            };
             bail!(
-                "CUDA {} cannot build for {arch}, which {} asks for; choose from {}, or use another toolkit",
+                "CUDA {} cannot build for {arch}, which {} asks for{renaming}; choose from {}, or use another toolkit",
                 toolkit.version,
                 self.origin,
                 list(&toolkit.archs)
@@ -207,9 +293,9 @@ impl Request {
         Ok(targets)
     }
 
-    /// Every architecture in the list, whether or not the toolkit supports it. No GPU is asked.
-    pub fn archs_without_native(&self, toolkit: &Toolkit) -> Result<BTreeSet<Arch>> {
-        Ok(self.expand(toolkit, || Ok(Vec::new()))?.archs())
+    /// Every target in the list, whether or not the toolkit supports it. No GPU is asked.
+    pub fn targets_without_native(&self, toolkit: &Toolkit) -> Result<Targets> {
+        self.expand(toolkit, || Ok(Vec::new()))
     }
 
     fn native(&self, toolkit: &Toolkit) -> Result<Vec<Arch>> {
@@ -225,9 +311,7 @@ impl Request {
     }
 
     fn arch_for(&self, toolkit: &Toolkit, gpu: Capability) -> Result<Arch> {
-        // The crate's code for this GPU may need the features of its `a` or `f` target, and be a stub without them.
-        let fits = |arch: &Arch| arch.cubin_runs_on(gpu) && toolkit.supports(*arch);
-        match self.declared_suffixed.iter().copied().filter(fits).max() {
+        match self.crates_target_for(gpu, Some(toolkit)) {
             Some(arch) => Ok(arch),
             None => nearest(toolkit, gpu),
         }

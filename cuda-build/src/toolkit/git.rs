@@ -3,6 +3,7 @@
 //! A [`Checkout`] comes in, and afterwards its folder is there. The files are put together under another name and then
 //! renamed, so a folder that exists is whole, whatever became of the build that fetched it.
 
+use super::git_tree;
 use crate::base::env;
 use crate::base::error::{Error, Result, bail};
 use crate::base::files::{backdate, unique_name};
@@ -13,7 +14,7 @@ use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
 /// A build that runs in a git hook has these set, for the user's own repository.
-const REPOSITORY_VARIABLES: [&str; 7] = [
+const REPOSITORY_VARIABLES: [&str; 11] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -21,17 +22,15 @@ const REPOSITORY_VARIABLES: [&str; 7] = [
     "GIT_ALTERNATE_OBJECT_DIRECTORIES",
     "GIT_COMMON_DIR",
     "GIT_NAMESPACE",
+    "GIT_QUARANTINE_PATH",
+    "GIT_SHALLOW_FILE",
+    "GIT_GRAFT_FILE",
+    "GIT_REFERENCE_BACKEND",
 ];
 
-/// The files must be the commit's own whatever the user's settings, and nothing may go on running afterwards.
-const SETTINGS: [&str; 6] = [
-    "core.autocrlf=false",
-    "core.eol=lf",
-    "core.hooksPath=/dev/null",
-    "core.fsmonitor=false",
-    "gc.auto=0",
-    "maintenance.auto=false",
-];
+/// No hook of the user's may run, and nothing may go on running afterwards.
+const SETTINGS: [&str; 5] =
+    ["core.hooksPath=/dev/null", "core.longpaths=true", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"];
 
 pub fn provide(checkout: &Checkout) -> Result<()> {
     let Checkout { url, commit, root, folder, .. } = checkout;
@@ -78,7 +77,7 @@ fn fetch_into(checkout: &Checkout, attempt: &Path) -> Result<()> {
     fs::create_dir_all(&files).map_err(Error::io("create", &files))?;
     let remedy = format!("set {variable} to the folder of a local copy");
     let git = |args: &[&str]| {
-        let output = command(attempt).args(args).output();
+        let output = command(attempt, commit).args(args).output();
         output.map_err(|error| Error::new(format!("cannot run git to fetch {url}: {error}; install git, or {remedy}")))
     };
     let check = |output: Output| {
@@ -89,9 +88,7 @@ fn fetch_into(checkout: &Checkout, attempt: &Path) -> Result<()> {
         Ok(output.stdout)
     };
 
-    let mut init = vec!["init", "--quiet", "--template="];
-    init.extend((commit.len() == SHA_256_DIGITS).then_some("--object-format=sha256"));
-    check(git(&init)?)?;
+    check(git(&["init", "--quiet", "--bare", "--template="])?)?;
     let by_hash = git(&["fetch", "--quiet", "--no-tags", "--depth=1", "--", url, commit])?;
     if !by_hash.status.success() {
         // Some servers hand out only what a branch or a tag leads to.
@@ -102,17 +99,27 @@ fn fetch_into(checkout: &Checkout, attempt: &Path) -> Result<()> {
     if kind.stdout.trim_ascii() != b"commit" {
         bail!("{url} has no commit {commit}; check the hash");
     }
-    check(git(&["checkout", "--quiet", "--force", "--detach", commit])?).map(drop)
+    // A checkout would pass the files through the user's filters and settings, so the objects are read as they are stored.
+    let listing = check(git(&["ls-tree", "-r", "-z", "--full-tree", commit])?)?;
+    let entries = git_tree::entries(&listing).ok_or_else(|| {
+        Error::new(format!("the commit {commit} of {url} has a path that leaves its folder, or is not UTF-8; {remedy}"))
+    })?;
+    let requests = attempt.join("requests");
+    fs::write(&requests, git_tree::requests(&entries)).map_err(Error::io("write", &requests))?;
+    let requests = fs::File::open(&requests).map_err(Error::io("read", &requests))?;
+    let objects = command(attempt, commit).args(["cat-file", "--batch"]).stdin(requests).output();
+    git_tree::write(&files, &entries, &check(objects.map_err(Error::io("run", Path::new("git")))?)?)
 }
 
-fn command(attempt: &Path) -> Command {
+fn command(attempt: &Path, commit: &str) -> Command {
     let mut command = Command::new("git");
     for name in REPOSITORY_VARIABLES {
         command.env_remove(name);
     }
     // A URL that is a relative path starts at the crate root, as every other path does.
     command.current_dir(env::crate_root()).stdin(Stdio::null()).env("GIT_TERMINAL_PROMPT", "0");
-    command.arg("--git-dir").arg(attempt.join("repository")).arg("--work-tree").arg(attempt.join("files"));
+    command.arg("--git-dir").arg(attempt.join("repository")).arg("--no-replace-objects");
+    command.env("GIT_DEFAULT_HASH", if commit.len() == SHA_256_DIGITS { "sha256" } else { "sha1" });
     command.args(SETTINGS.into_iter().flat_map(|setting| ["-c", setting]));
     command
 }

@@ -6,7 +6,7 @@
 use super::command::command_in;
 use crate::base::env;
 use crate::base::words::{self, Invocation};
-use crate::plan::{Flags, with_absolute_paths};
+use crate::plan::{Flags, NamedPaths};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -69,7 +69,12 @@ pub fn for_host_compiler(argument: &str) -> String {
 fn invocation(value: &str) -> Invocation {
     let is_compiler = |file: &str| !["ccache", "sccache", "distcc", "icecc"].contains(&file.trim_end_matches(".exe"));
     let parsed = Invocation::parse(value, is_compiler);
-    Invocation { args: with_absolute_paths(parsed.args), ..parsed }
+    Invocation { args: NamedPaths::default().with_absolute_paths(parsed.args), ..parsed }
+}
+
+/// What decides the kind of object that a triple's compiler writes: the processor, and whether the system is Windows.
+fn platform(triple: &str) -> (Option<&str>, bool) {
+    (triple.split('-').next(), triple.contains("windows"))
 }
 
 impl Request {
@@ -98,7 +103,7 @@ impl Request {
         let host = env::host();
         let mut candidates = Vec::from_iter(self.cc_choice(&self.target));
         for mut compiler in self.native_compilers(&host) {
-            compiler.stands_in = self.target.split('-').next() != host.split('-').next();
+            compiler.stands_in = platform(&self.target) != platform(&host);
             if compiler.stands_in && self.target.starts_with("aarch64") && self.target.contains("linux") {
                 compiler.nvcc_args =
                     ["-Xcompiler=-funsigned-char", "-Xcudafe=--unsigned_chars"].map(String::from).into();
@@ -186,6 +191,13 @@ impl HostCompiler {
     /// Everything about it that reaches a command, for cache keys.
     pub fn identity(&self) -> String {
         format!("{:?}", (&self.path, &self.own_args, &self.nvcc_args, &self.env))
+    }
+
+    /// The files that its own arguments name, such as a plug-in.
+    pub fn named_files(&self) -> Vec<PathBuf> {
+        let mut named = NamedPaths::default();
+        named.with_absolute_paths(self.own_args.clone());
+        named.files
     }
 
     /// The compiler itself, to run in `folder`.

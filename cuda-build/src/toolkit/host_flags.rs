@@ -1,11 +1,12 @@
 //! Tries the environment's flags on the host compiler.
 //!
 //! `CXXFLAGS` are written for the machine's usual compiler, and nvcc often needs an older one. [`HostOptions`] come in, and
-//! go out without the flags that this compiler refuses.
+//! go out without the flags for messages that this compiler refuses. To refuse any other is an error, because code that was
+//! built without it could have another ABI, or lack a protection.
 
 use super::tools::Tools;
 use crate::base::cargo;
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Result, bail};
 use crate::plan::HostOptions;
 
 pub fn without_refused_flags(tools: &Tools, options: HostOptions) -> Result<HostOptions> {
@@ -37,7 +38,20 @@ fn accepted(tools: &Tools, variable: &str, language: &str, mut flags: Vec<String
             break;
         };
         let flag = flags.remove(refused);
+        if !only_shapes_messages(&flag) {
+            bail!(
+                "{} refuses the flag `{flag}` in {variable}, which may change the code; remove it, or set NVCC_CCBIN to a \
+                 compiler that has it",
+                host.path.display()
+            );
+        }
         cargo::warn(&format!("the flag `{flag}` in {variable} is skipped: {} refuses it", host.path.display()));
     }
     Ok(flags)
+}
+
+fn only_shapes_messages(flag: &str) -> bool {
+    // `-Wl,`, `-Wa,` and `-Wp,` pass options on to other tools.
+    let is_warning = flag.starts_with("-W") && flag.get(3..4) != Some(",");
+    is_warning || (flag.starts_with("-f") && flag.contains("diagnostics")) || flag == "-Qunused-arguments"
 }

@@ -3,13 +3,14 @@
 //! A name comes in. The file goes out, or an error that names the package which has it.
 
 use super::opened::Toolkit;
+use super::tools::Tools;
 use crate::base::error::{Error, Result};
 use std::path::PathBuf;
 
 /// The driver's library.
 pub const DRIVER: &str = "cuda";
 
-/// The names in a library's package, where they are not its own.
+/// The packages of a library. Only names that are known to be NVIDIA's are here, since anyone can register another.
 struct Package {
     /// How the library's name starts.
     library: &'static str,
@@ -17,7 +18,11 @@ struct Package {
     conda: &'static str,
 }
 
-const PACKAGES: [Package; 7] = [
+const PACKAGES: [Package; 11] = [
+    Package { library: "curand", pip: "curand", conda: "libcurand" },
+    Package { library: "cusolver", pip: "cusolver", conda: "libcusolver" },
+    Package { library: "cusparse", pip: "cusparse", conda: "libcusparse" },
+    Package { library: "nvJitLink", pip: "nvjitlink", conda: "libnvjitlink" },
     Package { library: "cublas", pip: "cublas", conda: "libcublas" },
     Package { library: "cudart", pip: "cuda-runtime", conda: "cuda-cudart" },
     Package { library: "cudadevrt", pip: "cuda-runtime", conda: "cuda-cudart" },
@@ -45,18 +50,37 @@ pub fn find_driver(toolkit: &Toolkit) -> Result<PathBuf> {
     toolkit.library("stubs/libcuda.so").or_else(|_| find(toolkit, DRIVER))
 }
 
+/// Whether the driver, the toolkit or the system has a library of this name.
+pub fn is_of_system(tools: &Tools, name: &str) -> Result<bool> {
+    let toolkit = &tools.toolkit;
+    let folder = tools.runner.scratch.folder()?;
+    // The compiler prints the bare name of a file that it does not find.
+    let is_found = |extension: &&str| {
+        let answer =
+            toolkit.host.command(folder.path()).arg(format!("-print-file-name=lib{name}.{extension}")).output();
+        answer.is_ok_and(|answer| answer.stdout.starts_with(b"/"))
+    };
+    Ok(name == DRIVER || find(toolkit, name).is_ok() || (!toolkit.host.msvc && ["so", "a"].iter().any(is_found)))
+}
+
 fn missing(toolkit: &Toolkit, name: &str, files: &[String]) -> Error {
     let is_static = name.ends_with("_static");
-    let stem = name.trim_end_matches("_static").to_lowercase();
-    let (pip, conda) = match PACKAGES.iter().find(|package| stem.starts_with(package.library)) {
-        Some(package) => (package.pip.to_owned(), package.conda.to_owned()),
-        None => (stem.clone(), format!("lib{stem}")),
-    };
     let file = if is_static { &files[files.len() - 1] } else { &files[0] };
-    let part = if is_static { "static" } else { "dev" };
+    // cuSPARSELt, cuSOLVERMp and their kin are not in the packages that their names start with.
+    let is_of = |package: &&Package| {
+        name.trim_end_matches("_static").strip_prefix(package.library).is_some_and(|rest| {
+            rest.is_empty() || package.library == "npp" || (package.library, rest) == ("cublas", "Lt")
+        })
+    };
+    let packages = PACKAGES.iter().find(is_of).map(|Package { pip, conda, .. }| {
+        // Before CUDA 13, the name of each wheel ends with the release.
+        let release = if toolkit.is_at_least(13, 0) { "" } else { "-cu12" };
+        let part = if is_static { "static" } else { "dev" };
+        format!(" (`nvidia-{pip}{release}` with pip, `{conda}-{part}` with conda)")
+    });
     Error::new(format!(
-        "the toolkit of {} has no {file}; install it (`nvidia-{pip}` with pip, `{conda}-{part}` with conda), or add its \
-         folder to LIBRARY_PATH",
-        toolkit.nvcc.path.display()
+        "the toolkit of {} has no {file}; install it{}, or add its folder to LIBRARY_PATH",
+        toolkit.nvcc.path.display(),
+        packages.unwrap_or_default()
     ))
 }

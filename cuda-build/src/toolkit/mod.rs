@@ -7,6 +7,7 @@ mod command;
 mod diagnostics;
 mod find;
 pub mod git;
+mod git_tree;
 pub mod gpus;
 mod host;
 mod host_flags;
@@ -19,6 +20,7 @@ mod newest;
 mod opened;
 mod probe;
 mod program;
+mod scripts;
 mod tools;
 mod trial;
 
@@ -29,3 +31,10 @@ pub use host_flags::without_refused_flags;
 pub use opened::Toolkit;
 pub use program::{Tool, ptx_target};
 pub use tools::Tools;
+
+/// Reads a script and git's output, for the fuzzer.
+#[cfg(fuzzing)]
+pub fn fuzz(bytes: &[u8]) {
+    scripts::fuzz(&String::from_utf8_lossy(bytes));
+    git_tree::fuzz(bytes);
+}

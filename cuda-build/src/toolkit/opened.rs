@@ -8,7 +8,7 @@ use super::find::Nvcc;
 use super::host::{self, HEADER_VARIABLES, HostCompiler};
 use super::installation::{Installation, find_library};
 use super::newest::newest;
-use super::probe;
+use super::{probe, scripts};
 use crate::base::error::{Error, Result, bail};
 use crate::base::{cargo, env, watch};
 use crate::plan::Flags;
@@ -63,7 +63,11 @@ impl Toolkit {
         folder.write("trial.cu", b"")?;
         let installation = cached_or_probed(nvcc, flags, &runner.cache, &folder)?;
         for path in installation.stamps.keys() {
-            watch::path(path)?;
+            watch::time_of(path)?;
+        }
+        let wrapper = nvcc.wrapper.first().and_then(|name| which::which(name).ok());
+        for program in wrapper.iter().chain([&nvcc.path, &installation.host.path]) {
+            scripts::watch(program)?;
         }
         if let Some(note) = &installation.host_note {
             cargo::warn(note);
@@ -98,6 +102,12 @@ impl Toolkit {
     /// Whether a file or folder is among the toolkit's or the host compiler's own headers, however it is reached.
     pub fn is_system_path(&self, path: &Path) -> bool {
         is_under_one_of(path, &self.installation.system_folders)
+    }
+
+    /// Whether a file is surely one of NVIDIA's headers. Debian has those among everyone else's.
+    pub fn has_header(&self, path: &Path) -> bool {
+        let folders = self.include_folders();
+        path.is_absolute() && !folders.contains(&"/usr/include".into()) && is_under_one_of(path, folders)
     }
 
     /// The folders that hold `bin`, `lib` or `nvvm`. Distributions split a toolkit over several.
@@ -169,7 +179,9 @@ fn toolkit_id(
     let commands = planned_commands(dry_run, folder)?;
 
     let mut key = Key::new("toolkit").part(&installation.content_id).part(commands);
-    for file in named_files {
+    let of_host = installation.host.named_files();
+    of_host.iter().try_for_each(|file| watch::path(file))?;
+    for file in named_files.iter().copied().chain(&of_host) {
         key = key.part(std::fs::read(file).unwrap_or_default());
     }
     Ok(key.finish().to_string())

@@ -7,6 +7,7 @@ use super::TypeDef;
 use crate::error::{Error, Result};
 use crate::{Arch, Type, Version};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// Followed by a library's name, the variable through which cuda-build tells the macros where its manifest is.
 pub const LIBRARY_VARIABLE: &str = "CUDA_LIBRARY_AT_";
@@ -22,8 +23,8 @@ pub struct Library {
     pub toolkit: Option<Version>,
     /// The functions that have a binding, by name.
     pub functions: Vec<HostFunction>,
-    /// The symbols of the functions that are defined but have no binding.
-    pub unbound: Vec<String>,
+    /// The functions that are defined but have no binding, each with the reason.
+    pub unbound: BTreeMap<String, String>,
     /// Whether it has a file that is left out, and whose functions could not be listed.
     pub has_unread_file: bool,
     /// The structs, unions and enums that the functions use.
@@ -88,6 +89,9 @@ pub enum Presence {
     LeftOut {
         /// Those architectures, as the crate wrote them.
         archs: String,
+        /// The symbol of a function that says so and aborts, for a raw declaration to link to. With `_address` after it, it is
+        /// that of a variable which holds that function's address.
+        stub: String,
     },
 }
 

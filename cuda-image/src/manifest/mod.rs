@@ -8,25 +8,28 @@
 mod compact;
 mod library;
 mod location;
+mod snapshot;
 
 pub use library::{
     DeviceModule, HostFunction, HostParam, HostSymbol, HostType, LIBRARY_VARIABLE, Library, LibraryState, ModuleImage,
     Presence, Prototype,
 };
 pub use location::{LOCATION_VARIABLE, Location, Storage};
+pub use snapshot::{SNAPSHOT_VARIABLE, Snapshot, files_under};
 
 use crate::bytes::BYTE_ORDER_MARK;
 use crate::error::{Error, Result};
 use crate::layout_id::LayoutIds;
-use crate::table::{Header, Table};
+use crate::table::{Header, Table, VariableInfo};
 use crate::{Arch, KernelInfo, Type, Version};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The version of the format that this release writes.
 ///
-/// Format 2 has the same fields as format 1, and those that are marked as its own. Its [`Origin`] follows other rules.
-pub const FORMAT: u32 = 2;
+/// Each format has the fields of the one before it, and those that are marked as its own. From format 2, an [`Origin`] follows
+/// other rules. From format 3, the code is that which nvcc gives for relocatable code, and for each GPU's own target.
+pub const FORMAT: u32 = 3;
 
 /// A bundle's description.
 #[derive(Clone, PartialEq, Debug, Default, Serialize, Deserialize)]
@@ -112,6 +115,9 @@ pub struct Variable {
     pub name: String,
     /// The name that the driver knows it by.
     pub symbol: String,
+    /// The symbols of its other copies. Each file that includes a header has one of that header's `static` variables. From format 3.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub copies: Vec<String>,
     /// Its type.
     pub ty: Type,
     /// Whether it is `const`, so that kernels may have its value built in.
@@ -123,9 +129,7 @@ pub struct Variable {
 pub struct TypeDef {
     /// The Rust type's path within the bundle's module.
     pub path: Vec<String>,
-    /// The path that an earlier release gave the type, if that was another. From format 2.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub former_path: Option<Vec<String>>,
+
     /// The qualified C++ name. Of several types that print alike, the later ones have a number after it.
     pub name: String,
     /// The size in bytes.
@@ -231,7 +235,12 @@ impl Manifest {
             table.push_kernel(&kernel.info, &layout_ids);
         }
         for variable in &self.variables {
-            table.push_variable(&variable.symbol, ids.of_variable(&variable.ty));
+            let symbols = [&variable.symbol].into_iter().chain(&variable.copies).map(String::as_str).collect();
+            table.push_variable(&VariableInfo {
+                symbols,
+                type_id: ids.of_variable(&variable.ty),
+                is_const: variable.constant,
+            });
         }
         table.into_text()
     }

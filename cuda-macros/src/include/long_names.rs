@@ -15,7 +15,7 @@ pub struct Aliases {
 
 impl Aliases {
     pub fn new<'a>(scope: Scope<'_>, items: impl IntoIterator<Item = &'a [String]>) -> Self {
-        let types = scope.types.values().flat_map(|ty| [Some(&ty.path), ty.former_path.as_ref()]).flatten();
+        let types = scope.types.values().map(|ty| &ty.path);
         let paths = items.into_iter().map(<[String]>::to_vec).chain(types.cloned());
         Self { taken: paths.flat_map(|path| (1..=path.len()).map(move |len| path[..len].to_vec())).collect() }
     }

@@ -80,7 +80,7 @@ pub fn items<'a>(
     Ok(tree.into_tokens())
 }
 
-/// Adds each type that no import stands in for, and then the former names of all types.
+/// Adds each type that no import stands in for, and then the long names of all types.
 fn add_types<'a>(tree: &mut ModuleTree<'a>, scope: Scope<'_>, manifest: &'a Manifest) {
     let layout_ids = LayoutIds::new(manifest);
     for definition in &manifest.types {
@@ -92,9 +92,6 @@ fn add_types<'a>(tree: &mut ModuleTree<'a>, scope: Scope<'_>, manifest: &'a Mani
     }
     for definition in &manifest.types {
         tree.add(&definition.path, keep_long_name(item_name(&definition.path)));
-        if let Some(path) = &definition.former_path {
-            tree.add(path, record::former_name(scope.for_item(path), definition, path));
-        }
     }
 }
 

@@ -101,7 +101,7 @@ pub fn callee(runtime: &TokenStream, function: &HostFunction, address: &TokenStr
     let HostFunction { name, source, prototype, presence, .. } = function;
     let (mark, guard, module) = match presence {
         Presence::Built { mark, guard, module } => (mark, guard.as_deref().unwrap_or_default(), module),
-        Presence::LeftOut { archs } => return quote!(#result::Err(#private::left_out(#name, #source, #archs))),
+        Presence::LeftOut { archs, .. } => return quote!(#result::Err(#private::left_out(#name, #source, #archs))),
     };
     let param_names = prototype.params.iter().map(|param| &param.name);
     let module = match module {

@@ -96,7 +96,7 @@ fn check_function(options: &Options, library: &Library, declared: &ForeignItemFn
         return check_signature(options, library, compiled, &declared.sig);
     }
     // The build has warned of both.
-    if library.unbound.contains(&name) || library.has_unread_file {
+    if library.unbound.contains_key(&name) || library.has_unread_file {
         return Ok(TokenStream::new());
     }
     let hint = did_you_mean(&name, exported().map(|(symbol, _)| symbol));

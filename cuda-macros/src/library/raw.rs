@@ -42,7 +42,7 @@ pub fn describe(function: &HostFunction) -> String {
     let HostFunction { name, signature, source, presence, .. } = function;
     let mut doc =
         format!("The host function `{name}`.\n\n```cpp\n{signature}\n```\n\nIt is defined in `` {source} ``.");
-    if let Presence::LeftOut { archs } = presence {
+    if let Presence::LeftOut { archs, .. } = presence {
         doc += &format!(
             " This build leaves that file out, because it is only for `{}`.",
             archs.replace(['\n', '\r'], " ")

@@ -11,7 +11,7 @@ mod ptx;
 use crate::error::{Error, Result, bail};
 use crate::load::{self, Catalog, LoadedModule, Loader};
 use crate::{Function, Kernel, LoadOptions, Module, Signature, unpoisoned};
-use cuda_image::__private::{Header, content_id};
+use cuda_image::__private::{Header, VariableInfo, content_id};
 use cuda_image::{Fatbin, KernelInfo};
 use cudarc::driver::CudaContext;
 use loaded_modules::LoadedModules;
@@ -327,13 +327,15 @@ impl Bundle {
         Function::resolve(module, index, None)
     }
 
-    /// Fails if `module` is another bundle's, and gives the variable another type than this bundle does.
-    pub(crate) fn check_variable(&self, module: &Module, symbol: &str) -> Result<()> {
-        if self.is_source_of(module) {
-            Ok(())
-        } else {
-            module.loaded.catalog.check_variable(&self.state().catalog, symbol)
-        }
+    /// What is known of a variable. It fails if `module` is another bundle's, and gives the variable another type than this bundle does.
+    pub(crate) fn variable_in(&self, module: &Module, symbol: &str) -> Result<Option<VariableInfo<'static>>> {
+        let (own, loaded) = (&self.state().catalog, &module.loaded.catalog);
+        loaded.check_variable(own, symbol)?;
+        Ok(loaded.variable(symbol).or_else(|| own.variable(symbol)))
+    }
+
+    pub(crate) fn catalog(&self) -> &Arc<Catalog> {
+        &self.state().catalog
     }
 }
 

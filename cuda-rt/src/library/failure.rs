@@ -5,7 +5,7 @@
 
 use crate::context::Gpu;
 use crate::driver::ResultCode;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{AFTER_FORK, Error, ErrorKind, Result};
 use crate::load::{LoadOptions, check_some_image_fits};
 use cuda_image::Image;
 use cudarc::driver::CudaContext;
@@ -13,8 +13,6 @@ use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_int};
 use std::mem::MaybeUninit;
 
-/// The errors of a kernel's fault, which the runtime then gives for every call in that context.
-const FAULTS: [u32; 10] = [214, 700, 702, 710, 714, 715, 716, 717, 718, 719];
 /// The runtime's errors for a kernel whose code it could not load.
 const LOAD_FAILURES: [u32; 7] = [98, 200, 209, 218, 222, 223, 400];
 
@@ -81,7 +79,7 @@ impl Outcome {
         // SAFETY: a guard that sets `code` points both to static strings of the runtime's.
         let description = unsafe { format!("{} ({})", text(self.code_meaning), text(self.code_name)) };
         let (kind, message) = match ResultCode(self.code) {
-            _ if FAULTS.contains(&self.code) => (
+            code if code.is_fault() => (
                 ErrorKind::Driver,
                 format!(
                     "`{name}` found that a kernel has faulted in its context, in this call or an earlier one: \
@@ -92,6 +90,7 @@ impl Outcome {
                 ErrorKind::NoDriver,
                 format!("`{name}` cannot run: {description}; update the driver, or build with an older toolkit"),
             ),
+            ResultCode::NOT_INITIALIZED => (ErrorKind::Driver, format!("`{name}` failed: {description}{AFTER_FORK}")),
             _ => (ErrorKind::Driver, format!("`{name}` failed: {description}")),
         };
         Error::new(kind, message).with_code(self.code)

@@ -131,7 +131,7 @@ impl Linker {
         let candidates = bundle.candidates(bundle.fatbin()?);
         let groups = load::rank(&self.ctx, &self.gpu, &name, &candidates, self.options)?;
         let best = &groups[0];
-        self.typed_kernels.extend(bundle.kernels());
+        self.bundles.push(bundle.catalog().clone());
         self.add_group(&name, best, JitOptions::default())?;
         Ok(self)
     }

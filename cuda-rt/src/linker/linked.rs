@@ -4,8 +4,8 @@
 //! cubin can be kept as bytes, or loaded as a module.
 
 use crate::error::Result;
+use crate::load::Catalog;
 use crate::{LoadOptions, Module, load};
-use cuda_image::KernelInfo;
 use cudarc::driver::CudaContext;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,7 +16,7 @@ pub struct Linked {
     pub(super) info_log: String,
     pub(super) wall_time: Duration,
     pub(super) ctx: Arc<CudaContext>,
-    pub(super) typed_kernels: Vec<&'static KernelInfo>,
+    pub(super) bundles: Vec<Arc<Catalog>>,
 }
 
 impl Linked {
@@ -42,8 +42,7 @@ impl Linked {
 
     /// Loads the cubin. Pass the module to a handle's `get`, or look kernels up in it.
     pub fn load(&self) -> Result<Module> {
-        let loaded =
-            load::bytes(&self.ctx, "the linked code", &self.cubin, &self.typed_kernels, LoadOptions::default())?;
+        let loaded = load::bytes(&self.ctx, "the linked code", &self.cubin, &self.bundles, LoadOptions::default())?;
         Ok(Module::owning(&self.ctx, loaded))
     }
 }

@@ -11,10 +11,10 @@ pub use linked::Linked;
 
 use crate::context::{Gpu, bind_for_drop};
 use crate::error::{Error, Result, bail};
-use crate::load::RawOptions;
+use crate::load::{Catalog, RawOptions};
 use crate::{JitOptions, LoadOptions};
 use cuda_image::__private::{demangle_words, list};
-use cuda_image::KernelInfo;
+
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUlinkState;
 use std::sync::Arc;
@@ -46,8 +46,8 @@ pub struct Linker {
     /// The driver writes to these until the link is destroyed.
     jit: RawOptions,
     input_names: Vec<String>,
-    /// The kernels of the bundles that were added, whose types the linked module keeps.
-    typed_kernels: Vec<&'static KernelInfo>,
+    /// The bundles that were added, whose types the linked module keeps.
+    bundles: Vec<Arc<Catalog>>,
     /// The time in the driver's calls, for a link whose options we do not have.
     time_in_driver: Duration,
 }
@@ -107,7 +107,7 @@ impl Linker {
             options: options.with_environment(),
             jit,
             input_names: Vec::new(),
-            typed_kernels: Vec::new(),
+            bundles: Vec::new(),
             time_in_driver: Duration::ZERO,
         })
     }
@@ -152,7 +152,7 @@ impl Linker {
             info_log: self.jit.info_log(),
             wall_time,
             ctx: self.ctx.clone(),
-            typed_kernels: std::mem::take(&mut self.typed_kernels),
+            bundles: std::mem::take(&mut self.bundles),
         })
     }
 }

@@ -6,12 +6,12 @@
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::types::{Shape, agree};
 use crate::{Signature, unpoisoned};
-use cuda_image::__private::{Table, demangle, find_kernel, list};
+use cuda_image::__private::{Table, VariableInfo, demangle, find_kernel, list};
 use cuda_image::KernelInfo;
 use rustc_hash::FxHashMap;
 use std::any::TypeId;
 use std::collections::HashMap;
-use std::sync::{OnceLock, RwLock};
+use std::sync::{Arc, OnceLock, RwLock};
 
 /// The kernels of one bundle or module, in a fixed order.
 pub struct Catalog {
@@ -23,6 +23,8 @@ pub struct Catalog {
     table: &'static [u8],
     kernels: OnceLock<Vec<KernelInfo>>,
     names: OnceLock<Names>,
+    /// Those of the bundles that its module was linked from.
+    linked_from: Vec<Arc<Catalog>>,
 }
 
 /// What makes a repeated look-up fast. Each map leads to a kernel's index.
@@ -58,11 +60,11 @@ impl Names {
 
 impl Catalog {
     pub fn of_table(label: String, table: &'static [u8], len: usize) -> Self {
-        Self { label, len, table, kernels: OnceLock::new(), names: OnceLock::new() }
+        Self { label, len, table, kernels: OnceLock::new(), names: OnceLock::new(), linked_from: Vec::new() }
     }
 
-    pub fn of_kernels(label: String, kernels: Vec<KernelInfo>) -> Self {
-        Self { label, len: kernels.len(), table: &[], kernels: kernels.into(), names: OnceLock::new() }
+    pub fn of_kernels(label: String, kernels: Vec<KernelInfo>, linked_from: Vec<Arc<Self>>) -> Self {
+        Self { label, len: kernels.len(), table: &[], kernels: kernels.into(), names: OnceLock::new(), linked_from }
     }
 
     pub fn kernels(&self) -> &[KernelInfo] {
@@ -156,11 +158,16 @@ impl Catalog {
         Ok(())
     }
 
+    /// The variable that has this symbol, if it comes from a bundle.
+    pub fn variable(&self, symbol: &str) -> Option<VariableInfo<'static>> {
+        Table::variable(self.table, symbol).or_else(|| self.linked_from.iter().find_map(|part| part.variable(symbol)))
+    }
+
     /// Fails if both catalogs know the variable's type, and disagree.
     pub fn check_variable(&self, declared: &Self, symbol: &str) -> Result<()> {
-        if let Some(own_id) = Table::variable_type_id(self.table, symbol)
-            && let Some(declared_id) = Table::variable_type_id(declared.table, symbol)
-            && own_id != declared_id
+        if let Some(own) = self.variable(symbol)
+            && let Some(stated) = declared.variable(symbol)
+            && own.type_id != stated.type_id
         {
             bail!(
                 Signature,

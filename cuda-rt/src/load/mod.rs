@@ -69,12 +69,12 @@ pub fn bundle(
     })
 }
 
-/// Checks and loads a fatbin, cubin or PTX. Kernels that are among `typed_kernels` keep those types.
+/// Checks and loads a fatbin, cubin or PTX. What comes from the bundles that it was `linked_from` keeps its types.
 pub fn bytes(
     ctx: &Arc<CudaContext>,
     label: &str,
     bytes: &[u8],
-    typed_kernels: &[&KernelInfo],
+    linked_from: &[Arc<Catalog>],
     options: LoadOptions,
 ) -> Result<LoadedModule> {
     let gpu = Gpu::bind(ctx)?;
@@ -88,22 +88,22 @@ pub fn bytes(
             group.members.truncate(1);
         }
         let Contents { kernels, fixed_blocks } = read_contents(&group, label)?;
-        let kernels = merge_kernels(kernels, typed_kernels);
+        let kernels = merge_kernels(kernels, linked_from);
         let payload = if needs_link { link(ctx, label, &group, options)? } else { first.payload(&gpu, label)? };
 
-        let catalog = Arc::new(Catalog::of_kernels(label.to_owned(), kernels));
+        let catalog = Arc::new(Catalog::of_kernels(label.to_owned(), kernels, linked_from.to_vec()));
         let mut loaded = LoadedModule::new(ctx, ToLoad { gpu, catalog, image: first.image, payload, options })?;
         loaded.fixed_blocks = fixed_blocks;
         Ok(loaded)
     })
 }
 
-/// Lists each of `kernels` once, with the description from `typed_kernels` where that has one.
-fn merge_kernels(mut kernels: Vec<KernelInfo>, typed_kernels: &[&KernelInfo]) -> Vec<KernelInfo> {
+/// Lists each of `kernels` once, with the description of a bundle that it was `linked_from` where there is one.
+fn merge_kernels(mut kernels: Vec<KernelInfo>, linked_from: &[Arc<Catalog>]) -> Vec<KernelInfo> {
     // Each image has its own copy of a template instance.
     kernels.sort_by(|one, other| one.symbol().cmp(other.symbol()));
     kernels.dedup_by(|one, other| one.symbol() == other.symbol());
-    for &typed in typed_kernels {
+    for typed in linked_from.iter().flat_map(|catalog| catalog.kernels()) {
         if let Ok(index) = kernels.binary_search_by_key(&typed.symbol(), KernelInfo::symbol) {
             kernels[index] = typed.clone();
         }

@@ -7,7 +7,7 @@ use super::{Catalog, FixedBlock, LoadOptions, Payload, RawOptions};
 use crate::context::{Gpu, bind_for_drop};
 use crate::error::{Error, Result};
 use crate::function::ResolvedKernel;
-use crate::global::Access;
+
 use crate::{DeviceType, Function, Global, Kernel, Signature};
 use cuda_image::{EntryKind, Image, KernelInfo};
 use cudarc::driver::CudaContext;
@@ -180,9 +180,9 @@ impl Module {
 
     /// The `__device__` or `__constant__` variable with this symbol. Only its size is checked against `T`.
     ///
-    /// It does not know whether the variable is `const`, so it can write one. Kernels may not see such a write.
+    /// A bundle's `const` variable cannot be written. Code that comes from no bundle does not say which are `const`.
     pub fn global<T: DeviceType + Copy>(&self, symbol: &str) -> Result<Global<T>> {
-        Global::new(self.clone(), symbol, Access::ReadWrite, &T::__VALUES)
+        Global::new(self.clone(), symbol, self.loaded.catalog.variable(symbol), &T::__VALUES)
     }
 }
 

@@ -30,7 +30,7 @@ mod project;
 mod random_edits;
 mod random_kernel_edits;
 mod random_types;
-mod released;
+
 mod scripts;
 mod set_ups;
 mod stale;

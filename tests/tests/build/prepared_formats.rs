@@ -38,7 +38,7 @@ fn format_2_still_opens() {
     assert!(is_the_prepared_one(&project) && project.manifest().fixed_blocks);
     assert_eq!(project.handles(), ["fixed(*mut i32)", "k(Cam, *mut i128, Fä)"]);
     assert_eq!(project.inside("Cam_unnamed_type_1_"), "x: i32 at 0");
-    assert_eq!(project.manifest().types[3].former_path, Some(vec!["F_u00e4".to_owned()]));
+
     project.write("inc/new.h", "");
     project.fails(&["inc/new.h has come or gone"]);
 }

@@ -107,21 +107,7 @@ fn names_outside_ascii() {
     );
     assert_eq!(project.handles(), ["k(*mut Größe, Fä)"]);
     assert_eq!(project.inside("Größe"), "w: f32 at 0, 数量: i32 at 4, to_u16be: i16 at 8");
-    // The first release's names stay beside the real ones.
-    assert_eq!(project.inside("Fä"), "Gr_u00fcn = 2i8, Grün = 2i8");
-    assert_eq!(project.manifest().types[0].former_path, Some(vec!["F_u00e4".to_owned()]));
-}
-
-#[test]
-fn a_new_name_never_takes_a_released_one() {
-    let project = typed(
-        "struct A_B { float released; };
-        struct A { struct B { int only_through_the_new_type; }; };
-        struct Größe { A::B b; };
-        __global__ void k(Größe *g, A_B ab) {}",
-    );
-    assert_eq!(project.inside("A_B"), "released: f32 at 0");
-    assert_eq!(project.inside("A_B_"), "only_through_the_new_type: i32 at 0");
+    assert_eq!(project.inside("Fä"), "Grün = 2i8");
 }
 
 #[test]

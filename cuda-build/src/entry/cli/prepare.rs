@@ -22,6 +22,9 @@ pub struct Options {
     /// Change nothing, and fail unless the prepared bundles are up to date. It needs no toolkit
     #[arg(long)]
     check: bool,
+    /// Remove the prepared bundles that this build does not have, or with --check fail if there are any
+    #[arg(long)]
+    prune: bool,
     /// The package of the workspace [default: the one in the current folder]
     #[arg(short, long, value_name = "NAME")]
     package: Option<String>,
@@ -99,6 +102,18 @@ fn remove_files(folder: &Path, files: &BTreeSet<String>) -> Result<()> {
     Ok(())
 }
 
+/// Keeps git from converting the line ends in a fatbin. The rule goes first, so that the user's own hold over it.
+fn mark_as_binary(folder: &Path) -> Result<()> {
+    let path = folder.join(".gitattributes");
+    let rules =
+        if path.exists() { fs::read_to_string(&path).map_err(Error::io("read", &path))? } else { String::new() };
+    let rules = rules.trim_start_matches('\u{feff}');
+    if rules.lines().any(|rule| rule.split_whitespace().next() == Some("*.fatbin")) {
+        return Ok(());
+    }
+    update(&path, format!("*.fatbin binary\n{rules}").as_bytes())
+}
+
 pub fn run(options: &Options, report: &mut Report) -> Result<()> {
     let Package { name: package, prepared_folder: folder } = options.find_package()?;
     let scratch = Scratch::new(&std::env::temp_dir())?;
@@ -109,16 +124,17 @@ pub fn run(options: &Options, report: &mut Report) -> Result<()> {
     if wanted.is_empty() {
         bail!("the build script of {package} compiles no bundle; if it needs a feature, add `-- --features NAME`");
     }
-    let surplus = &bundle_files(&folder) - &wanted;
+    // The others may be those of features that are off.
+    let surplus = if options.prune { &bundle_files(&folder) - &wanted } else { BTreeSet::new() };
     if !options.check {
         for file in &wanted {
             update(&folder.join(file), &results.read(file)?)?;
         }
-        update(&folder.join(".gitattributes"), b"*.fatbin binary\n")?;
+        mark_as_binary(&folder)?;
         remove_files(&folder, &surplus)?;
     } else if !surplus.is_empty() {
         let surplus = list(surplus);
-        bail!("{} has {surplus}, which the crate no longer builds; run `cargo fatbin prepare`", folder.display());
+        bail!("{} has {surplus}, which the crate does not build; run `cargo fatbin prepare --prune`", folder.display());
     }
     let bundles: Vec<_> = wanted.iter().filter_map(|file| file.strip_suffix(".fatbin")).collect();
     let verb = if options.check { "Up to date" } else { "Prepared" };

@@ -8,7 +8,7 @@ use super::types::{BundleTypes, DeclaredTypes};
 use crate::base::error::Result;
 use crate::plan::Input;
 use crate::stage::exports::{Exports, Function, Unbound};
-use crate::stage::host::guard_symbol;
+use crate::stage::host::{LeftOutStub, guard_symbol};
 use cuda_image::__private::manifest::{HostFunction, HostSymbol, Library, Presence};
 use cuda_image::Arch;
 use std::collections::HashSet;
@@ -50,7 +50,7 @@ pub fn describe_library(library: &mut Library, files: &[FileExports<'_>]) -> Res
         for Unbound { name, reason } in &file.exports.unbound {
             if defined.insert(name) {
                 warnings.push(format!("in {source}, `{name}` gets no binding, because {reason}"));
-                library.unbound.push(name.clone());
+                library.unbound.insert(name.clone(), reason.clone());
             }
         }
         for function in &file.exports.functions {
@@ -78,7 +78,10 @@ fn bind(function: &Function, file: &FileExports<'_>, types: &BundleTypes<'_>) ->
         Placement::Built { mark, module } => {
             Presence::Built { mark: mark.to_owned(), guard: function.convention.as_ref().map(guard_symbol), module }
         }
-        Placement::LeftOut => Presence::LeftOut { archs: file.input.arch_limit().unwrap_or_default().to_owned() },
+        Placement::LeftOut => Presence::LeftOut {
+            archs: file.input.arch_limit().unwrap_or_default().to_owned(),
+            stub: LeftOutStub::new(&function.name, file.input).symbol(),
+        },
     };
     let Function { name, cpp_name, signature, symbol, .. } = function.clone();
     HostFunction { name, cpp_name, signature, source: file.input.name(), symbol, prototype, presence }

@@ -11,16 +11,17 @@ mod types;
 
 pub use budgets::{Usage, check_budgets, usage_of};
 pub use library::{FileExports, Placement, describe_library};
+pub use types::in_full;
 
 use crate::base::error::Result;
 use crate::product::device::ArchCode;
-use crate::stage::interface::{self, Interface, is_users_local_static, is_users_variable};
+use crate::stage::interface::{self, Interface, Place, is_users_local_static, is_users_variable};
 use conflict::{Declaration, Site, differs};
 use cuda_image::__private::manifest::{Kernel, Manifest, Resources, Variable};
 use cuda_image::__private::{KernelFacts, demangle, kernel_info, with_other_names};
 use cuda_image::{Arch, CompiledKernel, Cubin, EntryKind, Param, Ptx, Scalar, Type};
 use kernel::{MergedKernel, untyped_declaration};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use types::{BundleTypes, DeclaredTypes};
 
 /// One variable, over all architectures.
@@ -28,6 +29,7 @@ struct MergedVariable<'a> {
     /// Where it was first seen.
     first: Site<'a>,
     declared: Variable,
+    place: Option<&'a Place>,
 }
 
 /// What is known so far of the kernels and variables, by symbol.
@@ -92,11 +94,24 @@ pub fn describe(reports: &[ArchCode], relocatable: bool) -> Result<Description> 
             source: declared.source,
         });
     }
-    let variables = variables.into_values().map(|merged| merged.declared);
-    manifest.variables = variables.filter(|variable| variable.ty != Type::Void).collect();
+    manifest.variables = with_copies_joined(variables.into_values().filter(|merged| merged.declared.ty != Type::Void));
     manifest.types = types.definitions;
     names::assign(&mut manifest, &aliased);
     Ok(Description { manifest, warnings })
+}
+
+/// Each variable once, however many files have a copy of it from one header.
+fn with_copies_joined<'a>(merged: impl Iterator<Item = MergedVariable<'a>>) -> Vec<Variable> {
+    let mut variables: Vec<Variable> = Vec::new();
+    let mut first_copies = HashMap::new();
+    for MergedVariable { declared, place, .. } in merged {
+        let origin = place.map(|place| (place, declared.name.clone(), declared.ty.fixed_width(), declared.constant));
+        match origin.map(|origin| *first_copies.entry(origin).or_insert(variables.len())) {
+            Some(first) if first < variables.len() => variables[first].copies.push(declared.symbol),
+            _ => variables.push(declared),
+        }
+    }
+    variables
 }
 
 /// The device runtime brings kernels and variables of its own to a link.
@@ -110,7 +125,7 @@ impl<'a> Union<'a> {
         self.warnings.extend(interface.warnings.iter().cloned());
         for variable in &interface.variables {
             let ty = types.rename(site.source, &variable.ty);
-            self.declare_variable(site, &Variable { ty, ..variable.clone() })?;
+            self.declare_variable(site, &Variable { ty, ..variable.clone() }, interface.places.get(&variable.symbol))?;
         }
         for kernel in &interface.kernels {
             let rename = |param: &Param| Param::new(param.name().to_owned(), types.rename(site.source, param.ty()));
@@ -125,9 +140,9 @@ impl<'a> Union<'a> {
         Ok(())
     }
 
-    fn declare_variable(&mut self, site: Site<'a>, variable: &Variable) -> Result<()> {
+    fn declare_variable(&mut self, site: Site<'a>, variable: &Variable, place: Option<&'a Place>) -> Result<()> {
         let entry = self.variables.entry(variable.symbol.clone());
-        let known = entry.or_insert_with(|| MergedVariable { first: site, declared: variable.clone() });
+        let known = entry.or_insert_with(|| MergedVariable { first: site, declared: variable.clone(), place });
         if known.declared.ty.fixed_width() == variable.ty.fixed_width() {
             return Ok(());
         }
@@ -174,8 +189,15 @@ impl<'a> Union<'a> {
     /// Makes a variable an array of bytes, unless its declared type has the size that it was compiled to.
     fn check_variable(&mut self, arch: Arch, symbol: &str, size: u64) {
         let name = demangle(symbol).name;
-        let unknown = Variable { path: Vec::new(), name, symbol: symbol.to_owned(), ty: Type::Void, constant: false };
-        let undeclared = MergedVariable { first: Site { arch, source: "" }, declared: unknown };
+        let unknown = Variable {
+            path: Vec::new(),
+            name,
+            symbol: symbol.to_owned(),
+            copies: Vec::new(),
+            ty: Type::Void,
+            constant: false,
+        };
+        let undeclared = MergedVariable { first: Site { arch, source: "" }, declared: unknown, place: None };
         let known = self.variables.entry(symbol.to_owned()).or_insert(undeclared);
         if known.declared.ty.size() == size {
             return;

@@ -11,7 +11,7 @@ use cuda_image::Type;
 use std::collections::{BTreeMap, HashMap};
 
 /// What separates the C++ name of a type from the number that tells it from others of that name.
-pub const NUMBER_SIGN: char = '#';
+const NUMBER_SIGN: char = '#';
 
 /// The types that one source has on one architecture, by tag.
 pub struct DeclaredTypes<'a> {
@@ -58,7 +58,8 @@ impl<'a> BundleTypes<'a> {
         for (name, alike) in by_name {
             let mut structures = Vec::new();
             for &SourceTag { source, tag } in &alike {
-                let structure = if alike.len() > 1 { structure(&sources[source], tag) } else { String::new() };
+                let structure =
+                    if alike.len() > 1 { structure(tag, |tag| sources[source][tag].definition) } else { String::new() };
                 let number = structures.iter().position(|known| *known == structure).unwrap_or(structures.len());
                 let unique = if number == 0 { name.to_owned() } else { format!("{name}{NUMBER_SIGN}{}", number + 1) };
                 if number == structures.len() {
@@ -125,16 +126,26 @@ fn layout(definition: &TypeDef, mut refer_to: impl FnMut(&str) -> String) -> Str
     format!("{} bytes, aligned to {} {{ {inside} }}", definition.size, definition.align)
 }
 
+/// One source's type as text that has the layouts of all that it leads to.
+pub fn in_full(ty: &Type, types: &BTreeMap<String, TypeDef>) -> String {
+    match ty.leaf() {
+        Type::Named { name: tag, .. } => {
+            ty.with_leaf(Type::named(&structure(tag, |tag| &types[tag]), 0, 1)).to_string()
+        }
+        _ => ty.fixed_width().to_string(),
+    }
+}
+
 /// The names and layouts of a type and of all that it leads to, as text with no tag in it.
-fn structure(types: &SourceTypes<'_>, tag: &str) -> String {
+fn structure<'a>(tag: &str, definition_of: impl Fn(&str) -> &'a TypeDef) -> String {
     let mut reached = vec![tag.to_owned()];
     let mut numbers = HashMap::from([(tag.to_owned(), 0)]);
     let mut text = String::new();
     let mut next = 0;
     while let Some(tag) = reached.get(next) {
         next += 1;
-        let definition = types[tag.as_str()].definition;
-        text += &definition.name;
+        let definition = definition_of(tag);
+        text += &format!("{} of ", definition.name);
         text += &layout(definition, |tag| {
             let number = numbers.entry(tag.to_owned()).or_insert_with(|| {
                 reached.push(tag.to_owned());

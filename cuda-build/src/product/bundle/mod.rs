@@ -12,7 +12,7 @@ mod texts;
 use super::artifacts::Artifacts;
 use super::pipeline::{Pipeline, Resources};
 use super::prepared::{self, Prepared};
-use super::{output, search};
+use super::{nearer, output, search};
 use crate::base::cargo;
 use crate::base::error::{Error, Result};
 use crate::plan::{Plan, Product};
@@ -52,9 +52,6 @@ pub struct ToCompile<'a> {
 impl<'a> Bundles<'a> {
     /// Writes those that need no compiling, and opens the toolkit if there are others.
     pub fn open(plans: &'a [Plan]) -> Result<Self> {
-        for plan in plans {
-            output::claim(plan)?;
-        }
         let mut unprepared = Vec::new();
         let mut doubtful = Vec::new();
         for plan in plans {
@@ -79,8 +76,11 @@ impl<'a> ToCompile<'a> {
         Ok(Self { resources: Resources::open(nvcc, &plans)?, plans })
     }
 
-    pub fn recipes(&self) -> Result<Vec<BundleRecipe<'a>>> {
-        self.plans.iter().map(|plan| BundleRecipe::new(plan, &self.resources.tools.toolkit)).collect()
+    pub fn recipes(&self, most_jobs: Option<usize>) -> Result<Vec<BundleRecipe<'a>>> {
+        let toolkit = &self.resources.tools.toolkit;
+        let usual = self.plans.iter().map(|plan| BundleRecipe::new(plan, toolkit)).collect::<Result<Vec<_>>>()?;
+        let targets = nearer::run(&Vec::from_iter(usual.iter().map(|one| one.survey(&self.resources))), most_jobs)?;
+        usual.into_iter().zip(targets).map(|(recipe, targets)| recipe.with_targets(targets, toolkit)).collect()
     }
 }
 
@@ -102,7 +102,7 @@ pub async fn compile_all<'env>(pipeline: &Pipeline<'env>, recipes: &'env [Bundle
     Ok(all(recipes.iter().map(|bundle| compile::build(pipeline, bundle))).await?.concat())
 }
 
-/// It built before the doubt was known, so nothing that goes wrong in compiling it may stop it now.
+/// Its prepared copy is right, or has been accepted, so nothing that goes wrong in compiling it stops the build.
 fn build_doubtful(Doubtful { plan, artifacts, doubt }: &Doubtful<'_>) -> Result<()> {
     let Err(error) = compile_alone(plan) else { return Ok(()) };
     let error = error.to_string();
@@ -113,7 +113,7 @@ fn build_doubtful(Doubtful { plan, artifacts, doubt }: &Doubtful<'_>) -> Result<
 
 fn compile_alone(plan: &Plan) -> Result<()> {
     let to_compile = ToCompile::open(&search::find_nvcc_for(&plan.out_dir)?.required()?, vec![plan])?;
-    let recipes = to_compile.recipes()?;
+    let recipes = to_compile.recipes(plan.jobs)?;
     let scheduler = Rc::new(Scheduler::new(plan.jobs));
     let pipeline = Pipeline::new(&to_compile.resources, &scheduler, Product::Bundle);
     for warning in scheduler.run(compile_all(&pipeline, &recipes))? {

@@ -3,10 +3,12 @@
 use super::finished;
 use crate::base::error::Result;
 use crate::plan::{InputKind, Plan};
+use crate::product::nearer::{Survey, adds_an_input, usual_targets};
+use crate::product::pipeline::Resources;
 use crate::product::prepared;
 use crate::product::recipe::Recipe;
 use crate::toolkit::Toolkit;
-use crate::toolkit::archs::Request;
+use crate::toolkit::archs::{Nearer, Request};
 use cuda_image::__private::list;
 use cuda_image::{Arch, Targets};
 use std::collections::BTreeSet;
@@ -24,17 +26,38 @@ pub struct BundleRecipe<'a> {
 }
 
 impl<'a> BundleRecipe<'a> {
+    /// The recipe for the targets of the list alone, which [`survey`](Self::survey) may add to.
     pub fn new(plan: &'a Plan, toolkit: &Toolkit) -> Result<Self> {
         let request = prepared::request(&plan.archs, toolkit)?;
         // A first look at the inputs, which tells whether the list of architectures counts at all.
         let is_finished_code = finished::applies(&Recipe::for_bundle(plan, Targets::default(), toolkit)?)?;
-        let targets = if is_finished_code { Targets::default() } else { request.targets(toolkit)? };
+        let targets = if is_finished_code { Targets::default() } else { usual_targets(plan, &request, toolkit)? };
+        let recipe = Recipe::for_bundle(plan, targets, toolkit)?;
+        Ok(Self { recipe, request, is_finished_code, only_declared: BTreeSet::new(), unknown: BTreeSet::new() })
+    }
 
+    pub fn survey(&'a self, resources: &'a Resources) -> Survey<'a> {
+        let Self { recipe, request, .. } = self;
+        Survey { resources, plan: recipe.plan, request, usual: &recipe.targets, recipes: std::slice::from_ref(recipe) }
+    }
+
+    /// The recipe for the targets that the survey has found.
+    pub fn with_targets(self, targets: Targets, toolkit: &Toolkit) -> Result<Self> {
+        let Self { recipe: Recipe { plan, targets: usual, .. }, request, is_finished_code, .. } = self;
         let declared = Request::declared(&plan.archs)?;
         let has_source = plan.inputs.iter().any(|input| input.kind == InputKind::Cuda);
         let mut left_out = BTreeSet::new();
         if declared.origin != request.origin && has_source {
-            left_out = &declared.archs_without_native(toolkit)? - &targets.archs();
+            let with_nearer = |request: &Request, targets: &Targets| {
+                let may_be_built =
+                    |nearer: &Nearer| !nearer.is_usual_chosen || adds_an_input(plan, nearer.arch, nearer.usual);
+                let nearer = request.nearer_targets(targets, toolkit).into_iter().filter(may_be_built);
+                BTreeSet::from_iter(nearer.map(|nearer| nearer.arch).chain(targets.archs()))
+            };
+            left_out = &with_nearer(&declared, &declared.targets_without_native(toolkit)?) - &targets.archs();
+            // The survey has found that these have the same code as a target that is built.
+            let alike = request.nearer_targets(&usual, toolkit).into_iter().filter(|nearer| !nearer.is_usual_chosen);
+            left_out = &left_out - &alike.map(|nearer| nearer.arch).collect();
         }
         let (only_declared, unknown) = left_out.into_iter().partition(|&arch| toolkit.supports(arch));
         Ok(Self {

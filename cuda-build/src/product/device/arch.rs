@@ -148,6 +148,7 @@ async fn fallback(
                 needs_device_runtime |= is_linked && calls_device_runtime(&ptx.module.text);
                 packing.push(Packing { job: ptx.packed, ptx_of: object.unit });
             }
+            None if object.brings_own_ptx => {}
             None => lacking.push(object.link_input.label),
         }
     }

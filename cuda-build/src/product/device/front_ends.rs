@@ -109,8 +109,8 @@ impl<'a, 'env> FrontEnds<'a, 'env> {
             let job = self.pipeline.spawn(self.pipeline.priority([text.unit.input]), move || {
                 let front_end = FrontEnd::new(tools, &text, recipe.mode(), &recipe.plan.options)?;
                 let interface = match translation.as_ref().and_then(|translation| translation.declarations.as_ref()) {
-                    Some(declarations) => Interface::read(&front_end, declarations)?,
-                    None => Interface::read(&front_end, &front_end.check()?)?,
+                    Some(declarations) => Interface::read(&front_end, declarations, recipe.plan.product)?,
+                    None => Interface::read(&front_end, &front_end.check()?, recipe.plan.product)?,
                 };
                 Ok(Arc::new(interface))
             });

@@ -19,6 +19,8 @@ pub struct CompiledObject {
     pub unit: Option<UnitId>,
     /// The same code as PTX, if the recipe ships PTX for this architecture and the object has some.
     pub ptx: Option<ShippedPtx>,
+    /// Whether it is a library's input whose host object has its PTX, so that none need be shipped.
+    pub brings_own_ptx: bool,
     /// The arguments that it was generated with.
     pub code_args: Vec<String>,
     pub findings: Findings,
@@ -121,6 +123,14 @@ impl<'s, 'a, 'env> InputCompiler<'s, 'a, 'env> {
         };
         let best = object.best(kinds, self.arch, toolkit).ok_or_else(|| object.no_code_for(self.arch, toolkit))?;
         let bytes = pipeline.spawn(self.priority, || best.bytes()).await?;
+        if self.stages.recipe.plan.product == Product::Library {
+            let compiled = match best.image.kind {
+                EntryKind::Ptx => self.assemble(&object.label, bytes).await?,
+                kind => self.ready_made(&object.label, bytes, kind, None),
+            };
+            let brings_own_ptx = object.best(&[EntryKind::Ptx], self.arch, toolkit).is_some();
+            return Ok(CompiledObject { ptx: None, brings_own_ptx, ..compiled });
+        }
         if best.image.kind == EntryKind::Ptx {
             return self.assemble(&object.label, bytes).await;
         }
@@ -150,7 +160,14 @@ impl<'s, 'a, 'env> InputCompiler<'s, 'a, 'env> {
     /// The object of a cubin or of LTO-IR, which needs no further stage.
     fn ready_made(&self, label: &str, bytes: Vec<u8>, kind: EntryKind, ptx: Option<ShippedPtx>) -> CompiledObject {
         let link_input = LinkInput { label: label.to_owned(), bytes, is_lto: kind == EntryKind::LtoIr };
-        CompiledObject { link_input, unit: None, ptx, code_args: self.code_args.clone(), findings: Findings::default() }
+        CompiledObject {
+            link_input,
+            unit: None,
+            ptx,
+            brings_own_ptx: false,
+            code_args: self.code_args.clone(),
+            findings: Findings::default(),
+        }
     }
 
     fn module(&self, text: Vec<u8>) -> Arc<PtxModule> {

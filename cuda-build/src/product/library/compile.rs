@@ -6,11 +6,13 @@ use super::join::{Parts, join};
 use super::members::{HostPart, MemberTexts, build_member, preprocess_member, unread};
 use super::modules::build_module;
 use super::recipe::{LibraryRecipe, Role};
-use crate::base::env;
+use super::same_types;
 use crate::base::error::{Cause, Result};
+use crate::base::{env, watch};
 use crate::product::pipeline::Pipeline;
 use crate::runner::cache::{Digest, Key};
 use crate::runner::{all, both};
+use crate::stage::host::Reads;
 use crate::toolkit::{Log, Toolkit};
 use std::sync::Arc;
 
@@ -58,6 +60,9 @@ fn key(recipe: &LibraryRecipe<'_>, texts: &[MemberTexts<'_>], toolkit: &Toolkit)
     let mut key = Key::of_this_revision("library").part(&toolkit.id).part(&toolkit.host_commands).part(env::target());
     key = key.part(&recipe.keeper).debug(recipe.plan.describe()).debug(&recipe.targets).debug(&recipe.host_options);
     key = key.debug(recipe.plan.incremental);
+    for prebuilt in &recipe.prebuilt {
+        key = key.part(&prebuilt.input.bytes);
+    }
     for text in texts.iter().flat_map(MemberTexts::all) {
         key = key.part(&text.unit.input.label).debug(text.view.arch).digest(text.digest);
     }
@@ -74,12 +79,19 @@ async fn build_anew<'env>(
     let device_texts: Vec<_> = texts.iter().flat_map(|texts| texts.device.iter().cloned()).collect();
     let modules = all(recipe.modules.iter().map(|module| build_module(pipeline, module, &device_texts)));
     let members = all(texts.iter().map(|texts| build_member(pipeline, recipe, texts)));
-    let (modules, members) = both(modules, members).await?;
+    let checks = all(texts.iter().map(|texts| same_types::check(pipeline, recipe, texts)));
+    let ((modules, members), _) = both(both(modules, members), checks).await?;
 
     let join_and_store = move || {
-        let reads_unknown_file =
-            |part: &HostPart<'_>| matches!(part, HostPart::Built(built) if built.source.includes_binary_file);
-        let is_cacheable = !members.iter().any(reads_unknown_file);
+        let mut is_cacheable = true;
+        for part in &members {
+            let HostPart::Built(built) = part else { continue };
+            match &built.object.reads {
+                Reads::Files(files) => files.iter().try_for_each(|file| watch::path_and_links(file))?,
+                Reads::Unknown => watch::rerun_always()?,
+            }
+            is_cacheable &= built.object.reads == Reads::NOTHING;
+        }
         let built = join(tools, recipe, Parts { modules, members })?;
         if is_cacheable {
             built.store(&tools.runner.cache, key);

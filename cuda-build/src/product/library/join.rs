@@ -3,7 +3,8 @@
 use super::built::{ArchiveMember, Built, Needs};
 use super::kept;
 use super::members::{BuiltMember, HostPart, compiler, unread};
-use super::modules::{ArchCubin, ModuleCode, check_same_params};
+use super::modules::{ArchCubin, ModuleCode};
+use super::prebuilt::{LinkedAs, Prebuilt};
 use super::recipe::{LibraryRecipe, Role};
 use crate::base::env;
 use crate::base::error::{Error, Result, bail};
@@ -13,11 +14,12 @@ use crate::product::device::{Findings, Warning};
 use crate::product::output::data_object::{self, Data, Holds};
 use crate::runner::Subject;
 use crate::runner::cache::Key;
-use crate::stage::host::{self, DeviceLink, Guards, HostSource};
+use crate::stage::host::{self, DeviceLink, Guards, HostSource, LeftOutStub};
 use crate::stage::preprocess::Unit;
 use crate::toolkit::Tools;
 use cuda_image::__private::manifest::{Library, LibraryState};
-use std::collections::BTreeSet;
+use object::Object;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The most letters of a source's name that its objects' names have.
 const MAX_NAME_LEN: usize = 100;
@@ -45,20 +47,32 @@ pub fn join<'env>(tools: &'env Tools, recipe: &'env LibraryRecipe<'env>, parts: 
     joiner.check(&cubins)?;
     let mut undefined = BTreeSet::new();
     for built in &joiner.built {
+        check_target(recipe, &built.member.unit.input.label, &built.object.object)?;
         undefined.extend(host::undefined_symbols(&built.object.object)?);
+    }
+    for prebuilt in &recipe.prebuilt {
+        let mut of_input = BTreeSet::new();
+        for object in &prebuilt.objects {
+            check_target(recipe, &prebuilt.input.label, object.bytes)?;
+            of_input.extend(host::undefined_symbols(object.bytes)?);
+        }
+        for object in &prebuilt.objects {
+            host::defined_symbols(object.bytes)?.iter().for_each(|symbol| _ = of_input.remove(symbol));
+        }
+        undefined.extend(of_input);
     }
     let needs = Needs { undefined, device_runtime: cubins.iter().flatten().any(ArchCubin::has_device_runtime) };
 
     let mut members = joiner.objects_of_sources()?;
+    members.extend(joiner.prebuilt_objects());
     members.extend(joiner.objects_of_link(&needs)?);
     members.extend(joiner.guards(&needs)?);
-    let kept = kept::choose(&joiner.built)?;
-    members.push(joiner.keeper(&kept.marks)?);
+    members.push(joiner.keeper(&kept::choose(&joiner.built)?)?);
 
     let mut library = joiner.empty_manifest()?;
     let notes = joiner.add_functions(&mut library)?;
     let mut warnings = joiner.host_warnings();
-    warnings.extend(notes.into_iter().chain(kept.warnings).map(Warning::plain));
+    warnings.extend(notes.into_iter().map(Warning::plain));
     let of_device = parts.modules.into_iter().flat_map(|module| module.archs).flat_map(|code| code.findings.warnings);
     Ok(Built { members, manifest: library.to_json(), needs, warnings: of_device.chain(warnings).collect() })
 }
@@ -70,10 +84,7 @@ impl Joiner<'_, '_> {
             let variants: Vec<_> = self.shadowed_by(source).collect();
             variants.iter().try_for_each(|variant| check_same_host_code(source, variant))?;
             let Role::Cuda { module } = member.role else { continue };
-            let input = member.unit.input;
-            if !input.flags.arch_defines.is_empty() {
-                check_same_params(&cubins[module], &input.label)?;
-            }
+
             for source in variants.into_iter().chain([&**source]) {
                 cubins[module].iter().try_for_each(|cubin| cubin.check_against(source, member.arch))?;
             }
@@ -108,10 +119,18 @@ impl Joiner<'_, '_> {
         Ok(members)
     }
 
+    fn prebuilt_objects(&self) -> impl Iterator<Item = ArchiveMember> {
+        let inputs = self.recipe.prebuilt.iter().filter(|prebuilt| prebuilt.linked_as == LinkedAs::Members);
+        inputs.flat_map(|prebuilt| &prebuilt.objects).enumerate().map(|(index, object)| ArchiveMember {
+            name: format!("prebuilt-{index}-{}.o", plain_name(object.name.trim_end_matches(".o"))),
+            object: object.bytes.to_vec(),
+        })
+    }
+
     /// The linked device code, and what registers it.
     fn objects_of_link(&self, needs: &Needs) -> Result<Vec<ArchiveMember>> {
         let Some(module) = self.parts.modules.iter().find(|module| module.is_linked()) else { return Ok(Vec::new()) };
-        let Some(unit) = module.recipe.units().next() else { return Ok(Vec::new()) };
+        let unit = module.recipe.units().next();
         let bytes = module.linked_fatbin()?;
         let key = Key::lasting("linked fatbin").part(&self.recipe.keeper).part(&bytes);
         let link = DeviceLink {
@@ -140,6 +159,7 @@ impl Joiner<'_, '_> {
             conventions: functions.filter_map(|function| function.convention.clone()).collect(),
             undefined: needs.undefined.clone(),
             is_libcxx: StandardLibrary::is_libcxx(&plan.inputs, &self.recipe.host_options),
+            stubs: self.parts.members.iter().flat_map(stubs_of).collect(),
         };
         Ok(Some(ArchiveMember {
             name: "guards.o".to_owned(),
@@ -165,11 +185,21 @@ impl Joiner<'_, '_> {
         let toolkit = &self.tools.toolkit;
         let read =
             self.parts.members.iter().filter(|part| matches!(part, HostPart::Built(_) | HostPart::LeftOut { .. }));
+        let prebuilt = self.recipe.prebuilt.iter().filter(|prebuilt| prebuilt.linked_as == LinkedAs::Members);
+        let mut unbound = BTreeMap::new();
+        for Prebuilt { input, objects, .. } in prebuilt.clone() {
+            for object in objects {
+                let symbols =
+                    host::defined_symbols(object.bytes)?.into_iter().filter(|symbol| !symbol.starts_with('_'));
+                unbound.extend(symbols.map(|symbol| (symbol, format!("{} comes without its source", input.label))));
+            }
+        }
         Ok(Library {
             name: self.recipe.plan.name.clone(),
             state: if toolkit.host.msvc { LibraryState::Undescribed } else { LibraryState::Described },
             toolkit: Some(toolkit.version),
-            has_unread_file: read.count() < self.recipe.plan.file_count(),
+            has_unread_file: read.count() + prebuilt.count() < self.recipe.plan.file_count(),
+            unbound,
             modules: self.parts.modules.iter().map(ModuleCode::describe).collect::<Result<_>>()?,
             ..Library::default()
         })
@@ -229,6 +259,32 @@ fn check_same_host_code(built: &HostSource<'_>, shadowed: &HostSource<'_>) -> Re
 
 /// The start of the names of a source's objects. Two sources may have the same name.
 fn stem(unit: &Unit<'_>) -> String {
-    let plain = unit.input.file.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
-    format!("{}-{}", unit.id.0, &plain[..plain.len().min(MAX_NAME_LEN)])
+    format!("{}-{}", unit.id.0, plain_name(&unit.input.file))
+}
+
+fn plain_name(file: &str) -> String {
+    let plain = file.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
+    plain[..plain.len().min(MAX_NAME_LEN)].to_owned()
+}
+
+/// A stub for each function of a source that is left out.
+fn stubs_of(part: &HostPart<'_>) -> Vec<LeftOutStub> {
+    let HostPart::LeftOut { member, exports } = part else { return Vec::new() };
+    exports.functions.iter().map(|function| LeftOutStub::new(&function.name, member.unit.input)).collect()
+}
+
+/// Fails if an object of the file `label` is for another system or processor than the crate's target.
+fn check_target(recipe: &LibraryRecipe<'_>, label: &str, object: &[u8]) -> Result<()> {
+    let target = env::target();
+    let found = object::File::parse(object).map(|file| (file.format(), file.architecture()));
+    if let (Ok((format, processor)), Some(expected)) = (found, data_object::kind_of_object(&target))
+        && (format, processor) != expected
+    {
+        bail!(
+            "{} is for {target}, but {label} gives an object in the format {format:?} for {processor:?}; use a C++ compiler for \
+             that target, which NVCC_CCBIN chooses",
+            recipe.plan.title()
+        );
+    }
+    Ok(())
 }

@@ -5,6 +5,7 @@
 //! No line has a modifier on a name that another tool may use too, because rustc refuses a name that is given twice if
 //! either has one.
 
+use super::archive::Archive;
 use super::built::Needs;
 use super::recipe::LibraryRecipe;
 use crate::base::cargo;
@@ -19,6 +20,8 @@ use crate::toolkit::{Toolkit, Tools};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+const STATIC_RUNTIME: &str = "cudart_static";
 
 /// What the static CUDA runtime needs of the C library.
 const SYSTEM_LIBRARIES: [&str; 3] = ["dl", "rt", "pthread"];
@@ -38,7 +41,7 @@ struct Found {
 impl Libraries {
     pub fn find(plan: &Plan, toolkit: &Toolkit) -> Result<Self> {
         let runtime = match plan.link.cudart {
-            Cudart::Static => Some("cudart_static"),
+            Cudart::Static => Some(STATIC_RUNTIME),
             Cudart::Shared => Some("cudart"),
             Cudart::None => None,
         };
@@ -58,14 +61,34 @@ impl Libraries {
         Ok(Self { found, lacks_driver })
     }
 
-    pub fn tell_cargo(&self, recipe: &LibraryRecipe<'_>, tools: &Tools, needs: &Needs) -> Result<()> {
-        let plan = recipe.plan;
-        let own_folder = plan.out_dir.join(format!("{}.libraries", plan.name));
-        let _ = fs::remove_dir_all(&own_folder);
+    /// The files of those that are static, without the runtime's.
+    pub fn archives(&self) -> impl Iterator<Item = &Path> {
+        let is_archive =
+            |found: &&Found| !found.name.starts_with("cuda") && found.path.extension().is_some_and(|end| end == "a");
+        self.found.iter().filter(is_archive).map(|found| found.path.as_path())
+    }
 
-        search(&plan.out_dir)?;
-        let kind = if plan.link.whole_archive { "static:+whole-archive" } else { "static" };
-        cargo::link_library(&format!("{kind}={}", plan.name));
+    pub fn tell_cargo(
+        &self,
+        recipe: &LibraryRecipe<'_>,
+        tools: &Tools,
+        archive: &Archive,
+        needs: &Needs,
+    ) -> Result<()> {
+        let plan = recipe.plan;
+        let own_folder = archive.folder.clone();
+        search(&own_folder)?;
+        if archive.has_plain_name {
+            search(&plan.out_dir)?;
+        }
+        // With MSVC, nothing else would keep the files that have a static initialiser.
+        let kind = if plan.link.whole_archive || tools.toolkit.host.msvc { "static:+whole-archive" } else { "static" };
+        cargo::link_library(&format!("{kind}={}", archive.name));
+        if let Some(runtime) = self.found.iter().find(|found| found.name == STATIC_RUNTIME && !tools.toolkit.host.msvc)
+        {
+            // Rust code that asks for `cudart` then gets this same runtime, also where the toolkit has no `libcudart.so`.
+            link_into(&own_folder, "libcudart.a", &runtime.path)?;
+        }
         if needs.device_runtime {
             Found { name: "cudadevrt".to_owned(), path: tools.toolkit.library(DEVICE_RUNTIME)? }.link(&own_folder)?;
         }

@@ -110,7 +110,11 @@ pub async fn build_member<'env>(
     let object = object.await?;
     let exports = match exports.await {
         // The object that is linked still has the functions' names.
-        Err(error) if error.cause() == Cause::Rejected => exports::read(&object.object, &known(&source))?,
+        Err(error) if error.cause() == Cause::Rejected => {
+            let (source, object) = (source.clone(), object.clone());
+            let read = move || host::confirm(compiler, &source, exports::read(&object.object, &known(&source))?);
+            pipeline.spawn(0, read).await?
+        }
         other => other?,
     };
     Ok(HostPart::Built(BuiltMember { member, source, object, exports }))
@@ -145,10 +149,11 @@ fn describe<'env>(
         }
         let compiler = compiler(tools, recipe);
         let read = |step: Result<_>| exports::describe(&tools.runner, &step?, &known(&source));
-        match read(compiler.quick_describing_step(&source)) {
+        let exports = match read(compiler.quick_describing_step(&source)) {
             Err(error) if error.cause() == Cause::Rejected => read(compiler.describing_step(&source)),
             other => other,
-        }
+        };
+        host::confirm(compiler, &source, exports?)
     };
     pipeline.spawn(priority, work).may_fail()
 }

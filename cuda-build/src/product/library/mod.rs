@@ -7,6 +7,7 @@
 //!                      +-> exports -> manifest, and the guards' object -----------+
 //! ```
 
+mod archive;
 mod built;
 mod compile;
 mod join;
@@ -14,16 +15,19 @@ mod kept;
 mod linking;
 mod members;
 mod modules;
+mod prebuilt;
 mod recipe;
+mod same_types;
 
+use super::nearer::{self, Survey, usual_targets};
 use super::pipeline::Resources;
-use super::{output, search};
-use crate::base::error::{Error, Result, bail};
+use super::{prepared, search};
+use crate::base::error::{Result, bail};
 use crate::base::files::update;
 use crate::base::{cargo, env};
-use crate::plan::Plan;
+use crate::plan::{Input, Plan};
 use crate::toolkit::Search;
-use built::ArchiveMember;
+
 pub use compile::{Compiled, build as compile};
 use cuda_image::__private::manifest::{LIBRARY_VARIABLE, Library, LibraryState};
 use linking::Libraries;
@@ -34,12 +38,13 @@ pub struct ToCompile<'a> {
     plan: &'a Plan,
     pub resources: Resources,
     libraries: Libraries,
+    /// Those of the libraries that are static, whose device code may need a link.
+    archives: Vec<Input>,
 }
 
 impl<'a> ToCompile<'a> {
     /// Opens the toolkit. Documentation is built without one, and then nothing is left to do.
     pub fn open(plan: &'a Plan) -> Result<Option<Self>> {
-        output::claim(plan)?;
         let nvcc = match search::find_nvcc_for(&plan.out_dir)? {
             Search::Missing(_) if search::is_for_docs() => {
                 cargo::warn(&format!("{} is not built, because DOCS_RS is set and there is no toolkit", plan.title()));
@@ -54,11 +59,18 @@ impl<'a> ToCompile<'a> {
         }
         // A missing library is reported before its header would be.
         let libraries = Libraries::find(plan, toolkit)?;
-        Ok(Some(Self { plan, resources, libraries }))
+        let archives = libraries.archives().map(Input::of_archive).collect::<Result<_>>()?;
+        Ok(Some(Self { plan, resources, libraries, archives }))
     }
 
-    pub fn recipe(&self) -> Result<LibraryRecipe<'a>> {
-        let recipe = LibraryRecipe::new(self.plan, &self.resources.tools)?;
+    pub fn recipe(&self, most_jobs: Option<usize>) -> Result<LibraryRecipe<'_>> {
+        let Self { plan, resources, archives, .. } = self;
+        let tools = &resources.tools;
+        let request = prepared::request(&plan.archs, &tools.toolkit)?;
+        let usual = LibraryRecipe::new(plan, archives, usual_targets(plan, &request, &tools.toolkit)?, tools)?;
+        let survey = Survey { resources, plan, request: &request, usual: &usual.targets, recipes: &usual.modules };
+        let targets = nearer::run(&[survey], most_jobs)?.remove(0);
+        let recipe = if targets == usual.targets { usual } else { LibraryRecipe::new(plan, archives, targets, tools)? };
         for left_out in &recipe.left_out {
             cargo::warn(&format!(
                 "{} is left out: it is limited to archs that are not being built",
@@ -73,8 +85,8 @@ impl<'a> ToCompile<'a> {
         for warning in &compiled.warnings {
             cargo::warn(warning);
         }
-        archive(self.plan, &compiled.built.members)?;
-        self.libraries.tell_cargo(recipe, &self.resources.tools, &compiled.built.needs)?;
+        let archive = archive::write(self.plan, &self.resources.tools, &compiled.built.members)?;
+        self.libraries.tell_cargo(recipe, &self.resources.tools, &archive, &compiled.built.needs)?;
         announce(self.plan, &compiled.built.manifest)
     }
 }
@@ -90,18 +102,4 @@ fn announce(plan: &Plan, manifest: &str) -> Result<()> {
     let path = plan.out_dir.join(format!("{}.library.json", plan.name));
     update(&path, manifest.as_bytes())?;
     cargo::directive("rustc-env", &format!("{LIBRARY_VARIABLE}{}={}", plan.name, cargo::path_as_str(&path)?))
-}
-
-/// The cc crate knows the target's archiver, and the variables that choose another.
-fn archive(plan: &Plan, members: &[ArchiveMember]) -> Result<()> {
-    let folder = plan.out_dir.join(format!("{}.objects", plan.name));
-    let mut archiver = cc::Build::new();
-    archiver.target(&env::target()).host(&env::host()).opt_level(0).debug(false);
-    archiver.out_dir(&plan.out_dir).cargo_metadata(false);
-    for ArchiveMember { name, object } in members {
-        update(&folder.join(name), object)?;
-        archiver.object(folder.join(name));
-    }
-    output::remove_where(&folder, |file| members.iter().all(|member| member.name != file));
-    archiver.try_compile(&plan.name).map_err(|error| Error::new(format!("cannot archive {}: {error}", plan.title())))
 }

@@ -15,8 +15,8 @@ use crate::stage::pack::Packer;
 use crate::stage::preprocess::{Text, UnitId};
 use cuda_image::__private::manifest::{DeviceModule, ModuleImage, Resources};
 use cuda_image::__private::{container, demangle, entry_bytes};
-use cuda_image::{Arch, CompiledKernel, Cubin, Entry, EntryKind, Fatbin};
-use std::collections::HashMap;
+use cuda_image::{Arch, Cubin, Entry, EntryKind, Fatbin};
+
 use std::sync::Arc;
 
 pub struct ModuleCode<'env> {
@@ -97,28 +97,6 @@ impl ModuleCode<'_> {
         }
         Ok(cubins)
     }
-}
-
-/// Fails if a kernel's parameters have other sizes in one of a module's cubins than in another.
-pub fn check_same_params(cubins: &[ArchCubin<'_>], label: &str) -> Result<()> {
-    let sizes = |kernel: &CompiledKernel<'_>| Vec::from_iter(kernel.params.iter().map(|param| param.size));
-    let mut first_seen = HashMap::new();
-    for ArchCubin { code, cubin } in cubins {
-        for kernel in cubin.kernels() {
-            let (first_arch, first_sizes) =
-                first_seen.entry(kernel.symbol).or_insert_with(|| (code.arch, sizes(kernel)));
-            if *first_sizes != sizes(kernel) {
-                bail!(
-                    "the parameters of `{}` in {label} have {first_sizes:?} bytes for {first_arch} but {:?} for {}, and \
-                     one host code passes both; keep macros for some architectures out of their types",
-                    demangle(kernel.symbol).name,
-                    sizes(kernel),
-                    code.arch
-                );
-            }
-        }
-    }
-    Ok(())
 }
 
 impl ArchCubin<'_> {

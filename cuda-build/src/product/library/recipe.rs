@@ -1,10 +1,10 @@
 //! A library's plan as it applies to one toolkit: which sources have device code, and which of those are linked together.
 
+use super::prebuilt::{LinkedAs, Prebuilt};
 use crate::base::env;
 use crate::base::error::{Cause, Error, Result};
 use crate::plan::{HostOptions, Input, InputKind, Plan};
-use crate::product::prepared;
-use crate::product::recipe::Recipe;
+use crate::product::recipe::{ReadyInput, Recipe};
 use crate::runner::cache::Key;
 use crate::stage::front_end::Mode;
 use crate::stage::preprocess::{LibraryMember, Unit, UnitId};
@@ -20,6 +20,7 @@ pub struct LibraryRecipe<'a> {
     /// The device code, in the pieces that the CUDA runtime loads: one for each source, and one for all that are linked.
     pub modules: Vec<Recipe<'a>>,
     pub host_only: Vec<Unit<'a>>,
+    pub prebuilt: Vec<Prebuilt<'a>>,
     pub left_out: Vec<LeftOut<'a>>,
     /// The symbol that every object refers to.
     pub keeper: String,
@@ -60,11 +61,12 @@ pub enum Role {
 }
 
 impl<'a> LibraryRecipe<'a> {
-    pub fn new(plan: &'a Plan, tools: &Tools) -> Result<Self> {
+    /// `archives` are those of the plan's `link` that are static.
+    pub fn new(plan: &'a Plan, archives: &'a [Input], targets: Targets, tools: &Tools) -> Result<Self> {
         let toolkit = &tools.toolkit;
-        let targets = prepared::request(&plan.archs, toolkit)?.targets(toolkit)?;
         let host_options = without_refused_flags(tools, HostOptions::read(&plan.inputs)?)?;
         let archs = targets.archs();
+        let mut prebuilt = Vec::new();
 
         let mut modules = Vec::new();
         let mut linked = Vec::new();
@@ -73,29 +75,47 @@ impl<'a> LibraryRecipe<'a> {
         let numbered: Vec<_> = plan.inputs.iter().enumerate().collect();
         for variants in numbered.chunk_by(|(_, one), (_, other)| one.is_same_file(other)) {
             let unit = |&(index, input): &(usize, &'a Input), archs: &BTreeSet<Arch>| {
-                Unit::new(UnitId(index), input, toolkit, archs, Some(member(plan, input, &host_options, toolkit)))
+                let member = member(plan, input, &host_options, toolkit);
+                Unit::new(UnitId(index), input, toolkit, archs, is_linked(plan, input), Some(member))
             };
             let built = variants.iter().filter(|(_, input)| archs.iter().any(|&arch| input.is_built_for(arch)));
-            let units = built.map(|variant| unit(variant, &archs)).collect::<Result<Vec<_>>>()?;
             let first @ (_, input) = &variants[0];
+            if input.kind.has_host_objects() {
+                match built.count() {
+                    0 => left_out.push(LeftOut { input, stand_in: None }),
+                    _ => prebuilt.push(Prebuilt::new(input, LinkedAs::Members)?),
+                }
+                continue;
+            }
+            let units = built.map(|variant| unit(variant, &archs)).collect::<Result<Vec<_>>>()?;
             if units.is_empty() {
                 let stand_in = |arch| unit(first, &BTreeSet::from([arch])).map(|unit| StandIn { unit, arch });
                 left_out.push(LeftOut { input, stand_in: first_arch_of(input, toolkit).map(stand_in).transpose()? });
             } else if input.kind != InputKind::Cuda {
                 host_only.extend(units);
-            } else if plan.options.lto || input.flags.rdc {
-                linked.extend(units);
+            } else if is_linked(plan, input) {
+                linked.extend(units.into_iter().map(ReadyInput::from));
             } else {
-                modules.push(Recipe::for_units(plan, targets.clone(), units));
+                modules.push(Recipe::for_library(
+                    plan,
+                    targets.clone(),
+                    units.into_iter().map(ReadyInput::from).collect(),
+                ));
             }
         }
+        for archive in archives {
+            prebuilt.push(Prebuilt::new(archive, LinkedAs::Dependency)?);
+        }
+        for one in &prebuilt {
+            linked.extend(one.relocatable_code()?);
+        }
         if !linked.is_empty() {
-            modules.push(Recipe::for_units(plan, targets.clone(), linked));
+            modules.push(Recipe::for_library(plan, targets.clone(), linked));
         }
 
         let key = Key::lasting("keeper").part(env::package()).part(env::package_version()).part(&plan.name);
         let keeper = format!("__cuda_build_library_{}", &key.finish().to_hex()[..16]);
-        Ok(Self { plan, targets, host_options, modules, host_only, left_out, keeper })
+        Ok(Self { plan, targets, host_options, modules, host_only, prebuilt, left_out, keeper })
     }
 
     /// The built sources in the plan's order, and then those that are left out.
@@ -124,7 +144,7 @@ impl<'a> LibraryRecipe<'a> {
     pub fn mode_of(&self, member: Member<'_, '_>) -> Mode {
         match member.role {
             Role::Cuda { module } => self.modules[module].mode(),
-            _ if self.plan.options.lto || member.unit.input.flags.rdc => Mode::Relocatable,
+            _ if is_linked(self.plan, member.unit.input) => Mode::Relocatable,
             _ => Mode::WholeProgram,
         }
     }
@@ -138,15 +158,20 @@ impl<'a> LibraryRecipe<'a> {
         if error.cause() != Cause::Rejected || archs.len() == 1 || !is_for_one {
             return error;
         }
-        let remedy = "; correct it or, if it is for other GPUs, limit it to those with `Source::archs`\n";
-        Error::caused(Cause::Rejected, message.replacen('\n', remedy, 1))
+        error.with_remedy("correct it or, if it is for other GPUs, limit it to those with `Source::archs`")
     }
 }
 
+fn is_linked(plan: &Plan, input: &Input) -> bool {
+    plan.options.lto || input.flags.rdc
+}
+
 fn member<'p>(plan: &'p Plan, input: &Input, options: &HostOptions, toolkit: &Toolkit) -> LibraryMember<'p> {
+    // Both kinds of argument define macros, such as `__OPTIMIZE__` and `__PIC__`.
+    let optimisation = options.opt_level.iter().map(|level| toolkit.host.optimise(level));
     LibraryMember {
         library: &plan.name,
-        profile_args: options.opt_level.iter().map(|level| toolkit.host.optimise(level)).collect(),
+        profile_args: optimisation.chain([toolkit.host.object_flag(options.has_static_crt).to_owned()]).collect(),
         environment_args: options.flags_for(input.kind).into_iter().map(for_host_compiler).collect(),
     }
 }

@@ -3,7 +3,11 @@
 //! A target and the data come in, and the object's bytes go out.
 
 use object::write::{Object, Symbol, SymbolSection};
-use object::{Architecture, BinaryFormat, Endianness, SectionKind, SymbolFlags, SymbolKind, SymbolScope};
+use object::{
+    Architecture, BinaryFormat, Endianness, SectionFlags, SectionKind, SymbolFlags, SymbolKind, SymbolScope, elf,
+};
+
+const SHF_X86_64_LARGE: elf::SectionFlags = elf::SectionFlags(0x1000_0000);
 
 /// What a symbol's bytes are, which decides their section.
 #[derive(Clone, Copy)]
@@ -33,26 +37,34 @@ impl Holds {
     }
 }
 
-/// The object, or `None` for a target that CUDA does not run on. A linker that takes it also takes the objects that
-/// define the `needed` symbols.
-pub fn write(target: &str, data: &[Data<'_>], needed: &[&str]) -> Option<Vec<u8>> {
+/// The kind of object that a target links, or `None` for one that CUDA does not run on.
+pub fn kind_of_object(target: &str) -> Option<(BinaryFormat, Architecture)> {
     let architecture = match target.split('-').next()? {
         "x86_64" => Architecture::X86_64,
         "aarch64" => Architecture::Aarch64,
         "powerpc64le" => Architecture::PowerPc64,
         _ => return None,
     };
-    let format = if target.contains("linux") {
-        BinaryFormat::Elf
-    } else if target.contains("windows") {
-        BinaryFormat::Coff
+    if target.contains("linux") {
+        Some((BinaryFormat::Elf, architecture))
     } else {
-        return None;
-    };
+        target.contains("windows").then_some((BinaryFormat::Coff, architecture))
+    }
+}
+
+/// The object, or `None` for a target that CUDA does not run on. A linker that takes it also takes the objects that
+/// define the `needed` symbols.
+pub fn write(target: &str, data: &[Data<'_>], needed: &[&str]) -> Option<Vec<u8>> {
+    let (format, architecture) = kind_of_object(target)?;
     let mut object = Object::new(format, architecture, Endianness::Little);
     for Data { symbol: name, holds, bytes } in data {
         let section = object.add_section(Vec::new(), holds.section(format).into(), SectionKind::ReadOnlyData);
         object.set_section_data(section, *bytes, 8);
+        if !matches!(holds, Holds::Other) && (format, architecture) == (BinaryFormat::Elf, Architecture::X86_64) {
+            // The linker then puts it outside the 2 GiB within which code must reach its data.
+            let sh_flags = elf::SHF_ALLOC | SHF_X86_64_LARGE;
+            object.section_mut(section).flags = SectionFlags::Elf { sh_type: elf::SHT_PROGBITS, sh_flags };
+        }
         object.add_symbol(symbol(name, bytes.len(), SymbolSection::Section(section)));
     }
     for name in needed {

@@ -6,47 +6,19 @@ mod archive;
 pub mod data_object;
 
 use super::artifacts::Artifacts;
-use crate::base::error::{Result, bail};
+use crate::base::error::Result;
 use crate::base::files::update;
-use crate::base::sync::lock;
+
 use crate::base::{cargo, env};
-use crate::plan::{Plan, Product};
+use crate::plan::Plan;
 use crate::runner::cache::Key;
 use archive::Archive;
 use cuda_image::__private::manifest::{LOCATION_VARIABLE, Location, Storage};
 use cuda_image::__private::{container, entry_bytes};
 use cuda_image::{Arch, Fatbin};
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
-use std::{fs, sync::Mutex};
-
-/// A name that this build script has used.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Claim {
-    product: Product,
-    /// The folder that the name must be unique in, or `None` for everywhere.
-    scope: Option<PathBuf>,
-    lowercase_name: String,
-}
-
-/// Fails if this build script has used the plan's name for the same kind of product.
-pub fn claim(plan: &Plan) -> Result<()> {
-    static CLAIMED: Mutex<BTreeMap<Claim, String>> = Mutex::new(BTreeMap::new());
-    let product = plan.product;
-    // The macros know a product by its name alone. Elsewhere only the files can clash.
-    let scope = (!env::in_build_script()).then(|| plan.out_dir.clone());
-    let inputs = cuda_image::__private::list(plan.inputs.iter().map(|input| &input.label));
-    let claim = Claim { product, scope, lowercase_name: plan.name.to_lowercase() };
-    match lock(&CLAIMED).insert(claim, inputs.clone()) {
-        Some(earlier) if earlier != inputs || lock(&WRITTEN).contains(&(product, plan.name.clone())) => {
-            bail!("the {product} name `{}` is used twice, for {earlier} and for {inputs}; rename one", plan.name)
-        }
-        _ => Ok(()),
-    }
-}
-
-/// The products that this build script has finished, by name. A name that failed may be tried again.
-static WRITTEN: Mutex<BTreeSet<(Product, String)>> = Mutex::new(BTreeSet::new());
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
 
 pub fn write(plan: &Plan, artifacts: &Artifacts) -> Result<()> {
     let path = plan.out_dir.join(format!("{}.fatbin", plan.name));
@@ -98,7 +70,7 @@ fn announce(plan: &Plan, artifacts: &Artifacts, storage: Storage) -> Result<()> 
     let manifest = file("manifest.json", &artifacts.manifest)?;
     let table = file("table", &artifacts.table)?;
     let location = Location { manifest, table, id: id(plan, artifacts), storage };
-    lock(&WRITTEN).insert((Product::Bundle, plan.name.clone()));
+
     cargo::directive("rustc-env", &format!("{LOCATION_VARIABLE}{}={}", plan.name, location.encode()))
 }
 

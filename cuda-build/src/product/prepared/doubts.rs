@@ -1,7 +1,7 @@
-//! Looks for faults of the first release in a bundle of format 1. Its sources come in, and the first sign goes out.
+//! Looks for the faults that a bundle of format 1 can have. Its sources come in, and the first sign goes out.
 //!
 //! Only the compiler could tell for certain, so these are signs in the options, the manifest and the sources' text. A
-//! false one costs a compile or a warning, and never a build.
+//! false one costs a compile or, with no toolkit, a variable that accepts the bundle.
 
 use super::format_1;
 use super::origin::new_lookalikes;
@@ -29,6 +29,18 @@ impl<'a> Sources<'a> {
             origin.files.keys().filter_map(|name| fs::read(tree.path(name)).ok()).filter(|bytes| !bytes.contains(&0));
         let text = String::from_utf8_lossy(&Vec::from_iter(files).join(&b'\n')).replace('\u{feff}', "");
         Self { tree, origin, text }
+    }
+
+    /// Whether one of the files has this text.
+    pub fn mention(&self, text: &str) -> bool {
+        self.text.contains(text)
+    }
+
+    /// Whether a file other than the plan's inputs has this text.
+    pub fn has_header_with(&self, plan: &Plan, text: &str) -> bool {
+        let mut headers =
+            self.origin.files.keys().filter(|name| plan.inputs.iter().all(|input| input.name() != **name));
+        headers.any(|name| fs::read_to_string(self.tree.path(name)).is_ok_and(|header| header.contains(text)))
     }
 
     /// Whether a kernel may require a block size, which format 1 does not record.

@@ -4,6 +4,7 @@
 //! built, and hands it to `cargo fatbin prepare` with a record of what it was made from.
 
 mod doubts;
+mod doubts_2;
 mod format_1;
 mod origin;
 mod shadows;
@@ -31,10 +32,13 @@ use tree::Tree;
 /// Where a crate keeps them.
 pub const FOLDER: &str = "cuda-prepared";
 
+/// Has a bundle used although it shows a sign of a wrong result.
+const ACCEPT_VARIABLE: &str = "CUDA_BUILD_ACCEPT_PREPARED";
+
 /// What a crate has prepared for one plan.
 pub enum Prepared {
     Fresh(Artifacts),
-    /// It matches by the rules of the release that wrote it, but compiling could give something better.
+    /// It can be used, but compiling could give something better.
     Doubtful {
         artifacts: Artifacts,
         doubt: String,
@@ -148,7 +152,7 @@ pub fn stage(
             plan.name
         );
     }
-    let resolved_archs = request.archs_without_native(&resources.tools.toolkit)?;
+    let resolved_archs = request.targets_without_native(&resources.tools.toolkit)?.archs();
     let origin = Origin { resolved_archs, ..origin::record(resources, plan, request, texts) };
     texts.iter().try_for_each(|text| text.check_steady())?;
     let manifest = Manifest { origin: Some(origin), ..Manifest::parse(&artifacts.manifest)? };
@@ -162,9 +166,12 @@ fn write(folder: &Path, plan: &Plan, fatbin: &[u8], manifest: &[u8]) -> Result<(
 
 fn read(plan: &Plan) -> Result<Prepared> {
     let folder = env::crate_root().join(FOLDER);
-    watch::path(&folder)?;
     let manifest_file = format!("{}.manifest.json", plan.name);
     let fatbin_file = format!("{}.fatbin", plan.name);
+    watch::path(&folder)?;
+    for file in [&manifest_file, &fatbin_file].map(|file| folder.join(file)).iter().filter(|file| file.exists()) {
+        watch::path(file)?;
+    }
     let unreadable =
         |file: &str, error: &dyn std::fmt::Display| Ok(outdated(plan, &format!("{FOLDER}/{file}: {error}")));
     let json = match fs::read(folder.join(&manifest_file)) {
@@ -220,26 +227,37 @@ fn compare(plan: &Plan, mut manifest: Manifest, bytes: Vec<u8>) -> Result<Prepar
         return Ok(unusable(plan, &format!("{}; unset {} to use it", mismatch(&request), request.origin)));
     }
 
-    let mut doubt = None;
-    if is_format_1 {
+    let mut doubts = Vec::from_iter(lacking_in_dialect(plan, &request, &fatbin));
+    if manifest.format < 3 {
         let sources = doubts::Sources::read(&tree, &origin);
-        manifest.fixed_blocks = sources.may_fix_blocks(plan);
-        manifest.hidden_variables = sources.may_hide_variables(plan);
-        let fault = sources.possible_fault(plan, &manifest)?;
-        doubt =
-            fault.map(|fault| format!("is in format 1, which may be wrong where {fault}; run `cargo fatbin prepare`"));
+        let mut fault = doubts_2::possible_fault(plan, &declared, &manifest, &sources);
+        if is_format_1 {
+            manifest.fixed_blocks = sources.may_fix_blocks(plan);
+            manifest.hidden_variables = sources.may_hide_variables(plan);
+            fault = sources.possible_fault(plan, &manifest)?.or(fault);
+        }
+        if let Some(fault) = fault {
+            let doubt = format!("is in format {}, which may be wrong where {fault}", manifest.format);
+            if !accepts_doubts() {
+                let remedy =
+                    format!("prepare it again, install a toolkit, or set {ACCEPT_VARIABLE}=1 to use it all the same");
+                return Ok(unusable(plan, &format!("it {doubt}; {remedy}")));
+            }
+            doubts.push(doubt);
+        }
     }
-    if let Some(lack) = lacking_in_dialect(plan, &request, &fatbin) {
-        doubt = Some(match doubt {
-            Some(fault) => format!("{lack}, and {fault}"),
-            None => lack,
-        });
-    }
+    let doubt = (!doubts.is_empty()).then(|| doubts.join(", and "));
     let artifacts = Artifacts::new(bytes, with_instance_names(manifest, plan));
     Ok(match doubt {
         Some(doubt) => Prepared::Doubtful { artifacts, doubt: format!("the prepared bundle `{}` {doubt}", plan.name) },
         None => Prepared::Fresh(artifacts),
     })
+}
+
+/// Whether a bundle with a sign of a wrong result may be used. Documentation runs no kernel, and a check must fail.
+fn accepts_doubts() -> bool {
+    Task::current().is_none()
+        && (search::is_for_docs() || env::var(ACCEPT_VARIABLE).is_some_and(|value| env::is_on(&value)))
 }
 
 /// Says so if the list's own tool would make more of the request than the bundle has.
@@ -278,9 +296,11 @@ fn changed_options(origin: &Origin, now: &BTreeMap<String, Vec<String>>) -> Vec<
 
 /// Whether the bundle has every image that `targets` asks of its sources.
 fn has_all(plan: &Plan, targets: &Targets, fatbin: &Fatbin<'_>) -> bool {
-    let has = |kind, arch| {
+    let has = |kind, arch: Arch| {
         let is_needed = plan.inputs.iter().any(|input| input.is_built_for(arch));
-        !is_needed || fatbin.entries().iter().any(|entry| (entry.kind(), entry.arch()) == (kind, arch))
+        // A plain target gives way to its `a` or `f` one where the sources have code for that.
+        let stands_for = |built: Arch| built.number() == arch.number() && built.suffix() >= arch.suffix();
+        !is_needed || fatbin.entries().iter().any(|entry| entry.kind() == kind && stands_for(entry.arch()))
     };
     targets.cubins.iter().all(|&arch| has(EntryKind::Sass, arch))
         && targets.ptx.iter().all(|&arch| has(EntryKind::Ptx, arch))

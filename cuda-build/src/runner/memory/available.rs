@@ -2,7 +2,7 @@
 //! that it is in, as in a container.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Where one version of control groups keeps its figures.
 struct Layout {
@@ -33,15 +33,35 @@ pub fn free_bytes() -> Option<u64> {
     free_bytes_under(Path::new("/"))
 }
 
+/// Whether the kernel would kill the whole build with a step, as it does on Kubernetes, so that nothing could be retried.
+pub fn is_killed_as_a_group() -> bool {
+    is_killed_as_a_group_under(Path::new("/"))
+}
+
+fn is_killed_as_a_group_under(root: &Path) -> bool {
+    groups_under(root).iter().any(|group| read(&group.folder.join("memory.oom.group")).trim() == "1")
+}
+
 fn free_bytes_under(root: &Path) -> Option<u64> {
     let of_machine = field(&read(&root.join("proc/meminfo")), "MemAvailable:").map(|kib| kib.saturating_mul(1024));
-    let mut amounts = Vec::from_iter(of_machine);
+    let of_groups = groups_under(root).into_iter().filter_map(|Group { layout, folder }| layout.free_in(&folder));
+    of_groups.chain(of_machine).min()
+}
+
+struct Group {
+    layout: &'static Layout,
+    folder: PathBuf,
+}
+
+/// The groups of this process, and those above them.
+fn groups_under(root: &Path) -> Vec<Group> {
+    let mut groups = Vec::new();
     for Membership { layout, group } in read(&root.join("proc/self/cgroup")).lines().filter_map(membership) {
         // A container may see its own group as the root, whatever its path is said to be.
-        let groups = Path::new(group).ancestors().map(|group| root.join(layout.mount).join(group));
-        amounts.extend(groups.filter_map(|folder| layout.free_in(&folder)));
+        let folders = Path::new(group).ancestors().map(|group| root.join(layout.mount).join(group));
+        groups.extend(folders.map(|folder| Group { layout, folder }));
     }
-    amounts.into_iter().min()
+    groups
 }
 
 struct Membership<'a> {
@@ -65,8 +85,10 @@ fn membership(line: &str) -> Option<Membership<'_>> {
 impl Layout {
     fn free_in(&self, group: &Path) -> Option<u64> {
         let number = |file: &str| read(&group.join(file)).trim().parse::<u64>().ok();
-        let limit = self.limits.iter().filter_map(|file| number(file)).min()?;
         let statistics = read(&group.join("memory.stat"));
+        // In version 1, this is all that a container sees of the limit of a group above its own.
+        let inherited = field(&statistics, "hierarchical_memory_limit");
+        let limit = self.limits.iter().filter_map(|file| number(file)).chain(inherited).min()?;
         let cached = self.cached.iter().filter_map(|name| field(&statistics, name));
         let used = cached.fold(number(self.usage).unwrap_or(0), u64::saturating_sub);
         Some(limit.saturating_sub(used))
@@ -116,4 +138,24 @@ fn the_tightest_of_the_machine_and_its_groups_holds() {
         ("sys/fs/cgroup/memory/memory.usage_in_bytes", "1500\n"),
     ];
     assert_eq!(free_with(&container_of_version_1), Some(2500));
+    let limited_from_above = [
+        ("proc/self/cgroup", "4:memory:/ecs/task/container\n"),
+        ("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n"),
+        ("sys/fs/cgroup/memory/memory.usage_in_bytes", "1500\n"),
+        ("sys/fs/cgroup/memory/memory.stat", "hierarchical_memory_limit 3500\n"),
+    ];
+    assert_eq!(free_with(&limited_from_above), Some(2000));
+}
+
+#[test]
+fn a_group_that_is_killed_as_a_whole_is_noticed() {
+    let root = tempfile::tempdir().unwrap();
+    for folder in ["proc/self", "sys/fs/cgroup"] {
+        fs::create_dir_all(root.path().join(folder)).unwrap();
+    }
+    fs::write(root.path().join("proc/self/cgroup"), "0::/\n").unwrap();
+    for (setting, expected) in [("0\n", false), ("1\n", true)] {
+        fs::write(root.path().join("sys/fs/cgroup/memory.oom.group"), setting).unwrap();
+        assert_eq!(is_killed_as_a_group_under(root.path()), expected);
+    }
 }

@@ -2,6 +2,7 @@
 //!
 //! The record is in the cache, so it outlasts `cargo clean`. It never changes what a build gives, only when steps start.
 
+use super::available::is_killed_as_a_group;
 use crate::base::env;
 use crate::base::sync::lock;
 use crate::runner::cache::{Cache, Digest, Key};
@@ -12,6 +13,9 @@ use std::sync::Mutex;
 const MIB: u64 = 1 << 20;
 /// The least that is expected of an action until one of its steps has ended.
 const UNTRIED_BYTES: u64 = 2048 * MIB;
+/// Where a step that outgrows its guess ends the whole build, the guess is this many times as large.
+const CAUTION_WITHOUT_RETRY: u64 = 2;
+
 /// A step that is quicker than this is not worth a write to the cache for its time.
 const NOTABLE_MILLIS: u64 = 1000;
 /// Nor is a quick one that takes less than this.
@@ -69,13 +73,16 @@ pub struct Costs {
     known: Mutex<Record>,
     /// The time of each file's chain of steps, as it was when the build began.
     chain_millis: HashMap<String, u64>,
+    /// What a guess is multiplied by.
+    caution: u64,
 }
 
 impl Costs {
     pub fn load(cache: &Cache) -> Self {
+        let caution = if is_killed_as_a_group() { CAUTION_WITHOUT_RETRY } else { 1 };
         let key = Key::new("costs").part(env::package()).finish();
         let known: Record = cache.get_record(key).unwrap_or_default();
-        Self { key, chain_millis: chain_millis(&known), known: Mutex::new(known) }
+        Self { key, chain_millis: chain_millis(&known), known: Mutex::new(known), caution }
     }
 
     /// How long the steps of a file took one after the other, for its slowest target.
@@ -92,7 +99,7 @@ impl Costs {
             return with_margin(last.peak_bytes).saturating_add(growth);
         }
         let of_siblings = known.values().filter(|cost| cost.action == action).map(|cost| cost.peak_bytes).max();
-        of_siblings.map_or(UNTRIED_BYTES, with_margin).max(appetite.for_input(input_bytes))
+        of_siblings.map_or(UNTRIED_BYTES, with_margin).max(appetite.for_input(input_bytes)).saturating_mul(self.caution)
     }
 
     /// Takes note of a run. What matters is stored at once, so that a build that is killed still teaches the next.
@@ -120,4 +127,14 @@ fn chain_millis(record: &Record) -> HashMap<String, u64> {
         *of_action = (*of_action).max(*millis);
     }
     slowest.into_iter().map(|(file, by_action)| (file.to_owned(), by_action.values().sum())).collect()
+}
+
+#[test]
+fn a_guess_is_larger_where_a_kill_cannot_be_retried_and_a_measured_peak_is_not() {
+    let cost = Cost { action: "compile".into(), file: "a".into(), input_bytes: 0, peak_bytes: 1000 * MIB, millis: 0 };
+    let known = Mutex::new(Record::from([("compile a".to_owned(), cost)]));
+    let costs =
+        Costs { key: Key::new("").finish(), known, chain_millis: HashMap::new(), caution: CAUTION_WITHOUT_RETRY };
+    let expected = |title| costs.expected_peak(title, "compile", Appetite::default(), 0) / MIB;
+    assert_eq!([expected("compile a"), expected("compile b")], [1100, 2200]);
 }

@@ -180,6 +180,12 @@ impl<'a> Die<'a> {
         self.follow(self.entry.attr_value(gimli::DW_AT_abstract_origin)?)
     }
 
+    /// The declaration that it completes, which is in the function's namespace, or else itself.
+    pub fn declaration(&self) -> Self {
+        let declared = self.entry.attr_value(gimli::DW_AT_specification).and_then(|reference| self.follow(reference));
+        declared.unwrap_or_else(|| self.clone())
+    }
+
     /// What it names, if it is a `using` declaration. clang does not describe those of a class.
     pub fn imported(&self) -> Option<Self> {
         self.follow(self.entry.attr_value(gimli::DW_AT_import)?)

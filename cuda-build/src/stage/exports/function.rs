@@ -3,13 +3,13 @@
 //! A function that is [`Wanted`] comes in. Its description goes out, or the reason why it can have no binding.
 
 use super::debug_info::{DebugInfo, Die, TypeOf};
-use super::layout::{self, Bare};
-use super::names::{MAX_CALLBACK_DEPTH, declaration};
+use super::layout::{self, Bare, Use};
+use super::names::{MAX_CALLBACK_DEPTH, declaration, name_in_source};
 use super::passing::{Convention, Passing};
 use super::symbols::Wanted;
 use super::types::Types;
 use cuda_image::__private::manifest::{HostParam, HostSymbol, HostType, Prototype};
-use cuda_image::Type;
+use cuda_image::{MAX_TYPE_DEPTH, Type};
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 
@@ -28,6 +28,30 @@ pub struct Function {
     pub prototype: Prototype,
     /// A variadic function has none.
     pub convention: Option<Convention>,
+    pub claims: Vec<Claim>,
+}
+
+/// What a function's description takes for granted, and only the compiler can confirm.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub enum Claim {
+    /// The struct or union with this name is passed in this way. The name of a typedef has no keyword.
+    Passed { keyword: String, name: String, passing: Passing },
+    /// The function, or the pointer to one, with this name has the target's usual calling convention.
+    Convention { function: String },
+    /// So has a callback.
+    CallbackConvention,
+}
+
+impl Claim {
+    fn passed(bare: &Bare<'_>, passing: &Passing) -> Option<Self> {
+        let record = bare.ty.clone().entry().filter(Die::is_record)?;
+        let (keyword, named) = match bare.typedefs.last() {
+            Some(typedef) if record.name().is_none() => ("", typedef),
+            _ if record.tag() == gimli::DW_TAG_union_type => ("union", &record),
+            _ => ("struct", &record),
+        };
+        Some(Self::Passed { keyword: keyword.to_owned(), name: name_in_source(named), passing: passing.clone() })
+    }
 }
 
 /// The functions and variables that a source defines.
@@ -84,6 +108,7 @@ pub struct FunctionReader<'r, 'a> {
     pub definitions: &'r Definitions<'a>,
     pub types: &'r mut Types<'a>,
     pub is_x86: bool,
+    pub claims: Vec<Claim>,
 }
 
 /// A prototype, with how its values are passed.
@@ -101,14 +126,22 @@ struct Value {
 impl<'a> FunctionReader<'_, 'a> {
     /// `None` for a function that is not for the host to call.
     pub fn read(mut self, wanted: &Wanted) -> Result<Option<Function>, String> {
+        let function = self.describe(wanted);
+        // Past the limit, whatever has been read may lack parts, and so may the reason for a refusal.
+        if self.types.info.is_exhausted() { Err("its file has too many types to read".to_owned()) } else { function }
+    }
+
+    fn describe(&mut self, wanted: &Wanted) -> Result<Option<Function>, String> {
         let die = self.definitions.find(wanted).ok_or(UNDESCRIBED)?;
         if is_device_function(&die) {
             return Ok(None);
         }
         let Callable { prototype, convention } = self.callable(&die, MAX_CALLBACK_DEPTH)?;
-        if self.types.info.is_exhausted() {
-            return Err("its file has too many types to read".to_owned());
-        }
+        let function = match &wanted.symbol {
+            HostSymbol::Function(_) => name_in_source(&die.declaration()),
+            HostSymbol::Pointer(variable) => variable.clone(),
+        };
+        self.claims.push(Claim::Convention { function });
         let mut params: Vec<_> =
             parameters(&die).iter().map(|param| declaration(param.ty(), param.name().unwrap_or_default())).collect();
         params.extend(prototype.is_variadic.then(|| "...".to_owned()));
@@ -119,10 +152,17 @@ impl<'a> FunctionReader<'_, 'a> {
             symbol: wanted.symbol.clone(),
             convention: (!prototype.is_variadic).then_some(convention),
             prototype,
+            claims: std::mem::take(&mut self.claims),
         }))
     }
 
     fn callable(&mut self, die: &Die<'a>, callbacks_left: usize) -> Result<Callable, String> {
+        if die
+            .number(gimli::DW_AT_calling_convention)
+            .is_some_and(|convention| convention != u64::from(gimli::DW_CC_normal.0))
+        {
+            return Err("it has a calling convention of its own".to_owned());
+        }
         let mut params = Vec::new();
         let mut passings = Vec::new();
         for (index, param) in parameters(die).iter().enumerate() {
@@ -155,14 +195,21 @@ impl<'a> FunctionReader<'_, 'a> {
             return Ok(Value { ty, passing: Passing::pointer() });
         }
         let spelling = || declaration(ty.clone(), "");
-        if bare.as_ref().is_some_and(|bare| !self.types.layouts.is_plain(bare)) {
-            return Err(format!("`{}`, which C++ copies with code of its own; take a pointer to it", spelling()));
+        match bare.as_ref().map_or(Some(true), |bare| self.types.layouts.is_plain(bare, Use::ByValue)) {
+            Some(true) => {}
+            Some(false) => {
+                return Err(format!("`{}`, which C++ copies with code of its own; take a pointer to it", spelling()));
+            }
+            None => return Err(format!("`{}`, which nests deeper than the limit of {MAX_TYPE_DEPTH}", spelling())),
         }
         let Some(value) = self.types.read(ty.clone()).filter(|value| !matches!(value, Type::Array(..))) else {
             return Err(format!("`{}`, for which Rust has no type", spelling()));
         };
         match Passing::of(&value, bare.as_ref(), self.types, self.is_x86) {
-            Some(passing) => Ok(Value { ty: HostType::Value(value), passing }),
+            Some(passing) => {
+                self.claims.extend(Claim::passed(&Bare::of(ty.clone()), &passing));
+                Ok(Value { ty: HostType::Value(value), passing })
+            }
             None => Err(format!("`{}`, which Rust might pass in other registers; take a pointer to it", spelling())),
         }
     }
@@ -171,6 +218,7 @@ impl<'a> FunctionReader<'_, 'a> {
     fn special_pointer(&mut self, bare: &Die<'a>, callbacks_left: usize) -> Option<HostType> {
         if let Some(function) = function_behind(bare) {
             let Callable { prototype, .. } = self.callable(&function, callbacks_left.checked_sub(1)?).ok()?;
+            self.claims.push(Claim::CallbackConvention);
             // In C, `f()` takes anything, and Rust has no such type.
             let is_expressible = !prototype.is_variadic || !prototype.params.is_empty();
             return is_expressible.then(|| HostType::Callback(Box::new(prototype)));

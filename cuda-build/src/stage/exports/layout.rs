@@ -107,11 +107,20 @@ pub fn members<'a>(record: &Die<'a>) -> Vec<Member<'a>> {
     record.children().into_iter().filter(is_data).map(member).collect()
 }
 
+/// What is done with a value.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Use {
+    /// It is an argument or a result.
+    ByValue,
+    /// It stays where it is, behind a pointer. How it would be copied does not matter then, as with `__half2`.
+    InMemory,
+}
+
 /// Remembers what takes a walk through a whole struct to find out.
 #[derive(Default)]
 pub struct Layouts {
     alignments: RefCell<HashMap<usize, Option<u64>>>,
-    plain: RefCell<HashMap<usize, bool>>,
+    plain: RefCell<HashMap<(usize, Use), Option<bool>>>,
 }
 
 impl Layouts {
@@ -161,30 +170,34 @@ impl Layouts {
         Some(natural.min(packing))
     }
 
-    /// Whether a copy of a bare type's bytes is a copy of its value. C++ passes any other class by a hidden pointer.
-    pub fn is_plain(&self, die: &Die<'_>) -> bool {
-        self.is_plain_within(die, MAX_TYPE_DEPTH)
+    /// Whether a bare type is no more than its bytes. C++ passes any other class by a hidden pointer, and Rust could not make
+    /// one. It gives `None` for a type that nests too deeply to tell.
+    pub fn is_plain(&self, die: &Die<'_>, usage: Use) -> Option<bool> {
+        self.is_plain_within(die, usage, MAX_TYPE_DEPTH)
     }
 
-    fn is_plain_within(&self, die: &Die<'_>, depth_left: usize) -> bool {
-        let Some(depth_left) = depth_left.checked_sub(1) else { return false };
-        let holds_plain = |die: &Die<'_>| Bare::type_of(die).is_some_and(|ty| self.is_plain_within(&ty, depth_left));
+    fn is_plain_within(&self, die: &Die<'_>, usage: Use, depth_left: usize) -> Option<bool> {
+        let depth_left = depth_left.checked_sub(1)?;
+        let holds_plain =
+            |die: &Die<'_>| Bare::type_of(die).map_or(Some(false), |ty| self.is_plain_within(&ty, usage, depth_left));
         if !die.is_record() {
-            return die.tag() != gimli::DW_TAG_array_type || holds_plain(die);
+            return if die.tag() == gimli::DW_TAG_array_type { holds_plain(die) } else { Some(true) };
         }
-        if let Some(&known) = self.plain.borrow().get(&die.id()) {
+        if let Some(&known) = self.plain.borrow().get(&(die.id(), usage)) {
             return known;
         }
-        // Only clang says so itself.
+        // Only clang says how a class is passed.
         let is_plain = match die.number(gimli::DW_AT_calling_convention) {
-            Some(convention) => convention == u64::from(gimli::DW_CC_pass_by_value.0),
-            None => {
-                !die.has(gimli::DW_AT_declaration)
-                    && is_copied_trivially(die)
-                    && members(die).iter().all(|member| holds_plain(&member.die))
-            }
+            Some(convention) if convention == u64::from(gimli::DW_CC_pass_by_value.0) => Some(true),
+            Some(_) if usage == Use::ByValue => Some(false),
+            _ if die.has(gimli::DW_AT_declaration) || !has_no_code_of_its_own(die, usage) => Some(false),
+            _ => members(die)
+                .iter()
+                .map(|member| holds_plain(&member.die))
+                .find(|is_plain| *is_plain != Some(true))
+                .unwrap_or(Some(true)),
         };
-        self.plain.borrow_mut().insert(die.id(), is_plain);
+        self.plain.borrow_mut().insert((die.id(), usage), is_plain);
         is_plain
     }
 }
@@ -196,8 +209,8 @@ fn vector_size(die: &Die<'_>) -> Option<u64> {
     Bare::type_of(die)?.number(gimli::DW_AT_byte_size)?.checked_mul(lanes)
 }
 
-/// Whether the class's own functions leave it to be passed by a copy of its bytes.
-fn is_copied_trivially(class: &Die<'_>) -> bool {
+/// Whether the class's own functions leave it to be used as its bytes.
+fn has_no_code_of_its_own(class: &Die<'_>, usage: Use) -> bool {
     let mut has_move_assignment = false;
     let mut has_defaulted_constructor = false;
     for child in class.children() {
@@ -206,7 +219,9 @@ fn is_copied_trivially(class: &Die<'_>) -> bool {
         }
         let is_defaulted = child.number(gimli::DW_AT_defaulted) == Some(gimli::DW_DEFAULTED_in_class.0.into());
         match Special::of(class, &child) {
-            Some(Special::Destructor | Special::CopyOrMoveConstructor) if !is_defaulted => return false,
+            Some(Special::Destructor) if !is_defaulted => return false,
+            _ if usage == Use::InMemory => {}
+            Some(Special::CopyOrMoveConstructor) if !is_defaulted => return false,
             Some(Special::CopyOrMoveConstructor) => has_defaulted_constructor = true,
             Some(Special::MoveAssignment) => has_move_assignment = true,
             Some(Special::Destructor) | None => {}

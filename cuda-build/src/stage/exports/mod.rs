@@ -15,7 +15,7 @@ mod passing;
 mod symbols;
 mod types;
 
-pub use function::Function;
+pub use function::{Claim, Function};
 pub use passing::{Convention, Leaf, Passing};
 pub use symbols::{InstanceVariable, Known};
 
@@ -75,7 +75,7 @@ pub fn read(object: &[u8], known: &Known) -> Result<Exports> {
     let mut types = Types::new(&info);
     let mut exports = Exports::default();
     for one in wanted {
-        match (FunctionReader { definitions: &definitions, types: &mut types, is_x86 }).read(&one) {
+        match (FunctionReader { definitions: &definitions, types: &mut types, is_x86, claims: Vec::new() }).read(&one) {
             Ok(function) => exports.functions.extend(function),
             Err(reason) => exports.unbound.push(Unbound { name: one.name, reason }),
         }

@@ -47,6 +47,13 @@ impl TypeName {
     }
 }
 
+/// The name that reaches an entry in its own source, with its namespaces and classes.
+pub fn name_in_source(die: &Die<'_>) -> String {
+    let ancestors = die.ancestors();
+    let parts = Vec::from_iter(ancestors.iter().chain([die]).filter_map(Die::name));
+    parts.join("::").replace("{anonymous}::", "").replace("(anonymous namespace)::", "")
+}
+
 fn tidy(name: &str) -> String {
     let name = without_hidden_namespaces(name).replace(" >", ">");
     INTEGERS.iter().fold(name, |name, (of_gcc, usual)| name.replace(of_gcc, usual))

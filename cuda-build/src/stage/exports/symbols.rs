@@ -47,7 +47,8 @@ pub fn wanted(file: &File<'_>, known: &Known) -> Vec<Wanted> {
         let Ok(name) = symbol.name() else { continue };
         let is_defined = symbol.section_index().is_some_and(|section| !inline_sections.contains(&section));
         let is_users = name != known.anchor && name != "main" && !known.kernels.contains(name);
-        if is_defined && is_users && !name.starts_with("_Z") {
+        // The compiler puts a `.` in the names of a function's clones, and of what chooses among them.
+        if is_defined && is_users && !name.starts_with("_Z") && !name.contains('.') {
             let name = name.to_owned();
             let symbol = HostSymbol::Function(name.clone());
             wanted.push(Wanted { cpp: name.clone(), function_symbol: Some(name.clone()), address: None, name, symbol });

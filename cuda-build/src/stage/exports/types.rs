@@ -4,7 +4,7 @@
 //! lead to, with a warning for each field that stays untyped.
 
 use super::debug_info::{DebugInfo, Die, TypeOf};
-use super::layout::{self, Bare, Layouts};
+use super::layout::{self, Bare, Layouts, Use};
 use super::lookup::{Fields, Placed};
 use super::names::TypeName;
 use crate::stage::interface::{replace_unpackable, sort_and_drop_overlaps};
@@ -58,14 +58,24 @@ impl<'a> Types<'a> {
             gimli::DW_TAG_enumeration_type => self.add_enum(&die, named),
             gimli::DW_TAG_array_type => {
                 let lengths = layout::array_lengths(&die)?;
-                let element = self.read_bare(Bare::of(die.ty()), depth_left.checked_sub(lengths.len())?)?;
+                let Some(depth_left) = depth_left.checked_sub(lengths.len()) else { return self.past_limit() };
+                let element = self.read_bare(Bare::of(die.ty()), depth_left)?;
                 let element = Some(element).filter(|element| *element != Type::Void)?;
                 Some(lengths.into_iter().rev().fold(element, |element, len| Type::Array(Box::new(element), len)))
             }
-            _ if layout::is_pointer(&die) => self.pointer(&die, depth_left.checked_sub(1)?),
+            _ if layout::is_pointer(&die) && depth_left == 0 => self.past_limit(),
+            _ if layout::is_pointer(&die) => self.pointer(&die, depth_left - 1),
             _ if die.is_record() => self.add_record(&die, named),
             _ => None,
         }
+    }
+
+    fn past_limit(&mut self) -> Option<Type> {
+        let warning = format!("a type is `void` where it nests deeper than the limit of {MAX_TYPE_DEPTH}");
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+        None
     }
 
     fn pointer(&mut self, die: &Die<'a>, depth_left: usize) -> Option<Type> {
@@ -96,7 +106,8 @@ impl<'a> Types<'a> {
         if let Some(name @ ("__half" | "__nv_bfloat16" | "__nv_fp8_e4m3" | "__nv_fp8_e5m2")) = die.name() {
             return Some(parse_type(name));
         }
-        let size = die.number(gimli::DW_AT_byte_size).filter(|size| *size > 0 && self.layouts.is_plain(die))?;
+        let Some(is_plain) = self.layouts.is_plain(die, Use::InMemory) else { return self.past_limit() };
+        let size = die.number(gimli::DW_AT_byte_size).filter(|size| *size > 0 && is_plain)?;
         let own_align = self.layouts.alignment(die).filter(|align| size % align == 0)?;
         let of_typedef =
             named.number(gimli::DW_AT_alignment).filter(|align| align.is_power_of_two() && size % align == 0);
@@ -111,7 +122,7 @@ impl<'a> Types<'a> {
 
     fn define(&mut self, key: &str, named: &Die<'_>, size: u64, align: u64, body: Body) {
         let TypeName { cpp, path } = TypeName::of(named);
-        self.definitions.insert(key.to_owned(), TypeDef { path, former_path: None, name: cpp, size, align, body });
+        self.definitions.insert(key.to_owned(), TypeDef { path, name: cpp, size, align, body });
     }
 
     /// The whole definition of a type that [`read`](Self::read) has given.

@@ -7,6 +7,8 @@ mod unchanged;
 
 pub use passes::{Declarations, FrontEnd, Mode, Translation, no_code_args};
 
+pub use unchanged::lowered_digest;
+
 use crate::base::error::Result;
 use crate::stage::preprocess::Text;
 use cuda_image::{Arch, Suffix};

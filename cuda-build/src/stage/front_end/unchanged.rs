@@ -62,7 +62,7 @@ impl<'a> History<'a> {
             other => other?,
         };
         let lowered_before = last.outputs.take(LOWERED_FILE)?;
-        if without_positions(&now.lowered).ne(without_positions(&lowered_before)) {
+        if lowered_digest(&now.lowered) != lowered_digest(&lowered_before) {
             return Ok(None);
         }
         if !self.has_same_ir(&last.text, text) {
@@ -118,6 +118,11 @@ fn code_lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// The text with every line numbered 1, since the IR records positions. Code that uses them shows in the lowered C.
 fn on_one_line(text: &[u8]) -> Vec<u8> {
     Vec::from_iter(code_lines(text)).join(&b"\n# 1 \"unit\"\n"[..])
+}
+
+/// A hash of lowered C that does not depend on where its code is written.
+pub fn lowered_digest(lowered: &[u8]) -> Digest {
+    without_positions(lowered).fold(Key::new("lowered"), Key::part).finish()
 }
 
 /// The lines without line markers, and without the positions and counters in generated names. Strings stay as they are.

@@ -5,11 +5,12 @@
 
 use super::object::{HostCompile, OBJECT_FILE};
 use super::source::fatbin_wrapper;
+use super::symbols::{defined_symbols, objects_in, undefined_symbols};
 use crate::base::error::{Error, Result};
 use crate::runner::{Content, Subject};
 use crate::stage::link::DEVICE_RUNTIME;
 use crate::stage::preprocess::Unit;
-use object::read::archive::ArchiveFile;
+
 use std::collections::BTreeSet;
 use std::fs;
 
@@ -26,7 +27,7 @@ const SETTINGS: &str = "#define FATBINFILE \"fatbin.h\"
 pub struct DeviceLink<'a> {
     pub subject: Subject,
     /// One of the linked units, whose include folders may be where the toolkit's headers are.
-    pub unit: &'a Unit<'a>,
+    pub unit: Option<&'a Unit<'a>>,
     /// The symbol of the linked fatbin.
     pub fatbin_symbol: String,
     pub undefined: BTreeSet<String>,
@@ -38,7 +39,11 @@ pub fn compile_device_link(compiler: HostCompile<'_>, link: &DeviceLink<'_>) -> 
     let toolkit = &compiler.tools.toolkit;
     let mut undefined = link.undefined.clone();
     if link.has_device_runtime {
-        undefined.extend(undefined_in_archive(&toolkit.library(DEVICE_RUNTIME)?)?);
+        let path = toolkit.library(DEVICE_RUNTIME)?;
+        let archive = fs::read(&path).map_err(Error::io("read", &path))?;
+        for object in objects_in(DEVICE_RUNTIME, &archive)? {
+            undefined.extend(undefined_symbols(object.bytes)?);
+        }
     }
     let ids: Vec<_> = undefined.iter().filter_map(|symbol| symbol.strip_prefix(REGISTER)).collect();
     let mut modules = format!("#define NUM_PRELINKED_OBJECTS {}\n", ids.len());
@@ -52,22 +57,16 @@ pub fn compile_device_link(compiler: HostCompile<'_>, link: &DeviceLink<'_>) -> 
     let step = compiler
         .step("register the linked code of", link.subject.clone())
         .args(["link.cpp"])
-        .args(&link.unit.include_args)
+        .args(link.unit.iter().flat_map(|unit| &unit.include_args))
         .args(compiler.last_args())
-        .inputs(link.unit.link_files())
+        .inputs(link.unit.iter().flat_map(|unit| unit.link_files()))
         .input("link.cpp", Content::bytes([SETTINGS.as_bytes(), &stub].concat()))
         .input("fatbin.h", Content::bytes(fatbin.into_bytes()))
         .input("modules.h", Content::bytes(modules.into_bytes()));
     compiler.tools.runner.run(&step)?.take(OBJECT_FILE)
 }
 
-fn undefined_in_archive(path: &std::path::Path) -> Result<BTreeSet<String>> {
-    let bytes = fs::read(path).map_err(Error::io("read", path))?;
-    let damaged = |error: object::Error| Error::new(format!("cannot read {}: {error}", path.display()));
-    let mut undefined = BTreeSet::new();
-    for member in ArchiveFile::parse(&*bytes).map_err(damaged)?.members() {
-        let object = member.and_then(|member| member.data(&*bytes)).map_err(damaged)?;
-        undefined.extend(super::symbols::undefined_symbols(object)?);
-    }
-    Ok(undefined)
+/// Whether an object registers linked device code, as one from `nvcc -dlink` does.
+pub fn is_device_linked(object: &[u8]) -> bool {
+    defined_symbols(object).is_ok_and(|symbols| symbols.iter().any(|symbol| symbol.starts_with(REGISTER)))
 }

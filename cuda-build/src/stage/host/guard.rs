@@ -6,7 +6,7 @@
 use super::launches::{self, FAILURE_VARIABLE};
 use super::object::{HostCompile, OBJECT_FILE};
 use crate::base::error::Result;
-use crate::plan::InputKind;
+use crate::plan::{Input, InputKind};
 use crate::runner::cache::Key;
 use crate::runner::{Content, Subject};
 use crate::stage::exports::{Convention, Leaf, Passing};
@@ -24,6 +24,37 @@ pub struct Guards {
     pub undefined: BTreeSet<String>,
     /// Whether the sources are compiled against LLVM's C++ library.
     pub is_libcxx: bool,
+    pub stubs: Vec<LeftOutStub>,
+}
+
+/// What a raw declaration links to in the place of a function whose file is left out. It has no way to return an error.
+pub struct LeftOutStub {
+    message: String,
+}
+
+impl LeftOutStub {
+    pub fn new(function: &str, input: &Input) -> Self {
+        let message = format!(
+            "`{function}` is not in this build, because {} is only for the architectures `{}`; rebuild with one of them in \
+             CUDA_BUILD_ARCHS\n",
+            input.name(),
+            input.arch_limit().unwrap_or_default()
+        );
+        Self { message }
+    }
+
+    pub fn symbol(&self) -> String {
+        format!("__cuda_build_left_out_{}", &Key::lasting("left out").part(&self.message).finish().to_hex()[..16])
+    }
+
+    fn definition(&self) -> String {
+        let symbol = self.symbol();
+        let escaped: String = self.message.bytes().map(|byte| format!("\\{byte:03o}")).collect();
+        format!(
+            "extern \"C\" {{ __attribute__((weak)) void {symbol}() {{ fputs(\"{escaped}\", stderr); __builtin_abort(); }}
+             __attribute__((weak)) void (*{symbol}_address)() = {symbol}; }}\n"
+        )
+    }
 }
 
 /// The guard's symbol. It follows from the guard's code, so the libraries of a program can share it.
@@ -49,6 +80,7 @@ impl Guards {
         let mut code = "#include <exception>\n#include <stdio.h>\n".to_owned();
         code += &launches::definitions(&self.undefined);
         code += &format!("#define LAUNCH_FAILURE {FAILURE_VARIABLE}\n{COMMON}");
+        code.extend(BTreeSet::from_iter(self.stubs.iter().map(LeftOutStub::definition)));
         let guards: BTreeMap<_, _> = self.conventions.iter().map(|one| (guard_symbol(one), body(one))).collect();
         for (symbol, body) in guards {
             code += &format!(
@@ -78,7 +110,7 @@ end(outcome, outer_failure, {status});
 }
 
 /// Declares `name` as a type that is passed in the same way as the user's.
-fn typedef(name: &str, passing: &Passing) -> String {
+pub(super) fn typedef(name: &str, passing: &Passing) -> String {
     let (size, align, members) = match passing {
         Passing::Nothing => return format!("typedef void {name};\n"),
         Passing::Number(number) => return format!("typedef {} {name};\n", c_type(number.scalar())),

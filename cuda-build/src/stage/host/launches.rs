@@ -47,9 +47,9 @@ pub fn redirections(own: &BTreeSet<String>) -> String {
     symbols.map(|symbol| format!("#pragma redefine_extname {symbol} {PREFIX}{symbol}\n")).collect()
 }
 
-/// The original names of those of the `defined` symbols that the pragmas have renamed.
-pub fn renamed_among(defined: &BTreeSet<String>) -> BTreeSet<String> {
-    defined.iter().filter_map(|symbol| symbol.strip_prefix(PREFIX)).map(str::to_owned).collect()
+/// The original names of those of the `symbols` that the pragmas have renamed.
+pub fn renamed_among(symbols: &BTreeSet<String>) -> BTreeSet<String> {
+    symbols.iter().filter_map(|symbol| symbol.strip_prefix(PREFIX)).map(str::to_owned).collect()
 }
 
 /// The symbol that `undefined` was redirected from, or else itself.

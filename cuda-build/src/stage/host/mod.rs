@@ -4,6 +4,8 @@
 //! code from it, with the fatbin as an external symbol, and [`object`] compiles that. The other modules write the C++ that
 //! a library needs beside its sources.
 
+mod assembler;
+mod claims;
 mod device_link;
 mod driver_stub;
 mod guard;
@@ -13,19 +15,24 @@ mod registered;
 mod source;
 mod symbols;
 
-pub use device_link::{DeviceLink, compile_device_link};
+pub use assembler::Reads;
+pub use claims::confirm;
+pub use device_link::{DeviceLink, compile_device_link, is_device_linked};
 pub use driver_stub::link_driver_stub;
-pub use guard::{Guards, guard_symbol};
+pub use guard::{Guards, LeftOutStub, guard_symbol};
 pub use object::{HostCompile, HostObject};
 pub use registered::Disagreement;
 pub use source::{HostSource, SplitInput, split};
-pub use symbols::{defined_symbols, has_initialiser, undefined_symbols};
+pub use symbols::{ArchivedObject, defined_symbols, has_initialiser, objects_in, undefined_symbols};
 
 /// Reads launch stubs and an object, for the fuzzer.
 #[cfg(fuzzing)]
 pub fn fuzz(bytes: &[u8]) {
     registered::Registered::in_stubs(&String::from_utf8_lossy(bytes));
     has_initialiser(bytes);
+    assembler::words_of_rule(&String::from_utf8_lossy(bytes));
+    let _ = symbols::called_symbols(bytes);
+    let _ = objects_in("", bytes);
     let _ = undefined_symbols(bytes);
     let _ = defined_symbols(bytes);
 }

@@ -3,20 +3,21 @@
 //! A [`HostSource`] comes in. Out goes the object that the library is made of, or one with the debug information that the
 //! [exports stage](crate::stage::exports) reads.
 
+use super::assembler::{self, Reads};
 use super::launches;
 use super::source::HostSource;
-use super::symbols::defined_symbols;
-use crate::base::error::Result;
+use super::symbols::{called_symbols, defined_symbols, undefined_symbols};
+use crate::base::error::{Cause, Result};
 use crate::plan::{HostOptions, InputKind};
-use crate::runner::{Content, Step, Subject};
+use crate::runner::{Content, Outputs, Step, Subject};
 use crate::toolkit::{Tool, Tools, for_host_compiler};
 use std::collections::BTreeSet;
 
 pub(super) const OBJECT_FILE: &str = "unit.o";
 
 /// What gcc and clang are told last, so that a plain linker can put the object in a program or a shared library, and can drop
-/// what is not called.
-const LINKABLE: [&str; 4] = ["-fPIC", "-fno-lto", "-ffunction-sections", "-fdata-sections"];
+/// what is not called. With `-fplt`, the object also tells a call of a function from the use of a variable.
+const LINKABLE: [&str; 5] = ["-fPIC", "-fplt", "-fno-lto", "-ffunction-sections", "-fdata-sections"];
 /// The one form of debug information that the exports stage reads, whatever the flags before it ask for.
 const READABLE_DEBUG_INFO: [&str; 7] =
     ["-g2", "-gdwarf-4", "-gno-strict-dwarf", "-gno-split-dwarf", "-gz=none", "-fno-debug-types-section", "-w"];
@@ -25,6 +26,8 @@ const READABLE_DEBUG_INFO: [&str; 7] =
 pub struct HostObject {
     pub object: Vec<u8>,
     pub log: String,
+    /// Unless this is nothing, the object is not cached.
+    pub reads: Reads,
 }
 
 /// The host's compiler, set up for one library.
@@ -39,8 +42,9 @@ pub struct HostCompile<'a> {
 impl<'a> HostCompile<'a> {
     pub fn compile(self, source: &HostSource<'_>) -> Result<HostObject> {
         let compiled = self.compile_with(source, &launches::redirections(&BTreeSet::new()))?;
-        // A source that loads the driver by itself has its own `cuLaunchKernel`, which must keep that name.
-        let own = launches::renamed_among(&defined_symbols(&compiled.object)?);
+        // A source that loads the driver by itself defines `cuLaunchKernel`, or uses a variable of that name. Both keep it.
+        let not_called = &undefined_symbols(&compiled.object)? - &called_symbols(&compiled.object)?;
+        let own = launches::renamed_among(&(&defined_symbols(&compiled.object)? | &not_called));
         if own.is_empty() { Ok(compiled) } else { self.compile_with(source, &launches::redirections(&own)) }
     }
 
@@ -49,14 +53,38 @@ impl<'a> HostCompile<'a> {
         let step = self
             .step("compile the host code of", source.unit.subject())
             .args(self.options.has_debug_info.then(|| for_host_compiler(debug_info)));
-        let step = self.on_source(step, source, redirections)?;
-        let runner = &self.tools.runner;
-        let mut outputs = if source.includes_binary_file {
-            runner.run_uncached(&step).inspect(|outputs| runner.transcribe(&step, &outputs.log))?
+        let step = self.on_source(step, source, redirections, "")?;
+        let Tools { runner, toolkit, .. } = self.tools;
+        let reads_nothing = |outputs: &Outputs| Reads::of(outputs, source.unit) == Reads::NOTHING;
+
+        let (mut outputs, reads) = if toolkit.host.msvc {
+            (runner.run(&step)?, Reads::NOTHING)
+        } else if toolkit.is_host_clang() {
+            // Its own assembler cannot be asked, so GNU's gets the same code.
+            let args = ["-fno-integrated-as", "-fno-addrsig", "-O0", "-g0", "-w"].map(for_host_compiler);
+            let mut asking = step.clone().args(args);
+            asking.action = "assemble the host code of";
+            let reads = match runner.run_and_keep_if(&assembler::asking(asking), reads_nothing) {
+                Err(error) if error.cause() == Cause::Rejected => Reads::Unknown,
+                outputs => Reads::of(&outputs?, source.unit),
+            };
+            (runner.run_and_keep_if(&step, |_| reads == Reads::NOTHING)?, reads)
         } else {
-            runner.run(&step)?
+            let outputs = runner.run_and_keep_if(&assembler::asking(step), reads_nothing)?;
+            let reads = Reads::of(&outputs, source.unit);
+            (outputs, reads)
         };
-        Ok(HostObject { object: outputs.take(OBJECT_FILE)?, log: outputs.log })
+        Ok(HostObject { object: outputs.take(OBJECT_FILE)?, log: outputs.log, reads })
+    }
+
+    /// The step that compiles the source with `questions` after it, whose answers are in the object. It is not for MSVC.
+    pub(super) fn asking_step<'s>(self, source: &'s HostSource<'_>, questions: &str) -> Result<Step<'s>>
+    where
+        'a: 's,
+    {
+        let step = self.on_source(self.step("confirm the calls of", source.unit.subject()), source, "", questions)?;
+        let args = ["-O1", "-g0", "-w", "-fno-access-control", "-fno-sanitize=all"];
+        Ok(step.args(["-O1"]).args(args.map(for_host_compiler)))
     }
 
     /// The step that writes an object to read the source's types from. It is not for MSVC.
@@ -69,7 +97,7 @@ impl<'a> HostCompile<'a> {
         } else {
             &["-femit-class-debug-always", "-fno-var-tracking"]
         };
-        let step = self.on_source(self.step("describe the functions of", source.unit.subject()), source, "")?;
+        let step = self.on_source(self.step("describe the functions of", source.unit.subject()), source, "", "")?;
         Ok(step.args(READABLE_DEBUG_INFO.iter().chain(all_classes).map(|arg| for_host_compiler(arg))))
     }
 
@@ -89,6 +117,7 @@ impl<'a> HostCompile<'a> {
             .args(["-c", "-o", OBJECT_FILE, toolkit.host.object_flag(self.options.has_static_crt)])
             .outputs([OBJECT_FILE])
             .depending_on([blake3::hash(toolkit.host_commands.as_bytes())])
+            .depending_on(self.options.named_files.iter().copied())
     }
 
     /// The arguments that end every compile.
@@ -96,7 +125,13 @@ impl<'a> HostCompile<'a> {
         if self.tools.toolkit.host.msvc { Vec::new() } else { LINKABLE.map(for_host_compiler).into() }
     }
 
-    fn on_source<'s>(self, step: Step<'s>, source: &'s HostSource<'_>, redirections: &str) -> Result<Step<'s>> {
+    fn on_source<'s>(
+        self,
+        step: Step<'s>,
+        source: &'s HostSource<'_>,
+        redirections: &str,
+        appendix: &str,
+    ) -> Result<Step<'s>> {
         let toolkit = &self.tools.toolkit;
         let unit = source.unit;
         let (file, language) = match unit.input.kind {
@@ -114,8 +149,12 @@ impl<'a> HostCompile<'a> {
         if toolkit.is_host_clang() {
             args.extend(["-Qunused-arguments", "-fdebug-compilation-dir=."]);
         }
-        let code = self.with_our_lines(source, &code, redirections);
-        Ok(step.args(args.into_iter().map(for_host_compiler)).input(file, Content::bytes(code)))
+        let mut code = self.with_our_lines(source, &code, redirections);
+        code.extend(appendix.bytes());
+        Ok(step
+            .args(args.into_iter().map(for_host_compiler))
+            .args([assembler::search_root_arg()])
+            .input(file, Content::bytes(code)))
     }
 
     /// The code between the lines that tie it to the rest of the library.

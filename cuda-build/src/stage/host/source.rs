@@ -27,8 +27,7 @@ pub struct HostSource<'a> {
     pub unit: &'a Unit<'a>,
     /// Its line markers name the files as every checkout does, unless the flags ask for real paths.
     pub code: Spilled,
-    /// Whether it has `.incbin`. The assembler reads that file itself, and no tool says which it is.
-    pub includes_binary_file: bool,
+
     /// A symbol that no other code has, for its object to define.
     pub mark: String,
     /// What its stubs tell the CUDA runtime to look for in the fatbin.
@@ -71,7 +70,7 @@ impl<'a> HostSource<'a> {
         let code = with_lasting_names(unit, code);
         Ok(Self {
             unit,
-            includes_binary_file: memchr::memmem::find(&code, b".incbin").is_some(),
+
             code: tools.runner.scratch.spill(&code)?,
             mark,
             registered: Registered::default(),
@@ -118,7 +117,6 @@ fn step<'s>(tools: &'s Tools, input: &'s SplitInput<'_, '_>, mark: &str) -> Step
         .args(["-cuda", WRAPPER_FILE, "-o", OUTPUT_FILE, "--keep", &ptx_target(device_text.view.arch)])
         .args(no_code_args(&tools.toolkit))
         .args([format!("-Xcicc=--include_file_name,{FATBIN_HEADER}")])
-        .args((mode != Mode::WholeProgram).then_some("-rdc=true"))
         .inputs(unit.input_files(device_text.view).into_iter().map(covered_by_texts))
         .input(FATBIN_HEADER, Content::bytes(fatbin_header(&fatbin_symbol(mark), mode).into_bytes()))
         .outputs([OUTPUT_FILE, STUBS_FILE])

@@ -4,7 +4,10 @@
 
 use crate::base::error::{Error, Result};
 use object::elf::STB_GLOBAL;
-use object::{File, Object, ObjectSection, ObjectSymbol, RelocationTarget, Symbol, SymbolFlags};
+use object::read::archive::ArchiveFile;
+use object::{
+    File, Object, ObjectSection, ObjectSymbol, Relocation, RelocationKind, RelocationTarget, Symbol, SymbolFlags,
+};
 use std::collections::{BTreeSet, HashSet};
 
 /// The function through which a CUDA source registers its kernels.
@@ -34,8 +37,51 @@ pub fn defined_symbols(object: &[u8]) -> Result<BTreeSet<String>> {
     })
 }
 
+/// The symbols that its code calls, and that must therefore be functions.
+pub fn called_symbols(object: &[u8]) -> Result<BTreeSet<String>> {
+    let file = parse(object)?;
+    let callee = |relocation: Relocation| match relocation.target() {
+        RelocationTarget::Symbol(index) if relocation.kind() == RelocationKind::PltRelative => {
+            Some(file.symbol_by_index(index).ok()?.name().ok()?.to_owned())
+        }
+        _ => None,
+    };
+    Ok(file
+        .sections()
+        .flat_map(|section| section.relocations())
+        .filter_map(|(_, relocation)| callee(relocation))
+        .collect())
+}
+
+/// An object of an archive, or one that stands alone.
+pub struct ArchivedObject<'a> {
+    pub name: String,
+    pub bytes: &'a [u8],
+}
+
+/// The members of an archive, or else the file itself. `label` names it.
+pub fn objects_in<'a>(label: &str, file: &'a [u8]) -> Result<Vec<ArchivedObject<'a>>> {
+    if !file.starts_with(b"!<arch>") {
+        return Ok(vec![ArchivedObject { name: label.to_owned(), bytes: file }]);
+    }
+    let damaged = |error: object::Error| Error::new(format!("cannot read {label}: {error}"));
+    let mut objects = Vec::new();
+    for member in ArchiveFile::parse(file).map_err(damaged)?.members() {
+        let member = member.map_err(damaged)?;
+        objects.push(ArchivedObject {
+            name: String::from_utf8_lossy(member.name()).into(),
+            bytes: member.data(file).map_err(damaged)?,
+        });
+    }
+    Ok(objects)
+}
+
+fn parse(object: &[u8]) -> Result<File<'_>> {
+    File::parse(object).map_err(|error| Error::new(format!("cannot read a host object: {error}")))
+}
+
 fn symbols(object: &[u8], is_wanted: impl Fn(&Symbol<'_, '_>) -> bool) -> Result<BTreeSet<String>> {
-    let file = File::parse(object).map_err(|error| Error::new(format!("cannot read a host object: {error}")))?;
+    let file = parse(object)?;
     Ok(file.symbols().filter(is_wanted).filter_map(|symbol| symbol.name().ok()).map(str::to_owned).collect())
 }
 

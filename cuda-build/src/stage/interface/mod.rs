@@ -21,10 +21,10 @@ mod variable;
 pub use kernel::Kernel;
 pub use rust_names::{item_path, type_path, type_words};
 pub use types::{integer, replace_unpackable, sort_and_drop_overlaps};
-pub use variable::{is_users_local_static, is_users_variable};
+pub use variable::{Place, is_users_local_static, is_users_variable};
 
 use crate::base::error::{Result, bail};
-use crate::plan::Instance;
+use crate::plan::{Instance, Product};
 use crate::stage::front_end::{Declarations, FrontEnd};
 use cuda_image::__private::demangle;
 use cuda_image::__private::manifest::{TypeDef, Variable};
@@ -48,12 +48,14 @@ pub struct Interface {
     pub source: String,
     pub kernels: Vec<Kernel>,
     pub variables: Vec<Variable>,
+    /// Where each variable is written, by its symbol.
+    pub places: BTreeMap<String, Place>,
     pub types: BTreeMap<String, TypeDef>,
     pub warnings: Vec<String>,
 }
 
 impl Interface {
-    pub fn read(front_end: &FrontEnd<'_>, declarations: &Declarations) -> Result<Self> {
+    pub fn read(front_end: &FrontEnd<'_>, declarations: &Declarations, product: Product) -> Result<Self> {
         let source = front_end.text.unit.input.label.clone();
         let escapes = Escapes { text: &front_end.text.bytes()? };
         let msvc = front_end.tools.toolkit.host.msvc;
@@ -70,16 +72,21 @@ impl Interface {
 
         let mut types = Types::new(&probe);
         let mut kernels: Vec<_> = declared.iter().map(|kernel| kernel.describe(&probe, &mut types)).collect();
-        name_instances(front_end, &probe, &mut kernels)?;
+        // A library's instances are host functions.
+        if product == Product::Bundle {
+            name_instances(front_end, &probe, &mut kernels)?;
+        }
         let mut notes = comments::source_notes(&lowered, front_end.text.unit);
         for kernel in &mut kernels {
             kernel.source = notes.remove(&kernel.symbol);
         }
+        let place = |symbol: &String| Some((symbol.clone(), Place::of(symbol, &lowered, front_end.text.unit)?));
+        let places = variables.iter().filter_map(|variable| place(&variable.name)).collect();
         let variables = variables.iter().map(|variable| describe_variable(variable, &probe, &mut types)).collect();
         let finished = types.finish();
 
         let warnings = source_warnings(&source, finished.warnings, &probe);
-        Ok(Self { source, kernels, variables, types: finished.definitions, warnings })
+        Ok(Self { source, kernels, variables, places, types: finished.definitions, warnings })
     }
 
     /// The same without the kernels that have these names in their namespaces.

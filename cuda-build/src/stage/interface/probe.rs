@@ -19,8 +19,11 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 /// The most types of one source that are reached only through a pointer in a struct. A template can make endless ones.
 pub const MAX_POINTEES: usize = 1024;
-/// One pass for each level, and as many again for questions that the compiler refuses.
-const MAX_PASSES: usize = 2 * MAX_TYPE_DEPTH;
+/// The most pointers in structs between a parameter and a type. Each can take a pass of the compiler.
+pub const MAX_POINTER_LEVELS: usize = 16;
+
+/// One pass for each of those, and more for questions that the compiler refuses.
+const MAX_PASSES: usize = 4 * MAX_POINTER_LEVELS;
 
 /// A type to be vouched for: the leaf of a parameter, a variable or a field.
 #[derive(Clone)]
@@ -50,6 +53,8 @@ struct Visit {
     candidate: Candidate,
     /// How many fields lie between it and a parameter or variable.
     level: usize,
+    /// How many of those are pointers.
+    pointers: usize,
     is_pointee: bool,
 }
 
@@ -125,12 +130,13 @@ impl<'a> Probe<'a> {
     /// Every question that `roots` lead to. It supposes that an open question will bear out the lowered C, so that one
     /// pass is usually enough.
     fn walk(&mut self, roots: &[Candidate]) -> Vec<Question> {
-        let root = |candidate: &Candidate| Visit { candidate: candidate.clone(), level: 0, is_pointee: false };
+        let root =
+            |candidate: &Candidate| Visit { candidate: candidate.clone(), level: 0, pointers: 0, is_pointee: false };
         let mut queue: VecDeque<_> = roots.iter().map(root).collect();
         let mut questions = Vec::new();
         let mut visited = HashSet::new();
         let mut pointees = 0;
-        while let Some(Visit { candidate, level, is_pointee }) = queue.pop_front() {
+        while let Some(Visit { candidate, level, pointers, is_pointee }) = queue.pop_front() {
             let (spelling, is_vouched) = match self.progress(&candidate) {
                 Progress::Vouched { spelling, .. } => (spelling.clone(), true),
                 Progress::ToAsk(spelling) => (spelling.clone(), false),
@@ -143,7 +149,7 @@ impl<'a> Probe<'a> {
             if visited.contains(&tag) {
                 continue;
             }
-            if level > MAX_TYPE_DEPTH || (is_pointee && pointees == MAX_POINTEES) {
+            if level > MAX_TYPE_DEPTH || pointers > MAX_POINTER_LEVELS || (is_pointee && pointees == MAX_POINTEES) {
                 self.past_limit.insert(tag);
                 continue;
             }
@@ -151,7 +157,14 @@ impl<'a> Probe<'a> {
                 pointees += 1;
             }
             questions.push(Question::Type(spelling.clone()));
-            self.walk_fields(&tag, &spelling, level + 1, &mut questions, &mut queue);
+            for (candidate, is_pointee) in self.walk_fields(&tag, &spelling, &mut questions) {
+                queue.push_back(Visit {
+                    candidate,
+                    level: level + 1,
+                    pointers: pointers + usize::from(is_pointee),
+                    is_pointee,
+                });
+            }
             if is_vouched {
                 self.spellings.insert(tag.clone(), spelling);
             }
@@ -160,15 +173,10 @@ impl<'a> Probe<'a> {
         questions
     }
 
-    /// Adds a question for each field of the struct `tag`, and queues the types that they lead to at `level`.
-    fn walk_fields(
-        &self,
-        tag: &str,
-        owner: &Spelling,
-        level: usize,
-        questions: &mut Vec<Question>,
-        queue: &mut VecDeque<Visit>,
-    ) {
+    /// Adds a question for each field of the struct `tag`, and gives the types that they lead to, each with whether that is
+    /// through a pointer.
+    fn walk_fields(&self, tag: &str, owner: &Spelling, questions: &mut Vec<Question>) -> Vec<(Candidate, bool)> {
+        let mut reached = Vec::new();
         for field in self.definitions.record(tag).unwrap_or_default().fields {
             let name = self.escapes.undo(&field.name);
             let question = Question::Field { owner: owner.clone(), name: name.clone() };
@@ -181,10 +189,11 @@ impl<'a> Probe<'a> {
                 && !is_invented(field_tag)
             {
                 let candidate = Candidate { lowered: ty.leaf().clone(), spellings: vec![owner.of_field(&name)] };
-                queue.push_back(Visit { candidate, level, is_pointee: has_pointer(ty) });
+                reached.push((candidate, has_pointer(ty)));
             }
             questions.push(question);
         }
+        reached
     }
 
     fn progress<'p>(&'p self, candidate: &'p Candidate) -> Progress<'p> {

@@ -4,7 +4,7 @@
 //! vouches for go out, with a warning for each part that stays untyped.
 
 use super::lowered::Record;
-use super::probe::{MAX_POINTEES, Probe, has_pointer};
+use super::probe::{MAX_POINTEES, MAX_POINTER_LEVELS, Probe, has_pointer};
 use super::question::{Layout, Leaf};
 use super::rust_names::type_path;
 use cuda_image::__private::manifest::{Body, Field, TypeDef};
@@ -123,25 +123,16 @@ impl<'a> Types<'a> {
     fn define(&mut self, tag: &str, Layout { size, align }: Layout, body: Body) {
         let name = self.name(tag);
         let path = type_path(&name, &self.classes);
-        let escaped_path = type_path(&demangle(tag).name, &self.classes);
-        // The first release gave an enum its escaped name, and a struct none.
-        let is_renamed_enum = escaped_path != path && matches!(body, Body::Enum { .. });
-        let former_path = is_renamed_enum.then_some(escaped_path);
-        self.definitions.insert(tag.to_owned(), TypeDef { path, former_path, name, size, align, body });
+
+        self.definitions.insert(tag.to_owned(), TypeDef { path, name, size, align, body });
     }
 
     fn add_enum(&mut self, tag: &str, repr: Scalar) -> Type {
         // An enum over `bool` has the values 0 and 1.
         let repr = if repr == Scalar::Bool { Scalar::U8 } else { repr.fixed_width() };
         let enumerators = &self.probe.definitions.enums[tag];
-        let mut values: Vec<_> = enumerators.iter().map(|one| (one.name.clone(), one.value.to_string())).collect();
-        // The first release gave only the escaped names, so the real ones come beside them.
-        for enumerator in enumerators {
-            let real_name = self.probe.escapes.undo(&enumerator.name);
-            if real_name != enumerator.name {
-                values.push((real_name, enumerator.value.to_string()));
-            }
-        }
+        let values =
+            enumerators.iter().map(|one| (self.probe.escapes.undo(&one.name), one.value.to_string())).collect();
         let layout = Layout { size: repr.size(), align: repr.size() };
         self.define(tag, layout, Body::Enum { repr: Type::Scalar(repr), values });
         Type::named(tag, layout.size, layout.align)
@@ -208,8 +199,8 @@ impl<'a> Types<'a> {
         }
         if self.past_limit > 0 {
             self.warnings.insert(0, format!(
-                "{} fields lead to opaque types, past the limit of {MAX_TYPE_DEPTH} levels or of {MAX_POINTEES} types \
-                 behind pointers in structs",
+                "{} fields lead to opaque types, past the limit of {MAX_TYPE_DEPTH} levels, of {MAX_POINTER_LEVELS} pointers \
+                 in a row or of {MAX_POINTEES} types behind pointers in structs",
                 self.past_limit
             ));
         }

@@ -8,9 +8,13 @@ use super::lowered::Definitions;
 use super::probe::{self, Candidate, Probe, tagged_candidate};
 use super::spelling::Spelling;
 use super::types::{self, Resolved, Types};
+use crate::stage::preprocess::Unit;
+use crate::toolkit::line_markers::{Position, position_at_end};
 use cuda_image::__private::manifest::Variable;
 use cuda_image::__private::{demangle, demangle_in_full};
 use cuda_image::{Scalar, Type};
+use memchr::memmem;
+use std::path::PathBuf;
 
 /// Where NVIDIA's headers keep variables of their own.
 const LIBRARY_PREFIXES: [&str; 9] =
@@ -65,5 +69,30 @@ pub fn describe_variable(variable: &Declaration, probe: &Probe<'_>, types: &mut 
         (leaf, _) => Resolved::Known(leaf.clone()),
     };
     let ty = types.complete(&variable.ty, leaf, || format!("the variable `{name}`"));
-    Variable { path: Vec::new(), name, symbol: variable.name.clone(), ty, constant: variable.constant }
+    Variable {
+        path: Vec::new(),
+        name,
+        symbol: variable.name.clone(),
+        copies: Vec::new(),
+        ty,
+        constant: variable.constant,
+    }
+}
+
+/// Where a variable is written. The copies that several files have of a header's variable share that.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Place {
+    file: PathBuf,
+    line: usize,
+}
+
+impl Place {
+    /// That of the variable with this symbol in the lowered C.
+    pub fn of(symbol: &str, lowered: &str, unit: &Unit<'_>) -> Option<Self> {
+        let is_whole_word =
+            |at: &usize| !lowered[at + symbol.len()..].starts_with(|c: char| c.is_alphanumeric() || c == '_');
+        let at = memmem::find_iter(lowered.as_bytes(), symbol).find(is_whole_word)?;
+        let Position { file, line } = position_at_end(&lowered.as_bytes()[..at])?;
+        Some(Self { file: unit.resolve(&file)?.canonicalize().ok()?, line })
+    }
 }

@@ -44,7 +44,7 @@ impl StoredImage<'_> {
 
 /// The objects in a compiled input. There is at least one, and each has code.
 pub fn read_objects(input: &Input) -> Result<Vec<DeviceObject<'_>>> {
-    let objects = read(input).map_err(|error| Error::new(format!("cannot read {}: {error}", input.label)))?;
+    let objects = device_objects(input)?;
     if objects.is_empty() {
         let remedy = match input.kind {
             InputKind::Library => "archive objects from `nvcc -dc`, and pass cubins or fatbins as they are",
@@ -53,6 +53,11 @@ pub fn read_objects(input: &Input) -> Result<Vec<DeviceObject<'_>>> {
         bail!("{} has no device code; {remedy}", input.label);
     }
     Ok(objects)
+}
+
+/// The objects in a compiled input that have device code, which may be none.
+pub fn device_objects(input: &Input) -> Result<Vec<DeviceObject<'_>>> {
+    read(input).map_err(|error| Error::new(format!("cannot read {}: {error}", input.label)))
 }
 
 fn read(input: &Input) -> Result<Vec<DeviceObject<'_>>, cuda_image::Error> {

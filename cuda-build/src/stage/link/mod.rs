@@ -4,5 +4,5 @@ mod binary;
 mod nvlink;
 pub mod nvvm;
 
-pub use binary::{DeviceObject, Storage, StoredImage, read_objects};
+pub use binary::{DeviceObject, Storage, StoredImage, device_objects, read_objects};
 pub use nvlink::{DEVICE_RUNTIME, Link, LinkInput, LtoScope};

@@ -47,8 +47,9 @@ struct Linked {
 impl Link<'_> {
     pub fn to_cubin(&self) -> Result<Assembled> {
         let mut args = vec![format!("-arch={}", self.arch), "-v".to_owned()];
+        args.extend(self.flags.is_debug().then(|| "-g".to_owned()));
         let linked = if self.has_lto() {
-            args.extend(self.ptxas_args());
+            args.extend(self.code_args());
             self.run(&args).map_err(|error| self.error_without_lto(&error).unwrap_or(error))?
         } else {
             self.run(&args)?
@@ -71,12 +72,16 @@ impl Link<'_> {
         self.inputs.iter().any(|input| input.is_lto)
     }
 
-    /// The user's options for ptxas, which in a link of LTO-IR is run by nvlink.
-    fn ptxas_args(&self) -> Vec<String> {
+    /// The user's options that nvcc gives nvlink for LTO-IR, since that then generates the code and runs ptxas.
+    fn code_args(&self) -> Vec<String> {
         let value =
             |arg: &String| Some(arg.strip_prefix("-Xptxas=").or(arg.strip_prefix("--ptxas-options="))?.to_owned());
-        let values = self.flags.nvcc.iter().filter_map(value).chain(["-v".to_owned()]);
-        values.map(|value| format!("-Xptxas={value}")).collect()
+        let for_ptxas = self.flags.nvcc.iter().filter_map(value).chain(["-v".to_owned()]);
+        let mut args = Vec::from_iter(for_ptxas.map(|value| format!("-Xptxas={value}")));
+        for option in ["-maxrregcount", "-split-compile"] {
+            args.extend(self.flags.value(&[option, &format!("-{option}")]).map(|value| format!("{option}={value}")));
+        }
+        args
     }
 
     /// The error of an ordinary link of the same inputs, which unlike that of LTO says where a symbol is.
@@ -147,5 +152,5 @@ fn with_remedy(error: Error) -> Error {
     } else {
         return error;
     };
-    Error::caused(Cause::Rejected, text.replacen('\n', &format!("; {remedy}\n"), 1))
+    error.with_remedy(remedy)
 }

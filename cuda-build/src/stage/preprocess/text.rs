@@ -19,6 +19,8 @@ pub struct Text<'a> {
     pub unit: &'a Unit<'a>,
     pub view: View,
     pub digest: Digest,
+    /// The hash of the text without NVIDIA's own headers.
+    pub own_digest: Digest,
     pub sources: Sources,
     /// How often it says `__global__`.
     pub kernel_marks: usize,
@@ -76,6 +78,7 @@ impl<'a> Text<'a> {
             unit,
             view,
             digest: summary.digest.into(),
+            own_digest: summary.own_digest.into(),
             sources: Sources::of(&summary.files, unit),
             kernel_marks: summary.kernel_marks,
             log: summary.log.clone(),

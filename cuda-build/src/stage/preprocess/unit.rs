@@ -29,6 +29,8 @@ const DEFINES_HEADER: &str = "cuda-build-defines.h";
 #[derive(Clone, Copy, PartialEq)]
 pub enum Side {
     Device,
+    /// The device's, but with only the macros that host code has too, and so without those of `define_for`.
+    DeviceWithHostMacros,
     Host,
 }
 
@@ -147,12 +149,13 @@ fn include_lines(input: &Input, links: &[Link]) -> Result<String> {
 }
 
 impl<'a> Unit<'a> {
-    /// `member` is `None` for a unit of a bundle.
+    /// `is_relocatable` says whether its device code will be linked. `member` is `None` for a unit of a bundle.
     pub fn new(
         id: UnitId,
         input: &'a Input,
         toolkit: &Toolkit,
         archs: &BTreeSet<Arch>,
+        is_relocatable: bool,
         member: Option<LibraryMember<'_>>,
     ) -> Result<Self> {
         let flags = &input.flags;
@@ -166,6 +169,9 @@ impl<'a> Unit<'a> {
             include_args.push(format!("{option}{}", link.given));
         }
         let mut source_args = vec![toolkit.host.read_first(DEFINES_HEADER)];
+        if is_relocatable && input.kind == InputKind::Cuda {
+            source_args.push("-rdc=true".to_owned());
+        }
         source_args.extend(include_args.iter().cloned());
         source_args.extend(file_name_args(&links, "", toolkit));
         if include_lines.contains("#include <") {
@@ -214,7 +220,7 @@ impl<'a> Unit<'a> {
 
     pub fn subject_in(&self, view: View) -> Subject {
         match view.side {
-            Side::Device => self.subject().for_target(view.arch),
+            Side::Device | Side::DeviceWithHostMacros => self.subject().for_target(view.arch),
             Side::Host => self.subject(),
         }
     }
@@ -245,6 +251,7 @@ impl<'a> Unit<'a> {
         let mut header = self.wrapper.header.clone();
         match view.side {
             Side::Host => header.insert_str(0, "#undef __CUDA_ARCH__\n#undef CUDA_DOUBLE_MATH_FUNCTIONS\n"),
+            Side::DeviceWithHostMacros => {}
             Side::Device => header += &device_only(&self.input.flags.defines_for(view.arch)),
         }
         let mut files = vec![

@@ -13,6 +13,19 @@ use cuda_image::Arch;
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+/// What nvcc defines even in a source for the host alone. Headers such as Thrust's then take the compiler for nvcc.
+const NVCC_MACROS: [&str; 9] = [
+    "__NVCC__",
+    "__NVCC_DIAG_PRAGMA_SUPPORT__",
+    "__CUDA_ARCH_LIST__",
+    "__CUDA_API_VER_MAJOR__",
+    "__CUDA_API_VER_MINOR__",
+    "__CUDACC_VER_MAJOR__",
+    "__CUDACC_VER_MINOR__",
+    "__CUDACC_VER_BUILD__",
+    "__CUDACC_DEVICE_ATOMIC_BUILTINS__",
+];
+
 pub struct Wrapper {
     pub anchor: String,
     pub source: String,
@@ -48,9 +61,10 @@ impl Wrapper {
         let mut header = format!("{function}; {function} {{}}\n");
         if input.kind == InputKind::Cuda {
             // nvcc has the header read once more, with the C++ that it has generated.
-            header = format!("#ifdef __CUDACC__\n{header}#endif\n");
+            header = format!("#ifdef __CUDACC__\n{header}#endif\n") + &arch_list_directives(archs);
+        } else {
+            header.extend(NVCC_MACROS.map(|name| format!("#undef {name}\n")));
         }
-        header += &arch_list_directives(archs);
         header += &defines_header(&input.flags.defines);
 
         let mut source = include_lines.to_owned();
