@@ -14,6 +14,21 @@ struct Candidate<'a> {
     name: &'a str,
 }
 
+/// Whether two names are the same but for their case and their underscores, as `numRows` and `num_rows` are.
+pub const fn differ_only_in_style(one: &str, other: &str) -> bool {
+    let (mut one, mut other) = (one.as_bytes(), other.as_bytes());
+    loop {
+        match (one, other) {
+            ([b'_', rest @ ..], _) => one = rest,
+            (_, [b'_', rest @ ..]) => other = rest,
+            ([first, rest @ ..], [other_first, other_rest @ ..]) if first.eq_ignore_ascii_case(other_first) => {
+                (one, other) = (rest, other_rest);
+            }
+            _ => return one.is_empty() && other.is_empty(),
+        }
+    }
+}
+
 /// "; did you mean ...?" with up to three of the nearest `names`, or nothing if there are none.
 pub fn did_you_mean<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     let wanted = compared_chars(wanted);

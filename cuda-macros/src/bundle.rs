@@ -3,13 +3,13 @@
 //! A bundle's name comes in. cuda-build has set an environment variable for that name, which says where the bundle's
 //! files are. Out go the parsed manifest, and an expression that gives the program its `cuda_rt::Bundle`.
 
+use crate::files::Cache;
 use cuda_image::__private::did_you_mean;
 use cuda_image::__private::manifest::{LOCATION_VARIABLE, Location, Manifest, Storage};
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::{env, fs};
+use std::env;
+use std::sync::Arc;
 use syn::{Error, Result};
 
 pub struct Bundle {
@@ -25,9 +25,8 @@ impl Bundle {
             return Err(no_such_bundle(name, span));
         };
         let location = Location::decode(&encoded).map_err(|error| Error::new(span, error))?;
-        let manifest = read_manifest(&location.manifest).map_err(|error| {
-            Error::new(span, format!("cannot read {}: {error}; run `cargo clean` and build again", location.manifest))
-        })?;
+        static MANIFESTS: Cache<Manifest> = Cache::new();
+        let manifest = MANIFESTS.read(&location.manifest, span, Manifest::parse)?;
         Ok(Self { name: name.to_owned(), manifest, location })
     }
 
@@ -105,27 +104,7 @@ pub fn compiled_names(prefix: &str) -> Vec<String> {
     names
 }
 
-struct CachedManifest {
-    /// The contents of the file when it was parsed.
-    bytes: Vec<u8>,
-    manifest: Arc<Manifest>,
-}
-
-/// Reads the manifest at `path`, and parses it unless the same bytes were parsed before.
-///
-/// The result is cached because a crate may declare hundreds of kernels from one manifest. The bytes are compared
-/// because an editor keeps this process running while the file changes.
-fn read_manifest(path: &str) -> std::result::Result<Arc<Manifest>, Box<dyn std::error::Error>> {
-    static CACHE: Mutex<BTreeMap<String, CachedManifest>> = Mutex::new(BTreeMap::new());
-
-    let bytes = fs::read(path)?;
-    let mut cache = CACHE.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(cached) = cache.get(path)
-        && cached.bytes == bytes
-    {
-        return Ok(Arc::clone(&cached.manifest));
-    }
-    let manifest = Arc::new(Manifest::parse(&bytes)?);
-    cache.insert(path.to_owned(), CachedManifest { bytes, manifest: Arc::clone(&manifest) });
-    Ok(manifest)
+/// What messages call the bundle with this name.
+pub fn owner(name: &str) -> String {
+    format!("the bundle `{name}`")
 }

@@ -12,6 +12,7 @@ mod check;
 mod contract;
 mod declare;
 mod family;
+mod files;
 mod handle;
 mod include;
 mod library;
@@ -45,10 +46,12 @@ pub fn include_fatbin(input: TokenStream) -> TokenStream {
 /// | `except(T = [f64], head = [128])` | leaves members out of the family |
 /// | `unsafe(elements = n, requires(x.len() >= n))` | a contract, which gives a safe `call` |
 /// | `library = "ops"` | the library that has the host functions, in the place of `bundle` |
-/// | `check_fields` | compares your structs with the C++ ones field by field, and not only by size and alignment |
+
 /// | `crate = path` | the path of `cuda_rt`, if the dependency is renamed |
 ///
 /// Write `const T*` as `&[T]`, `&T`, `*const T` or `ConstPtr<T>`, and `T*` as the `mut` form of one of them.
+/// Structs are compared field by field, and a parameter may not have the name of another in C++. What cannot be compared is an
+/// error unless the parameter or the function is marked `#[unchecked]`.
 /// `docs/families.md` and `docs/safe-calls.md` in the repository have the rules of families and contracts.
 #[proc_macro_attribute]
 pub fn cuda_kernel(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -64,21 +67,26 @@ pub fn include_library(input: TokenStream) -> TokenStream {
     expansion.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
-/// Checks a hand-written `extern "C"` block against a library that the build script compiled. The block stays as it is.
-///
-/// A function that the library lacks is an error, and so is any difference in how a function is called: the number of
-/// parameters, a size, an integer for a float, the layout of a struct, or the result.
+/// Checks a hand-written `extern "C"` block against a library that the build script compiled. ///
+/// A function that the library lacks is an error, and so is any difference in how a function is called: the number or the order
+/// of the parameters, a size, an integer for a float, the layout of a struct or a pointee, a callback, or the result. What cannot
+/// be compared is an error unless the parameter, the item or the block is marked `#[unchecked]`.
 ///
 /// | Option | Meaning |
 /// |---|---|
 /// | `"ops"` | the library that has the functions |
-/// | `strict` | also refuses a difference of sign, constness or pointee, and compares structs by their fields' names |
+/// | `strict` | also refuses a difference of sign or constness, an integer for a pointer, and `c_void` or bytes for another pointee |
 /// | `crate = path` | the path of `cuda_rt`, if the dependency is renamed |
 #[proc_macro_attribute]
 pub fn cuda_library(options: TokenStream, item: TokenStream) -> TokenStream {
-    let checks = library::declare::checks(options.into(), item.clone().into());
-    // A loose block differs from what `include_library!` declares, in ways that the checks have found harmless.
-    let allowance = quote::quote!(#[allow(clashing_extern_declarations)]).into();
-    // The block is kept whatever is wrong, so that its uses add no further errors.
-    TokenStream::from_iter([allowance, item, checks.unwrap_or_else(syn::Error::into_compile_error).into()])
+    library::declare::expand(options.into(), item.into()).into()
+}
+
+/// Lets the checks see a type's fields, so that it can stand for a C++ type whose fields have other names.
+///
+/// It goes on a struct, a union, or an enum whose variants hold no data. A field that is marked `#[unchecked]` may stand for
+/// whatever C++ has in its bytes. `#[layout(crate = path)]` gives the path of `cuda_rt`, if the dependency is renamed.
+#[proc_macro_derive(Layout, attributes(layout, unchecked))]
+pub fn derive_layout(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(check::derive::expand).unwrap_or_else(syn::Error::into_compile_error).into()
 }

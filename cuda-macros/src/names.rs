@@ -146,6 +146,12 @@ pub fn scalar(runtime: &TokenStream, scalar: Scalar) -> TokenStream {
     if is_small_float(scalar) { quote!(#runtime::#name) } else { quote!(#name) }
 }
 
+/// Like [`scalar`], by a path that no name of the user's can hide.
+pub fn full_scalar(runtime: &TokenStream, ty: Scalar) -> TokenStream {
+    let name = scalar(runtime, ty);
+    if is_small_float(ty) { name } else { quote!(::core::primitive::#name) }
+}
+
 #[test]
 fn any_name_becomes_an_identifier() {
     assert!(KEYWORDS.is_sorted());

@@ -1,7 +1,7 @@
 //! Reads the parameters of a `#[cuda_kernel]` declaration.
 
 use crate::handle::{Accepts, ParameterType};
-use crate::user_type;
+use crate::{check, user_type};
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Error, FnArg, Ident, Pat, Result};
@@ -10,6 +10,7 @@ use syn::{Error, FnArg, Ident, Pat, Result};
 pub struct Parameter<'a> {
     pub name: &'a Ident,
     pub ty: &'a syn::Type,
+    pub is_unchecked: bool,
 }
 
 impl<'a> Parameter<'a> {
@@ -18,7 +19,11 @@ impl<'a> Parameter<'a> {
             return Err(Error::new_spanned(input, "a kernel has no `self`"));
         };
         match &*typed.pat {
-            Pat::Ident(pattern) => Ok(Self { name: &pattern.ident, ty: &typed.ty }),
+            Pat::Ident(pattern) => Ok(Self {
+                name: &pattern.ident,
+                ty: &typed.ty,
+                is_unchecked: typed.attrs.iter().any(check::is_unchecked),
+            }),
             other => Err(Error::new_spanned(other, "a kernel's parameter needs a plain name")),
         }
     }

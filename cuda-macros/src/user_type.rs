@@ -73,6 +73,19 @@ pub fn is_primitive(ty: &Type) -> bool {
     is_named(ty, PRIMITIVES)
 }
 
+/// Whether `ty` is a number or `void` under any raw pointers, so that it is known to implement `Layout`.
+pub fn is_basic(ty: &Type) -> bool {
+    match ungrouped(ty) {
+        Type::Ptr(pointer) => is_basic(&pointer.elem),
+        other => is_primitive(other) || is_named(other, &["c_void"]) || is_void(other),
+    }
+}
+
+/// Recognises the path that [`parameter_type`] gives for `c_void`. A lone `Void` may be a type of the user's.
+fn is_void(ty: &Type) -> bool {
+    is_named(ty, &["Void"]) && matches!(ty, Type::Path(path) if path.path.segments.len() > 1)
+}
+
 /// Whether `ty` is a path that ends in one of `names`.
 pub fn is_named(ty: &Type, names: &[&str]) -> bool {
     let Type::Path(path) = ty else { return false };

@@ -28,14 +28,16 @@ mod declared;
 mod driver;
 mod error;
 mod expansion;
+mod failure;
 mod family;
 mod function;
 mod global;
+mod imports;
 mod launch;
-mod library;
+mod layout;
 mod linker;
 mod load;
-mod type_checks;
+
 mod types;
 
 pub use bundle::{Bundle, LoadTarget};
@@ -46,6 +48,7 @@ pub use family::InFamily;
 pub use function::{Attributes, BlockSize, CachePreference, Carveout, Function};
 pub use global::Global;
 pub use launch::{Arg, Args, Dim3, Host, HostArg, Kernel, LaunchConfig, capture};
+pub use layout::Layout;
 pub use linker::{InputOptions, Linked, Linker};
 pub use load::{CacheMode, JitOptions, LoadOptions, Module, OptLevel};
 pub use types::{Bf16, ConstPtr, DeviceType, Element, F8E4M3, F8E5M2, F16, MutPtr, Signature, Untyped, Void};
@@ -59,6 +62,8 @@ pub use cuda_macros::cuda_kernel;
 
 #[cfg_attr(not(doctest), doc = include_str!("cuda_library.md"))]
 pub use cuda_macros::cuda_library;
+
+pub use cuda_macros::Layout;
 
 /// Embeds a bundle that the build script compiled.
 ///
@@ -105,13 +110,18 @@ pub mod __private {
     pub use crate::family::{Family, Instance, Member};
 
     pub use crate::launch::{Callee, Guard, HostSlot, Slot, call_host};
-    pub use crate::library::abi_checks as abi;
-    pub use crate::library::failure::{DeviceModule, HostFunction, Outcome, left_out};
-    pub use crate::type_checks::*;
+
+    pub use crate::failure::{DeviceModule, HostFunction, Outcome, left_out};
+    pub use crate::imports::*;
     pub use crate::types::{Shape, Values};
     pub use cuda_macros::{include_fatbin, include_library};
     pub use cudarc::driver::sys::CUstream;
     pub use cudarc::driver::{CudaStream, DeviceRepr, ValidAsZeroBits};
+
+    /// What the checks of layouts use.
+    pub mod layout {
+        pub use crate::layout::*;
+    }
 }
 
 /// Takes a lock even if it is poisoned. What this crate's locks guard is whole between any two statements, so poisoning

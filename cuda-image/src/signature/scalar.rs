@@ -16,7 +16,7 @@ macro_rules! scalars {
             const ALL: &[Self] = &[$(Self::$variant),*];
 
             /// The name of the Rust type.
-            pub fn name(self) -> &'static str {
+            pub const fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
             }
 
@@ -76,7 +76,7 @@ impl Scalar {
     }
 
     /// `u64` for `usize`, `i64` for `isize`, and otherwise itself. Scalars that agree in this are interchangeable.
-    pub fn fixed_width(self) -> Self {
+    pub const fn fixed_width(self) -> Self {
         match self {
             Self::Usize => Self::U64,
             Self::Isize => Self::I64,

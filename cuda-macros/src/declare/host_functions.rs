@@ -1,10 +1,12 @@
 //! Expands a declaration of a library's host functions: checks each member, and generates the handle.
 
-use super::declaration::{Checks, Compiled, Declaration, Subject};
+use super::checks::{Checks, Compiled, Subject, Written};
+use super::declaration::Declaration;
 use super::selection::{self, Flavour};
+use crate::check::Forms;
 use crate::family::Member;
 use crate::handle::{Accepts, ParameterType};
-use crate::library::{Found, SAFETY, callee, device_modules, find};
+use crate::library::{Found, SAFETY, callee, device_modules, find, owner};
 use crate::names::local;
 use crate::user_type;
 use cuda_image::__private::manifest::{HostFunction, HostSymbol, HostType, Library, LibraryState};
@@ -47,16 +49,17 @@ pub fn expand(declaration: &Declaration<'_>, library_name: &LitStr) -> Result<To
     }
     items.extend(device_modules(runtime, &library));
 
-    let mut checks = Checks::default();
+    let mut checks = Checks::new(declaration, Forms::new(runtime, &owner(&library), &library.types));
     let members = &declaration.family.members;
     let found = match library.state {
         LibraryState::Absent => vec![None; members.len()],
-        _ => declaration.find_members(&mut checks, |name| find_function(&library, name)),
+        _ => declaration
+            .find_members(|error| checks.report(Subject::Members, error), |name| find_function(&library, name)),
     };
     let first = found.iter().flatten().next().copied();
     for (member, function) in members.iter().zip(&found) {
         if let (Some(function), Some(first)) = (function, first) {
-            check(declaration, member, function, &library, &mut checks);
+            check(declaration, member, function, &mut checks);
             if Implied::of(function) != Implied::of(first) {
                 let [one, other] = [first, function].map(|function| &function.signature);
                 let message = format!("`{one}` and `{other}` differ in their stream or status; declare them apart");
@@ -77,7 +80,7 @@ pub fn expand(declaration: &Declaration<'_>, library_name: &LitStr) -> Result<To
         methods: launch(declaration, first.map(Implied::of).unwrap_or_default()),
         items,
     };
-    Ok(TokenStream::from_iter([selection::handle(declaration, &flavour), checks.tokens]))
+    Ok(TokenStream::from_iter([selection::handle(declaration, &flavour), checks.into_items()]))
 }
 
 /// The function with this binding, C name, or C++ name as `instantiate` was given it.
@@ -102,17 +105,11 @@ fn find_function<'a>(library: &'a Library, name: &str) -> std::result::Result<&'
     }
 }
 
-fn check(
-    declaration: &Declaration<'_>,
-    member: &Member,
-    function: &HostFunction,
-    library: &Library,
-    checks: &mut Checks,
-) {
+fn check(declaration: &Declaration<'_>, member: &Member, function: &HostFunction, checks: &mut Checks<'_>) {
     let signature = &declaration.item.sig;
     let HostFunction { name, prototype, .. } = function;
     let note = format!("the function is `{}`, and a `cudaStream_t` or `cudaError_t` is left out", function.signature);
-    let compiled = Compiled { name, note, types: &library.types };
+    let compiled = Compiled { name, note };
     let error = |message: &str| Error::new(signature.ident.span(), format!("`{name}` {message}\n{}", compiled.note));
 
     let mut params = Vec::new();
@@ -127,7 +124,7 @@ fn check(
         let message = "has a callback, `...` or a second stream, which a declaration cannot have; use its own binding";
         return checks.report(Subject::Signature, error(message));
     }
-    declaration.check_parameters(checks, member, &compiled, &params);
+    checks.parameters(member, &compiled, &params);
 
     let result = match (&signature.output, &prototype.returns) {
         (ReturnType::Default, HostType::Status | HostType::Value(Type::Void)) => Ok(()),
@@ -135,7 +132,7 @@ fn check(
             Err(error("gives no value; remove the return type"))
         }
         (ReturnType::Type(_, written), HostType::Value(expected)) => {
-            declaration.check_type(checks, member, &compiled, "the result", written, expected)
+            checks.one(member, &compiled, &Written { what: "the result", ty: written, is_unchecked: false }, expected)
         }
         _ => Err(error("returns a value; declare its type")),
     };

@@ -1,8 +1,10 @@
 //! Expands a declaration of kernels: checks each member against the bundle, and generates the handle.
 
-use super::declaration::{Checks, Compiled, Declaration, Subject};
+use super::checks::{Checks, Compiled, Subject};
+use super::declaration::Declaration;
 use super::selection::{self, Flavour};
-use crate::bundle::Bundle;
+use crate::bundle::{Bundle, owner};
+use crate::check::Forms;
 use crate::family::Member;
 use crate::names::local;
 use crate::{contract, handle, user_type};
@@ -24,7 +26,10 @@ pub fn expand(declaration: &Declaration<'_>, bundle_name: &LitStr) -> Result<Tok
         return Err(Error::new_spanned(ty, "a kernel returns nothing; remove the return type"));
     }
     let bundle = Bundle::find(&bundle_name.value(), bundle_name.span())?;
-    let mut checks = Checks::default();
+    let mut checks = Checks::new(
+        declaration,
+        Forms::new(&declaration.options.runtime, &owner(&bundle.name), &bundle.manifest.types),
+    );
     let found = resolve(declaration, &bundle, &mut checks);
     let is_plain = declaration.family.keys.is_empty() && declaration.options.contract.is_none();
     let mut tokens = if is_plain {
@@ -32,23 +37,26 @@ pub fn expand(declaration: &Declaration<'_>, bundle_name: &LitStr) -> Result<Tok
     } else {
         family_handle(declaration, &bundle, &found)?
     };
-    tokens.extend(checks.tokens);
+    tokens.extend(checks.into_items());
     Ok(tokens)
 }
 
 /// Finds each member in the bundle, and checks the declaration against it.
-fn resolve<'a>(declaration: &Declaration<'_>, bundle: &'a Bundle, checks: &mut Checks) -> Vec<Option<Found<'a>>> {
+fn resolve<'a>(declaration: &Declaration<'_>, bundle: &'a Bundle, checks: &mut Checks<'_>) -> Vec<Option<Found<'a>>> {
     let members = &declaration.family.members;
     if bundle.is_absent() {
         return vec![None; members.len()];
     }
     let manifest = &*bundle.manifest;
-    let searched = format!("the bundle `{}`", bundle.name);
-    let found = declaration.find_members(checks, |name| {
-        let kernels = manifest.kernels.iter().map(|kernel| &kernel.info);
-        let index = find_kernel(kernels, name, &searched).map_err(|error| error.to_string())?;
-        Ok(Found { index, kernel: &manifest.kernels[index] })
-    });
+    let searched = owner(&bundle.name);
+    let found = declaration.find_members(
+        |error| checks.report(Subject::Members, error),
+        |name| {
+            let kernels = manifest.kernels.iter().map(|kernel| &kernel.info);
+            let index = find_kernel(kernels, name, &searched).map_err(|error| error.to_string())?;
+            Ok(Found { index, kernel: &manifest.kernels[index] })
+        },
+    );
     for (member, found) in members.iter().zip(&found) {
         if let Some(Found { kernel, .. }) = found {
             check(declaration, member, kernel, manifest, checks);
@@ -57,12 +65,18 @@ fn resolve<'a>(declaration: &Declaration<'_>, bundle: &'a Bundle, checks: &mut C
     found
 }
 
-fn check(declaration: &Declaration<'_>, member: &Member, kernel: &Kernel, manifest: &Manifest, checks: &mut Checks) {
+fn check(
+    declaration: &Declaration<'_>,
+    member: &Member,
+    kernel: &Kernel,
+    manifest: &Manifest,
+    checks: &mut Checks<'_>,
+) {
     let info = &kernel.info;
     let note = format!("the kernel is `{}`", info.signature());
-    let compiled = Compiled { name: info.name(), note, types: &manifest.types };
+    let compiled = Compiled { name: info.name(), note };
     let params: Vec<_> = info.params().iter().map(|param| (param.name(), param.ty())).collect();
-    declaration.check_parameters(checks, member, &compiled, &params);
+    checks.parameters(member, &compiled, &params);
 
     if declaration.options.contract.is_none() || params.len() != declaration.parameters.len() {
         return;

@@ -3,6 +3,7 @@
 //! The attribute's options and a function without a body come in. Out go a handle with the function's name and
 //! parameters, and the errors and assertions that compare those parameters with the compiled ones.
 
+mod checks;
 mod declaration;
 mod host_functions;
 mod kernels;
@@ -16,9 +17,10 @@ use syn::{Error, ForeignItemFn, Result};
 
 pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
     let options = Options::parse(options)?;
-    let item: ForeignItemFn = syn::parse2(item)
+    let mut item: ForeignItemFn = syn::parse2(item)
         .map_err(|error| Error::new(error.span(), "expected a function without a body, like `fn k(x: &[f32]);`"))?;
-    let declaration = Declaration::new(&options, &item)?;
+    let is_unchecked = crate::check::take_unchecked(&mut item.attrs);
+    let declaration = Declaration::new(&options, &item, is_unchecked)?;
     match &options.product {
         Product::Bundle(name) => kernels::expand(&declaration, name),
         Product::Library(name) => host_functions::expand(&declaration, name),

@@ -12,7 +12,7 @@ pub struct Options {
     /// The C++ name, if it is not the function's. In a family it has placeholders.
     pub name: Option<LitStr>,
     pub runtime: TokenStream,
-    pub check_fields: bool,
+
     pub each: Vec<Axis>,
     pub exceptions: Vec<Vec<Axis>>,
     pub contract: Option<Contract>,
@@ -29,7 +29,7 @@ impl Options {
         let mut products = Vec::new();
         let mut name = None;
         let mut runtime = quote!(::cuda_rt);
-        let mut check_fields = false;
+
         let mut each = Vec::new();
         let mut exceptions = Vec::new();
         let mut contract = None;
@@ -40,7 +40,8 @@ impl Options {
                 "library" => products.push(Product::Library(meta.value()?.parse()?)),
                 "name" => name = Some(meta.value()?.parse()?),
                 "crate" => runtime = meta.value()?.parse::<syn::Path>()?.into_token_stream(),
-                "check_fields" => check_fields = true,
+                // It names the default.
+                "check_fields" => {}
                 "each" => each.extend(parse_axes(meta.input)?),
                 "except" => exceptions.push(parse_axes(meta.input)?),
                 "unsafe" if contract.is_some() => {
@@ -48,7 +49,7 @@ impl Options {
                 }
                 "unsafe" => contract = Some(Contract::parse(&meta)?),
                 _ => {
-                    let known = "`bundle`, `library`, `name`, `each`, `except`, `unsafe`, `check_fields` or `crate`";
+                    let known = "`bundle`, `library`, `name`, `each`, `except`, `unsafe` or `crate`";
                     return Err(meta.error(format!("unknown option; use {known}")));
                 }
             }
@@ -59,6 +60,6 @@ impl Options {
         let Some(product) = products.pop() else {
             return Err(Error::new(Span::call_site(), "say which bundle has the kernel: `bundle = \"...\"`"));
         };
-        Ok(Self { product, name, runtime, check_fields, each, exceptions, contract })
+        Ok(Self { product, name, runtime, each, exceptions, contract })
     }
 }

@@ -5,12 +5,12 @@
 
 use super::input::Import;
 use super::tree::ModuleTree;
-use crate::check::Checker;
+use crate::check::{Forms, Place, Request, Rigor};
 use crate::names::{item_ident, item_name};
 use crate::scope::Scope;
 use crate::{record, values};
 use cuda_image::__private::did_you_mean;
-use cuda_image::__private::manifest::{Manifest, TypeDef};
+use cuda_image::__private::manifest::{HostType, Manifest, TypeDef};
 use cuda_image::Type;
 use quote::{format_ident, quote};
 use std::collections::BTreeSet;
@@ -58,29 +58,33 @@ fn find_type<'a>(name: &Ident, manifest: &'a Manifest, owner: &str) -> Result<&'
 pub fn add_items<'a>(
     tree: &mut ModuleTree<'a>,
     scope: Scope<'_>,
+    forms: &mut Forms<'_>,
     manifest: &Manifest,
     owner: &str,
     imports: &[ResolvedImport<'a>],
 ) {
     let held = held_imports(scope, manifest);
     for (index, resolved) in imports.iter().enumerate() {
-        let Import { name, path } = resolved.import;
+        let Import { name, path, is_unchecked } = resolved.import;
         let definition = resolved.definition;
         let local_name = format_ident!("__Import{index}", span = name.span());
 
-        let mut checker = Checker {
-            runtime: scope.runtime,
-            types: &manifest.types,
-            check_fields: true,
-            subject: format!("`{name}` stands for the C++ type `{}`", definition.name),
-            note: format!("it is in {owner}"),
-            assertions: quote!(use #path as #local_name;),
+        tree.add_to_root(quote!(use #path as #local_name;));
+        let request = Request {
+            rust_type: &syn::parse_quote!(#local_name),
+            span: name.span(),
+            cpp: &HostType::Value(Type::named(&definition.name, definition.size, definition.align)),
+            subject: &format!("`{name}` stands for the C++ type `{}`", definition.name),
+            note: &format!("it is in {owner}"),
+            rigor: Rigor::Exact,
+            place: Place::Memory,
+            is_unchecked: *is_unchecked,
         };
-        checker.check_definition(name.span(), &quote!(#local_name), definition);
-        tree.add_to_root(checker.assertions);
-
         if held.contains(&index) {
+            tree.add_to_root(request.validity(forms, &values::validity_constant(index)));
             tree.add_to_root(values::describe_import(scope, index, &local_name, definition));
+        } else {
+            tree.add_to_root(request.assertion(forms));
         }
 
         let root = scope.for_item(&definition.path).root();

@@ -33,6 +33,7 @@ pub struct Import {
     pub name: Ident,
     /// The path of the user's type.
     pub path: TokenStream,
+    pub is_unchecked: bool,
 }
 
 impl Parse for Input {
@@ -73,27 +74,27 @@ fn parse_imports(input: ParseStream<'_>) -> Result<Vec<Import>> {
     syn::braced!(body in input);
     let mut imports = Vec::new();
     while !body.is_empty() {
-        let ItemUse { leading_colon, tree, .. } = body.parse()?;
-        flatten(&quote!(#leading_colon), &tree, &mut imports)?;
+        let ItemUse { attrs, leading_colon, tree, .. } = body.parse()?;
+        flatten(&quote!(#leading_colon), &tree, attrs.iter().any(crate::check::is_unchecked), &mut imports)?;
     }
     Ok(imports)
 }
 
 /// Adds an import for each type that `tree` names. `prefix` is the part of the path that comes before `tree`.
-fn flatten(prefix: &TokenStream, tree: &UseTree, imports: &mut Vec<Import>) -> Result<()> {
+fn flatten(prefix: &TokenStream, tree: &UseTree, is_unchecked: bool, imports: &mut Vec<Import>) -> Result<()> {
     match tree {
         UseTree::Path(UsePath { ident, tree: rest, .. }) => {
-            flatten(&quote!(#prefix #ident::), rest, imports)?;
+            flatten(&quote!(#prefix #ident::), rest, is_unchecked, imports)?;
         }
         UseTree::Name(UseName { ident, .. }) => {
-            imports.push(Import { name: ident.clone(), path: quote!(#prefix #ident) });
+            imports.push(Import { name: ident.clone(), path: quote!(#prefix #ident), is_unchecked });
         }
         UseTree::Rename(UseRename { ident, rename, .. }) => {
-            imports.push(Import { name: rename.clone(), path: quote!(#prefix #ident) });
+            imports.push(Import { name: rename.clone(), path: quote!(#prefix #ident), is_unchecked });
         }
         UseTree::Group(group) => {
             for item in &group.items {
-                flatten(prefix, item, imports)?;
+                flatten(prefix, item, is_unchecked, imports)?;
             }
         }
         other => return Err(Error::new_spanned(other, "name each type that is to replace a generated one")),

@@ -9,11 +9,13 @@ pub mod input;
 pub mod long_names;
 pub mod tree;
 
-use crate::bundle::Bundle;
+use crate::bundle::{Bundle, owner};
+use crate::check::Forms;
 use crate::names::{item_name, keep_long_name};
 use crate::scope::Scope;
 use crate::{handle, record};
 use cuda_image::__private::manifest::{Body, Kernel, LayoutIds, Manifest};
+use cuda_image::Type;
 use input::{Import, Input, Module};
 use long_names::Aliases;
 use proc_macro2::TokenStream;
@@ -36,7 +38,7 @@ pub fn expand(input: Input) -> Result<TokenStream> {
     };
     if !bundle.is_absent() {
         let manifest = &bundle.manifest;
-        let owner = format!("the bundle `{}`", manifest.name);
+        let owner = owner(&bundle.name);
         contents.extend(items(&runtime, manifest, &owner, &module.imports, |tree, scope| {
             add_handles(tree, scope, manifest)
         })?);
@@ -74,20 +76,27 @@ pub fn items<'a>(
     let scope = Scope { runtime, types: &types, imports: &import_indices, depth: 0 };
 
     let mut tree = ModuleTree::default();
-    imports::add_items(&mut tree, scope, manifest, owner, &imports);
-    add_types(&mut tree, scope, manifest);
+    let mut forms = Forms::new(runtime, owner, &manifest.types);
+    imports::add_items(&mut tree, scope, &mut forms, manifest, owner, &imports);
+    add_types(&mut tree, scope, &mut forms, manifest);
+    tree.add_to_root(forms.into_table());
     add_items(&mut tree, scope);
     Ok(tree.into_tokens())
 }
 
 /// Adds each type that no import stands in for, and then the long names of all types.
-fn add_types<'a>(tree: &mut ModuleTree<'a>, scope: Scope<'_>, manifest: &'a Manifest) {
+fn add_types<'a>(tree: &mut ModuleTree<'a>, scope: Scope<'_>, forms: &mut Forms<'_>, manifest: &'a Manifest) {
     let layout_ids = LayoutIds::new(manifest);
     for definition in &manifest.types {
         if !scope.is_imported(definition) {
             let path = &definition.path;
             let layout_id = layout_ids.of_name(&definition.name);
             tree.add(path, record::define(scope.for_item(path), definition, layout_id));
+            let ty = Type::named(&definition.name, definition.size, definition.align);
+            let (runtime, rust_type, link) = (scope.runtime, scope.rust_type(&ty), forms.link(&ty));
+            tree.add_to_root(quote! {
+                unsafe impl #runtime::Layout for #rust_type { const __LINK: #runtime::__private::layout::Link<'static> = #link; }
+});
         }
     }
     for definition in &manifest.types {

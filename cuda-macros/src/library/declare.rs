@@ -1,58 +1,81 @@
 //! Expands `#[cuda_library]`, which checks an `extern` block that the user wrote.
 //!
-//! The attribute's options and the block come in. Out go the errors, and the assertions for rustc, that compare each
-//! function with the compiled one.
+//! The attribute's options and the block come in. Out go the block, and the errors and assertions for rustc that compare each of
+//! its items with the compiled one.
 
-use super::convention::{self, Comparison};
-use super::find::{Found, find};
-use super::strict;
+use super::find::{Found, find, owner};
+use super::signature::{self, Declared};
 use super::variants::{self, Variant};
-use crate::check::Checker;
+use crate::check::{Forms, Rigor, is_unchecked, take_unchecked};
 use cuda_image::__private::did_you_mean;
-use cuda_image::__private::manifest::{HostFunction, HostSymbol, HostType, Library, LibraryState};
-use cuda_image::Type;
-use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
+use cuda_image::__private::manifest::{HostFunction, HostSymbol, Library, LibraryState, Presence};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
+use std::collections::BTreeMap;
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
-use syn::{Error, Expr, FnArg, ForeignItem, ForeignItemFn, ItemForeignMod, Lit, LitStr, Meta, Result, ReturnType};
-use syn::{Signature, Token};
+use syn::{
+    Attribute, Error, Expr, FnArg, ForeignItem, ForeignItemFn, ItemForeignMod, Lit, LitStr, Meta, Result, Token,
+    parse_quote,
+};
+
+/// The ABIs that are C's on every target for which a library is described.
+const C_ABIS: [&str; 6] = ["C", "C-unwind", "system", "system-unwind", "cdecl", "cdecl-unwind"];
 
 /// What is between the attribute's parentheses.
 struct Options {
     library: LitStr,
-    is_strict: bool,
+    rigor: Rigor,
     runtime: TokenStream,
 }
 
-pub fn checks(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
-    let options = parse_options.parse2(options)?;
-    let block: ItemForeignMod =
-        syn::parse2(item).map_err(|error| Error::new(error.span(), "expected an `extern \"C\"` block"))?;
-    let Found { library, dependencies: mut checks } = find(&options.library)?;
-    if library.state != LibraryState::Described {
-        return Ok(checks);
+pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
+    let mut block: ItemForeignMod = match syn::parse2(item.clone()) {
+        Ok(block) => block,
+        Err(error) => {
+            return TokenStream::from_iter([
+                item,
+                Error::new(error.span(), "expected an `extern \"C\"` block").into_compile_error(),
+            ]);
+        }
+    };
+    // The block is kept whatever is wrong, so that its uses add no further errors.
+    let checks = check_block(options, &mut block).unwrap_or_else(Error::into_compile_error);
+    take_unchecked(&mut block.attrs);
+    block.items.iter_mut().for_each(remove_marks);
+    // A loose block differs from what `include_library!` declares, in ways that the checks have found harmless.
+    quote!(#[allow(clashing_extern_declarations)] #block #checks)
+}
+
+fn attributes_of(item: &mut ForeignItem) -> Option<&mut Vec<Attribute>> {
+    match item {
+        ForeignItem::Fn(function) => Some(&mut function.attrs),
+        ForeignItem::Static(variable) => Some(&mut variable.attrs),
+        ForeignItem::Macro(call) => Some(&mut call.attrs),
+        _ => None,
     }
-    for item in &block.items {
-        let ForeignItem::Fn(declared) = item else { continue };
-        for Variant { conditions, declared } in variants::of(declared)? {
-            let of_function = check_function(&options, &library, &declared).unwrap_or_else(Error::into_compile_error);
-            checks.extend(quote!(#(#[cfg(#conditions)])* const _: () = { #of_function };));
+}
+
+fn remove_marks(item: &mut ForeignItem) {
+    attributes_of(item).map(take_unchecked);
+    let ForeignItem::Fn(function) = item else { return };
+    for input in &mut function.sig.inputs {
+        if let FnArg::Typed(parameter) = input {
+            take_unchecked(&mut parameter.attrs);
         }
     }
-    Ok(checks)
 }
 
 fn parse_options(input: ParseStream<'_>) -> Result<Options> {
     let library = input
         .parse()
         .map_err(|error| Error::new(error.span(), "say which library has the functions: `cuda_library(\"...\")`"))?;
-    let mut options = Options { library, is_strict: false, runtime: quote!(::cuda_rt) };
+    let mut options = Options { library, rigor: Rigor::Loose, runtime: quote!(::cuda_rt) };
     while input.parse::<Option<Token![,]>>()?.is_some() && !input.is_empty() {
         let option = Ident::parse_any(input)?;
         match option.to_string().as_str() {
-            "strict" => options.is_strict = true,
+            "strict" => options.rigor = Rigor::Strict,
             "crate" => {
                 input.parse::<Token![=]>()?;
                 options.runtime = input.parse::<syn::Path>()?.into_token_stream();
@@ -61,6 +84,44 @@ fn parse_options(input: ParseStream<'_>) -> Result<Options> {
         }
     }
     Ok(options)
+}
+
+/// Gives the checks, and points the declarations of functions that are left out at their stubs.
+fn check_block(options: TokenStream, block: &mut ItemForeignMod) -> Result<TokenStream> {
+    let options = parse_options.parse2(options)?;
+    let Found { library, dependencies } = find(&options.library)?;
+    let is_unchecked = block.attrs.iter().any(is_unchecked);
+    if let Some(abi) = block.abi.name.as_ref().filter(|abi| !C_ABIS.contains(&abi.value().as_str())) {
+        return Err(Error::new(
+            abi.span(),
+            "a library's functions have the C calling convention; write `extern \"C\"`",
+        ));
+    }
+    match library.state {
+        LibraryState::Described => {}
+        LibraryState::Undescribed if !is_unchecked => {
+            let message = "the block cannot be checked, because MSVC's debug information is not read; put \
+                           `#[cfg_attr(target_env = \"msvc\", unchecked)]` after this attribute";
+            return Err(Error::new(options.library.span(), message));
+        }
+        _ => return Ok(dependencies),
+    }
+
+    let exported = library.functions.iter().filter_map(|function| match &function.symbol {
+        HostSymbol::Function(symbol) => Some((symbol.as_str(), function)),
+        HostSymbol::Pointer(_) => None,
+    });
+    let mut checker = BlockChecker {
+        library: &library,
+        exported: exported.collect(),
+        rigor: options.rigor,
+        is_unchecked,
+        forms: Forms::new(&options.runtime, &owner(&library), &library.types),
+        checks: TokenStream::new(),
+    };
+    block.items = std::mem::take(&mut block.items).into_iter().flat_map(|item| checker.item(item)).collect();
+    let (table, checks) = (checker.forms.into_table(), checker.checks);
+    Ok(quote!(#dependencies const _: () = { #table #checks };))
 }
 
 /// The symbol that a declaration links to.
@@ -72,7 +133,7 @@ struct Symbol {
 impl Symbol {
     /// `None` if a macro gives it.
     fn of(declared: &ForeignItemFn) -> Option<Self> {
-        let Some(attribute) = declared.attrs.iter().find(|attribute| attribute.path().is_ident("link_name")) else {
+        let Some(attribute) = declared.attrs.iter().find(|attribute| is_link_name(attribute)) else {
             return Some(Self { name: declared.sig.ident.unraw().to_string(), span: declared.sig.ident.span() });
         };
         let Meta::NameValue(pair) = &attribute.meta else { return None };
@@ -82,133 +143,99 @@ impl Symbol {
     }
 }
 
-fn check_function(options: &Options, library: &Library, declared: &ForeignItemFn) -> Result<TokenStream> {
-    let Some(Symbol { name, span }) = Symbol::of(declared) else {
-        return Err(Error::new(declared.sig.ident.span(), "its `link_name` cannot be checked; write it as a string"));
-    };
-    let exported = || {
-        library.functions.iter().filter_map(|function| match &function.symbol {
-            HostSymbol::Function(symbol) => Some((symbol.as_str(), function)),
-            HostSymbol::Pointer(_) => None,
-        })
-    };
-    if let Some((_, compiled)) = exported().find(|(symbol, _)| *symbol == name) {
-        return check_signature(options, library, compiled, &declared.sig);
-    }
-    // The build has warned of both.
-    if library.unbound.contains_key(&name) || library.has_unread_file {
-        return Ok(TokenStream::new());
-    }
-    let hint = did_you_mean(&name, exported().map(|(symbol, _)| symbol));
-    let message = format!(
-        "the library `{}` defines no `extern \"C\"` function `{name}`{hint}\na function of another library needs a block of \
-         its own",
-        library.name
-    );
-    Err(Error::new(span, message))
+fn is_link_name(attribute: &Attribute) -> bool {
+    attribute.path().is_ident("link_name")
 }
 
-fn check_signature(
-    options: &Options,
-    library: &Library,
-    compiled: &HostFunction,
-    declared: &Signature,
-) -> Result<TokenStream> {
-    let note = format!("the function is `{}`", compiled.signature);
-    let written = parameter_types(declared)?;
-    check_counts(compiled, declared, &written).map_err(|error| Error::new(error.span(), format!("{error}\n{note}")))?;
-
-    let check = |what: &str, written: &syn::Type, expected: &HostType| {
-        let written = without_lifetimes(written, declared);
-        let checker = Checker {
-            runtime: &options.runtime,
-            types: &library.types,
-            check_fields: true,
-            subject: format!("{what} is `{}`", convention::spell(expected)),
-            note: note.clone(),
-            assertions: TokenStream::new(),
-        };
-        let mut comparison = Comparison { checker };
-        let result = match options.is_strict {
-            true => strict::check(&mut comparison, &written, expected),
-            false => comparison.check(&written, expected),
-        };
-        result.map_or_else(Error::into_compile_error, |()| comparison.checker.assertions)
-    };
-    let mut checks = TokenStream::new();
-    for (written, param) in written.iter().zip(&compiled.prototype.params) {
-        checks.extend(check(&format!("the parameter `{}`", param.name), written, &param.ty));
-    }
-
-    let name = &compiled.name;
-    let returns = &compiled.prototype.returns;
-    let mismatch = |span: Span, text: String| Error::new(span, format!("`{name}` {text}\n{note}")).into_compile_error();
-    checks.extend(match (written_result(declared), *returns == HostType::Value(Type::Void)) {
-        (None, true) => TokenStream::new(),
-        (Some(written), false) => check("the result", written, returns),
-        (Some(written), true) => mismatch(written.span(), "returns nothing; remove the return type".to_owned()),
-        (None, false) => {
-            mismatch(declared.ident.span(), format!("returns `{}`; declare that", convention::spell(returns)))
-        }
-    });
-    Ok(checks)
+struct BlockChecker<'a> {
+    library: &'a Library,
+    /// The functions that have a binding, by symbol.
+    exported: BTreeMap<&'a str, &'a HostFunction>,
+    rigor: Rigor,
+    /// Whether the whole block is marked so.
+    is_unchecked: bool,
+    forms: Forms<'a>,
+    checks: TokenStream,
 }
 
-fn parameter_types(declared: &Signature) -> Result<Vec<&syn::Type>> {
-    let mut types = Vec::new();
-    for input in &declared.inputs {
-        let FnArg::Typed(typed) = input else { return Err(Error::new_spanned(input, "a C function has no `self`")) };
-        types.push(&*typed.ty);
-    }
-    Ok(types)
-}
-
-fn check_counts(compiled: &HostFunction, declared: &Signature, written: &[&syn::Type]) -> Result<()> {
-    let HostFunction { name, prototype, .. } = compiled;
-    let count = prototype.params.len();
-    let parentheses = declared.paren_token.span.span();
-    if written.len() != count {
-        let span = written.get(count).map_or(parentheses, |first_extra| first_extra.span());
-        return Err(Error::new(span, format!("`{name}` has {count} parameters, not {}", written.len())));
-    }
-    match (&declared.variadic, prototype.is_variadic) {
-        (Some(rest), false) => Err(Error::new_spanned(rest, format!("`{name}` is not variadic; remove `...`"))),
-        (None, true) => Err(Error::new(parentheses, format!("`{name}` is variadic; end its parameters with `...`"))),
-        _ => Ok(()),
-    }
-}
-
-/// `None` for a function that returns nothing, or never.
-fn written_result(declared: &Signature) -> Option<&syn::Type> {
-    let ReturnType::Type(_, ty) = &declared.output else { return None };
-    match crate::user_type::ungrouped(ty) {
-        syn::Type::Never(_) => None,
-        syn::Type::Tuple(tuple) if tuple.elems.is_empty() => None,
-        _ => Some(ty),
-    }
-}
-
-/// The type with `'static` for each lifetime of the function's, so that it can be named outside the function.
-fn without_lifetimes(ty: &syn::Type, function: &Signature) -> syn::Type {
-    fn replace(tokens: TokenStream, lifetimes: &[&Ident]) -> TokenStream {
-        let mut follows_tick = false;
-        let replace_one = |token: TokenTree| {
-            let is_lifetime =
-                std::mem::replace(&mut follows_tick, matches!(&token, TokenTree::Punct(p) if p.as_char() == '\''));
-            match token {
-                TokenTree::Ident(name) if is_lifetime && lifetimes.contains(&&name) => {
-                    Ident::new("static", name.span()).into()
-                }
-                TokenTree::Group(group) => {
-                    let mut replaced = Group::new(group.delimiter(), replace(group.stream(), lifetimes));
-                    replaced.set_span(group.span());
-                    replaced.into()
-                }
-                other => other,
+impl<'a> BlockChecker<'a> {
+    /// Checks an item, and gives what takes its place in the block.
+    fn item(&mut self, mut item: ForeignItem) -> Vec<ForeignItem> {
+        let attributes = attributes_of(&mut item).cloned().unwrap_or_default();
+        let is_unchecked = self.is_unchecked || attributes.iter().any(is_unchecked);
+        let (span, cause) = match &item {
+            ForeignItem::Fn(declared) => match variants::of(declared) {
+                Ok(variants) => return self.function(variants, is_unchecked).unwrap_or_else(|| vec![item]),
+                Err(error) => (error.span(), error.to_string()),
+            },
+            ForeignItem::Macro(call) => {
+                let cause = "what a macro declares cannot be checked; have the macro write a whole block with `#[cuda_library]` on it";
+                (call.mac.path.span(), cause.to_owned())
             }
+            ForeignItem::Static(variable) => {
+                (variable.ident.span(), "a variable cannot be checked; reach it through a function".to_owned())
+            }
+            other => (other.span(), "this item cannot be checked; declare it in a block of its own".to_owned()),
         };
-        tokens.into_iter().map(replace_one).collect()
+        if !is_unchecked {
+            self.add(&variants::conditions(&attributes), doubt(span, &cause).into_compile_error());
+        }
+        vec![item]
     }
-    let lifetimes: Vec<_> = function.generics.lifetimes().map(|param| &param.lifetime.ident).collect();
-    syn::parse2(replace(ty.to_token_stream(), &lifetimes)).unwrap_or_else(|_| ty.clone())
+
+    fn add(&mut self, conditions: &[TokenStream], checks: TokenStream) {
+        self.checks.extend(quote!(#(#[cfg(#conditions)])* const _: () = { #checks };));
+    }
+
+    /// Checks each form of a declaration. If one is of a function that is left out, gives them all, with that one linked to a stub.
+    fn function(&mut self, variants: Vec<Variant>, is_unchecked: bool) -> Option<Vec<ForeignItem>> {
+        let mut has_stub = false;
+        let mut items = Vec::new();
+        for Variant { conditions, mut declared } in variants {
+            let checks = match self.compiled(&declared, is_unchecked) {
+                Ok(Some(compiled)) => {
+                    if let Presence::LeftOut { stub, .. } = &compiled.presence {
+                        declared.attrs.retain(|attribute| !is_link_name(attribute));
+                        declared.attrs.push(parse_quote!(#[link_name = #stub]));
+                        has_stub = true;
+                    }
+                    let declared = Declared { signature: &declared.sig, rigor: self.rigor, is_unchecked };
+                    signature::check(&mut self.forms, &declared, compiled)
+                }
+                Ok(None) => TokenStream::new(),
+                Err(error) => error.into_compile_error(),
+            };
+            self.add(&conditions, checks);
+            declared.attrs.push(parse_quote!(#[cfg(all(#(#conditions),*))]));
+            items.push(ForeignItem::Fn(declared));
+        }
+        has_stub.then_some(items)
+    }
+
+    /// The function that a declaration links to. `None` if that cannot be told, and the user has accepted it.
+    fn compiled(&self, declared: &ForeignItemFn, is_unchecked: bool) -> Result<Option<&'a HostFunction>> {
+        let accepted = |span: Span, cause: &str| if is_unchecked { Ok(None) } else { Err(doubt(span, cause)) };
+        let Some(Symbol { name, span }) = Symbol::of(declared) else {
+            return accepted(declared.sig.ident.span(), "its `link_name` cannot be checked; write it as a string");
+        };
+        if let Some(compiled) = self.exported.get(name.as_str()) {
+            return Ok(Some(compiled));
+        }
+        if let Some(reason) = self.library.unbound.get(&name) {
+            return accepted(span, &format!("`{name}` cannot be checked, because {reason}"));
+        }
+        let hint = did_you_mean(&name, self.exported.keys().copied());
+        let absence = format!("{} defines no `extern \"C\"` function `{name}`", owner(self.library));
+        if self.library.has_unread_file {
+            let cause = format!(
+                "{absence} in the files that could be read{hint}\nit cannot be checked in a file that is left out or prebuilt; build that file"
+            );
+            return accepted(span, &cause);
+        }
+        Err(Error::new(span, format!("{absence}{hint}\na function of another library needs a block of its own")))
+    }
+}
+
+fn doubt(span: Span, cause: &str) -> Error {
+    Error::new(span, format!("{cause}\nto accept it as it is, mark it `#[unchecked]`"))
 }

@@ -4,15 +4,17 @@
 //! goes out.
 
 use crate::bundle::compiled_names;
+use crate::files::Cache;
 use cuda_image::__private::did_you_mean;
 use cuda_image::__private::manifest::{LIBRARY_VARIABLE, Library};
 use proc_macro2::TokenStream;
 use quote::quote;
-use std::{env, fs};
+use std::env;
+use std::sync::Arc;
 use syn::{Error, LitStr, Result};
 
 pub struct Found {
-    pub library: Library,
+    pub library: Arc<Library>,
     /// Items that tell Cargo and compiler caches what an expansion depends on.
     pub dependencies: TokenStream,
 }
@@ -20,15 +22,18 @@ pub struct Found {
 pub fn find(name: &LitStr) -> Result<Found> {
     let variable = format!("{LIBRARY_VARIABLE}{}", name.value());
     let Ok(path) = env::var(&variable) else { return Err(no_such_library(name)) };
-    let read = || -> std::result::Result<_, Box<dyn std::error::Error>> { Ok(Library::parse(&fs::read(&path)?)?) };
-    let library = read().map_err(|error| {
-        Error::new(name.span(), format!("cannot read {path}: {error}; run `cargo clean` and build again"))
-    })?;
+    static LIBRARIES: Cache<Library> = Cache::new();
+    let library = LIBRARIES.read(&path, name.span(), Library::parse)?;
     let dependencies = quote! {
         const _: &[::core::primitive::u8] = ::core::include_bytes!(#path);
         const _: &::core::primitive::str = ::core::env!(#variable);
     };
     Ok(Found { library, dependencies })
+}
+
+/// What messages call the library.
+pub fn owner(library: &Library) -> String {
+    format!("the library `{}`", library.name)
 }
 
 fn no_such_library(literal: &LitStr) -> Error {

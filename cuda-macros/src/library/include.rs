@@ -3,7 +3,7 @@
 //! The declaration of a module comes in. Out goes that module, with a typed function for each host function, their C
 //! declarations in `raw`, and a Rust type for each C++ type that they use.
 
-use super::find::{Found, find};
+use super::find::{Found, find, owner};
 use super::{binding, raw};
 use crate::include::input::Input;
 use crate::include::long_names::Aliases;
@@ -21,7 +21,7 @@ pub fn expand(input: Input) -> Result<TokenStream> {
         return Err(Error::new(span, "a library is not a value; write `mod name` or `mod name = \"library\"`"));
     };
     let Found { library, dependencies: mut contents } = find(&input.product)?;
-    let owner = format!("the library `{}`", library.name);
+    let owner = owner(&library);
     if library.state == LibraryState::Undescribed {
         let message = format!(
             "the types of {owner} are unknown, because MSVC's debug information is not read; declare its functions in an \

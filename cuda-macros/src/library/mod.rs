@@ -4,16 +4,13 @@
 //! those that the user wrote.
 
 mod binding;
-mod convention;
 pub mod declare;
-mod definition;
 mod find;
 pub mod include;
 mod raw;
-mod strict;
-mod user_struct;
+mod signature;
 mod variants;
 
 pub use binding::{SAFETY, callee};
-pub use find::{Found, find};
+pub use find::{Found, find, owner};
 pub use include::device_modules;

@@ -6,30 +6,50 @@ use crate::names::{Namer, ident};
 use crate::scope::Scope;
 use cuda_image::__private::manifest::{HostFunction, HostSymbol, HostType, Presence, Prototype};
 use cuda_image::Type;
-use proc_macro2::{Literal, TokenStream};
+use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
 
 /// `scope` is that of the library's own module.
 pub fn module(scope: Scope<'_>, functions: &[HostFunction]) -> TokenStream {
     let scope = Scope { depth: 1, ..scope };
     let declarations = functions.iter().map(|function| declaration(scope, function));
+    let renamings = functions.iter().filter(|function| !function.name.is_ascii()).map(|function| {
+        let (declared, name) = (declared_name(function), ident(&function.name));
+        quote!(#[doc(inline)] #[allow(unused_imports)] pub use self::#declared as #name;)
+    });
     quote! {
         /// The C declarations. A call of one binds no context, orders no buffer and catches no error.
         pub mod raw {
             #[allow(improper_ctypes, clashing_extern_declarations)]
             unsafe extern "C" { #(#declarations)* }
+            #(#renamings)*
         }
     }
 }
 
+/// An `extern` block can declare only names in ASCII.
+fn declared_name(function: &HostFunction) -> Ident {
+    match function.name.is_ascii() {
+        true => ident(&function.name),
+        false => ident(&format!("__{}", function.name.escape_default())),
+    }
+}
+
 fn declaration(scope: Scope<'_>, function: &HostFunction) -> TokenStream {
-    let name = ident(&function.name);
+    let name = declared_name(function);
     let signature = signature(scope, &function.prototype);
     let mut doc = describe(function);
-    if matches!(function.presence, Presence::LeftOut { .. }) {
-        doc += " A program that calls this declaration does not link.";
-    }
-    match &function.symbol {
+    let symbol = match (&function.presence, &function.symbol) {
+        (Presence::Built { .. }, symbol) => symbol.clone(),
+        (Presence::LeftOut { stub, .. }, symbol) => {
+            doc += " A call of this declaration says so, and aborts.";
+            match symbol {
+                HostSymbol::Function(_) => HostSymbol::Function(stub.clone()),
+                HostSymbol::Pointer(_) => HostSymbol::Pointer(format!("{stub}_address")),
+            }
+        }
+    };
+    match symbol {
         HostSymbol::Function(symbol) => quote!(#[doc = #doc] #[link_name = #symbol] pub fn #name #signature;),
         HostSymbol::Pointer(symbol) => {
             quote!(#[doc = #doc] #[link_name = #symbol] pub safe static #name: unsafe extern "C" fn #signature;)

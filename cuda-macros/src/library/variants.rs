@@ -25,9 +25,13 @@ struct Choice {
     without: ForeignItemFn,
 }
 
+/// What is in each `cfg(...)` among the attributes.
+pub fn conditions(attributes: &[Attribute]) -> Vec<TokenStream> {
+    attributes.iter().filter_map(|attribute| arguments_of(attribute, "cfg")).collect()
+}
+
 pub fn of(declared: &ForeignItemFn) -> Result<Vec<Variant>> {
-    let conditions = declared.attrs.iter().filter_map(|attribute| arguments_of(attribute, "cfg")).collect();
-    let mut pending = vec![Variant { conditions, declared: declared.clone() }];
+    let mut pending = vec![Variant { conditions: conditions(&declared.attrs), declared: declared.clone() }];
     let mut variants = Vec::new();
     while let Some(Variant { conditions, declared }) = pending.pop() {
         if variants.len() == MAX_VARIANTS {
@@ -67,14 +71,14 @@ fn conditional_symbol(declared: &ForeignItemFn) -> Option<Choice> {
 fn conditional_parameter(declared: &ForeignItemFn) -> Option<Choice> {
     declared.sig.inputs.iter().enumerate().find_map(|(index, input)| {
         let FnArg::Typed(parameter) = input else { return None };
-        let conditions: Vec<_> =
-            parameter.attrs.iter().filter_map(|attribute| arguments_of(attribute, "cfg")).collect();
+        let conditions = conditions(&parameter.attrs);
         if conditions.is_empty() {
             return None;
         }
         let mut choice =
             Choice { condition: quote!(all(#(#conditions),*)), with: declared.clone(), without: declared.clone() };
-        choice.with.sig.inputs[index] = FnArg::Typed(syn::PatType { attrs: Vec::new(), ..parameter.clone() });
+        let attrs = parameter.attrs.iter().filter(|attribute| !attribute.path().is_ident("cfg")).cloned().collect();
+        choice.with.sig.inputs[index] = FnArg::Typed(syn::PatType { attrs, ..parameter.clone() });
         let others = declared.sig.inputs.iter().enumerate().filter(|(other, _)| *other != index);
         choice.without.sig.inputs = others.map(|(_, input)| input.clone()).collect();
         Some(choice)

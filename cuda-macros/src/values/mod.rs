@@ -7,7 +7,7 @@
 
 mod import;
 
-pub use import::describe_import;
+pub use import::{describe_import, validity_constant};
 
 use crate::scope::Scope;
 use cuda_image::__private::manifest::{Body, Field};

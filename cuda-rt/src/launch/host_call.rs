@@ -7,7 +7,7 @@ use super::HostSlot;
 use super::order::{self, BufferUse};
 use crate::driver::driver;
 use crate::error::{Result, bail};
-use crate::library::failure::{HostFunction, Outcome};
+use crate::failure::{HostFunction, Outcome};
 use cudarc::driver::CudaStream;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;

@@ -88,14 +88,24 @@ interchangeable! {
     isize, i64;
 }
 
-/// Implements [`DeviceType`] for each Rust type, as the variant of [`Scalar`] that follows it.
+/// Implements [`DeviceType`] and [`Layout`](crate::Layout) for each Rust type, as the variant of [`Scalar`] that follows it.
 macro_rules! scalars {
     ($($ty:ty => $scalar:ident,)*) => {$(
         // SAFETY: this is the Rust type of that scalar.
         unsafe impl $crate::DeviceType for $ty {
             const __SHAPE: $crate::types::Shape = $crate::types::Shape::Scalar(Scalar::$scalar);
         }
+        scalars!(@layout $ty => $scalar);
     )*};
+    (@layout $ty:ty => $scalar:ident) => {
+        // SAFETY: this is the Rust type of that scalar.
+        unsafe impl $crate::Layout for $ty {
+            const __LINK: $crate::layout::Link<'static> = {
+                use $crate::layout::{Form, Kind, Link};
+                Link::to(const { &Form::of::<Self>(Scalar::$scalar.name(), Kind::Number(Scalar::$scalar)) })
+            };
+        }
+    };
 }
 use scalars;
 
@@ -115,6 +125,8 @@ scalars! {
     f32 => F32,
     f64 => F64,
 }
+
+scalars!(@layout bool => Bool);
 
 // SAFETY: this is the Rust type of that scalar, and a value is checked when it is read.
 unsafe impl DeviceType for bool {

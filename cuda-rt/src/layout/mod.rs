@@ -1,0 +1,29 @@
+//! Compares a Rust type with a C++ type at compile time. Every declaration and import is checked here.
+//!
+//! Each side is described as a [`Form`]. The macros write that of C++ from the manifest. A Rust type gives its own through
+//! [`Layout`], or else a [`Probe`] finds it out by the names of the C++ fields. A [`Check`] compares the two.
+
+mod compare;
+mod form;
+mod passing;
+mod probe;
+mod report;
+mod standard;
+
+pub use compare::{Check, Place, Rigor};
+pub use form::{Field, Form, Gaps, Invalid, Kind, Link, Record, identity};
+pub use passing::padding_decides;
+pub use probe::*;
+
+/// A type whose layout can be compared with that of a C++ type, whatever its fields are called.
+///
+/// [Derive](macro@crate::Layout) it. Numbers, pointers, arrays and generated types have it, and a struct whose fields have
+/// the names of the C++ ones does not need it.
+///
+/// # Safety
+///
+/// The checks believe what the type says of itself, so only the derive may implement the trait.
+pub unsafe trait Layout {
+    #[doc(hidden)]
+    const __LINK: Link<'static>;
+}
