@@ -57,6 +57,9 @@ if "unit.cup" in args:
     open("unit.cup", "wb").write(text)
 
 result = subprocess.run([real, *args], capture_output=True)
+if "-c" in args and result.returncode == 0:
+    # A library's object must be for the target. Nothing else is read of one from MSVC, so it is the header of an empty one.
+    open(args[args.index("-o") + 1], "wb").write(b"\x64\x86" + bytes(18))
 if "-E" in args:
     text = re.sub(rb'(?m)^# (\d+) "([^"]*)".*$', msvc_marker, result.stdout)
     sys.stdout.buffer.write(re.sub(rb"__attribute__\(\((device|global)\)\)", rb"__declspec(__\1__)", text))

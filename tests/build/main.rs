@@ -48,6 +48,9 @@ fn main() {
         .source(&Source::new("kernels/link/sine.ll"))
         .compile("limited");
 
+    Build::new().file("kernels/hopper_only.cu").compile("hopper_only");
+    Build::new().archs("90a").files(["kernels/defaults.cu", "kernels/hopper_only.cu"]).compile("defaults");
+
     layouts::generate(&out);
     build("90", out.join("layouts.cu")).compile("layouts");
 

@@ -34,6 +34,8 @@ cuda_rt::include_fatbin!(pub mod finished);
 cuda_rt::include_fatbin!(pub mod sine);
 cuda_rt::include_fatbin!(pub mod linked_at_load);
 cuda_rt::include_fatbin!(pub mod linked_ptx);
+cuda_rt::include_fatbin!(pub mod hopper_only);
+cuda_rt::include_fatbin!(pub mod defaults);
 
 unsafe extern "C" {
     /// Triples `n` numbers with `<<<...>>>`, and returns the runtime's error code.

@@ -45,7 +45,8 @@ fn tell_cargo(unit: &Unit<'_>, sources: &Sources, toolkit: &Toolkit, files: &Fil
     let of_options = Arc::new(HeaderNames::in_source(unit.own_text().as_bytes()));
     let mut names = Vec::from_iter(own_files.iter().map(|file| files.header_names(&file.path)).chain([of_options]));
     if has_unwatched_folder {
-        if names.iter().any(|names| names.is_computed) {
+        let makes_names = names.iter().any(|names| names.has_pasting || !names.defined.is_empty());
+        if makes_names && names.iter().any(|names| names.is_computed) {
             // A macro may put together the name of any file there.
             watch::rerun_always()?;
         }

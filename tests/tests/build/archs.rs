@@ -26,7 +26,7 @@ fn the_first_list_that_is_set_wins() {
     }
     project.declare("archs = ['SM_80', '90a']");
     assert_eq!(built(&project), "sm_80 cubin, compute_80 PTX, sm_90a cubin");
-    assert_eq!(built(&project.with("CUDA_BUILD_ARCHS", "8.9,9.0")), "sm_89 cubin, sm_90 cubin, compute_90 PTX");
+    assert_eq!(built(&project.with("CUDA_BUILD_ARCHS", "8.9,9.0")), "sm_89 cubin, compute_89 PTX, sm_90a cubin");
 }
 
 #[test]

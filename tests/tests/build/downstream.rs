@@ -180,7 +180,14 @@ fn a_prepared_crate_builds_without_a_toolkit() {
     assert_has(&fatbin(&user, &["--check"]).text, &["the bundle `k` is not prepared"]);
     author.write("cuda-prepared/old.manifest.json", "");
     author.write("cuda-prepared/notes.txt", "");
+    const LFS_RULE: &str = "*.fatbin filter=lfs diff=lfs merge=lfs -text\n";
+    author.write("cuda-prepared/.gitattributes", LFS_RULE);
     assert_has(&fatbin(&author.with("CUDA_BUILD_ARCHS", "90"), &[]).success().text, &["Prepared in", ": k"]);
+    // That bundle may belong to a feature that is off.
+    assert!(author.path("cuda-prepared/old.manifest.json").exists());
+    let attributes = std::fs::read_to_string(author.path("cuda-prepared/.gitattributes")).unwrap();
+    assert_has(&attributes, &[LFS_RULE]);
+    fatbin(&author, &["--prune"]).success();
     assert!(
         !author.path("cuda-prepared/old.manifest.json").exists() && author.path("cuda-prepared/notes.txt").exists()
     );

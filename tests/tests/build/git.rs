@@ -77,13 +77,34 @@ fn a_commit_is_fetched_once_and_then_needs_no_repository() {
 #[test]
 fn a_killed_fetch_leaves_nothing_that_looks_whole() {
     let case = Case::new();
-    let killed = case.before_git("[[ $* == *' checkout '* ]] && kill -9 0");
+    let killed = case.before_git("[[ $* == *' cat-file '* ]] && kill -9 0");
     assert!(!killed.build_command().stdout(Stdio::null()).process_group(0).status().unwrap().success());
     // This server hands out no commit by its hash.
     let project = case.before_git("[[ $* == *--depth* ]] && exit 128");
     project.build();
     assert_has(&project.ptx(), &[" 111;"]);
     assert_eq!(fs::read_dir(project.beside("cache/git")).unwrap().count(), 2);
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_users_settings_do_not_change_what_is_checked_out() {
+    let case = Case::new();
+    let project = &case.project;
+    project.write("../attributes", "*.h filter=other\n");
+    let settings = format!(
+        "[core]\nattributesFile = {:?}\nsymlinks = false\n[filter \"other\"]\nsmudge = sed s/111/333/\n\
+         [init]\ndefaultObjectFormat = sha256\n[url {:?}]\ninsteadOf = mirror:lib",
+        project.beside("attributes"),
+        case.repository
+    );
+    project.write("../gitconfig", settings);
+    project
+        .declare(&format!("git-include = [{{ url = 'mirror:lib', commit = {:?}, folder = {FOLDER:?} }}]", case.commit));
+    let project = project.with("GIT_CONFIG_GLOBAL", project.beside("gitconfig"));
+    project.with("GIT_DEFAULT_HASH", "sha256").with("GIT_QUARANTINE_PATH", project.beside("quarantine")).build();
+    assert_has(&project.ptx(), &[" 111;"]);
+    assert!(project.beside(&format!("cache/git/{}-files/outside", case.commit)).is_symlink());
 }
 
 #[test]

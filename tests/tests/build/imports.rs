@@ -21,7 +21,7 @@ const PRELUDE: &str = "#![forbid(unsafe_code)]
     #[repr(u32)] #[derive(Clone, Copy, PartialEq, Debug)] pub enum Mode { Add = 1, Mul = 2 }
     #[repr(u32)] #[derive(Clone, Copy, PartialEq, Debug)] pub enum Level { Off, Low, High }
     #[repr(C)] #[derive(Clone, Copy, Debug)] pub struct Cfg { p: &'static f32 }
-    #[repr(transparent)] #[derive(Clone, Copy, PartialEq, Debug)] pub struct Address(u64);
+    #[repr(transparent)] #[derive(Clone, Copy, PartialEq, Debug, cuda_rt::Layout)] pub struct Address(u64);
     #[repr(C)] #[derive(Clone, Copy, PartialEq, Debug)] pub struct Switch { on: bool, p: Address }
     cuda_rt::include_fatbin!(mod k { use super::{Cfg, Level, Mode, Switch}; });
 ";
@@ -75,5 +75,5 @@ fn no_zeros_and_no_device_bytes_become_an_invalid_value() {
         ],
     );
     assert_has(&project.expect("build --bin zeroed", false), &["E0080", "Modes"]);
-    assert_has(&project.expect("check --bin optional", false), &["E0080", "dangling reference"]);
+    project.expect("check --bin optional", true);
 }

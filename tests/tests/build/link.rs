@@ -173,7 +173,9 @@ fn host_launchers_become_a_static_library() {
     let project = Project::new("static = true\narchs = '80;90'", &[("k.cu", &source), ("host.h", "")]);
     let (outcome, library) = (project.build(), project.out.join("libk.a"));
     assert_eq!(images(&library), ["sm_80.cubin", "sm_90.cubin", "sm_90.ptx"]);
-    assert_eq!(outcome.directives("rustc-link-lib")[..2], ["static=k", "cudart_static"]);
+    assert!(
+        matches!(outcome.directives("rustc-link-lib")[..], [own, "cudart_static", ..] if own.starts_with("static=k-"))
+    );
     assert_eq!(project.cleaned().build().work(), [""; 0]);
     project.write("host.h", "extern \"C\" void added() {}");
     project.build();

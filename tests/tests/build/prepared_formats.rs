@@ -67,24 +67,60 @@ fn format_1_is_matched_by_its_own_reading_of_the_flags() {
 }
 
 #[test]
-fn a_bundle_that_may_hold_a_fault_is_compiled_again_or_else_used_with_a_warning() {
+fn format_3_still_opens() {
+    let project = Project::of_fixture("format-3").without_toolkit();
+    assert_eq!(project.build().warnings(), "");
+    assert!(is_the_prepared_one(&project));
+    assert_eq!(project.handles(), ["a(*mut f32)", "b(*mut f32)"]);
+    assert_has(&project.images(), &["sm_90a cubin"]);
+    assert!(matches!(&project.manifest().variables[..], [gain] if gain.name == "gain" && gain.copies.len() == 1));
+}
+
+#[test]
+fn format_2_opens_where_it_has_no_sign_of_a_fault() {
+    for case in ["linked", "hopper-body-named-plain"] {
+        let project = Project::of_fixture(&format!("format-2-cases/{case}"));
+        assert_eq!(project.without_toolkit().build().warnings(), "");
+        assert!(is_the_prepared_one(&project));
+        project.check_prepared().success();
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_bundle_with_a_sign_of_a_fault_is_compiled_again_or_else_used_only_on_request() {
     for (case, variable, doubt) in [
-        ("comma-defines", None, "one -D defines several macros"),
-        ("same-folder-names", None, "two folders outside the crate have the same name"),
-        ("unnamed-types", None, "two types have the same name, or none"),
-        ("default-archs", Some("CUDA_COMPUTE_CAP"), "lacks some of what CUDA_COMPUTE_CAP stands for: sm_90a"),
-        ("default-archs", Some("CUDAARCHS"), "lacks some of what CUDAARCHS stands for: sm_90, compute_90"),
-        ("two-doubts", Some("CUDA_COMPUTE_CAP"), ", and is in format 1, which may be wrong where one -D"),
+        ("1-cases/comma-defines", None, "one -D defines several macros"),
+        ("1-cases/same-folder-names", None, "two folders outside the crate have the same name"),
+        ("1-cases/unnamed-types", None, "two types have the same name, or none"),
+        ("1-cases/two-doubts", Some("CUDA_COMPUTE_CAP"), "is in format 1, which may be wrong where one -D"),
+        ("2-cases/rdc-macro", None, "relocatable code tests `__CUDACC_RDC__`"),
+        ("2-cases/hopper-body", None, "the sources have code for an `a` target"),
+        ("2-cases/hopper-source", None, "a source is limited to an `a` target"),
+        ("2-cases/copies", None, "several files have a copy of a header's variable"),
     ] {
-        let project = Project::of_fixture(&format!("format-1-cases/{case}"));
+        let project = Project::of_fixture(&format!("format-{case}"));
         let project = variable.map_or(project.clone(), |variable| project.with(variable, "90"));
         for unable in [project.without_toolkit(), project.with("NVCC_CCBIN", "nowhere++")] {
-            assert_has(&unable.build().warnings(), &["the prepared bundle `k`", doubt, "it is used"]);
+            unable.fails(&["the prepared bundle `k`", doubt, "CUDA_BUILD_ACCEPT_PREPARED=1"]);
+            assert_has(&unable.with("CUDA_BUILD_ACCEPT_PREPARED", "1").build().warnings(), &[doubt]);
             assert!(is_the_prepared_one(&project), "{case}");
         }
-        assert_has(&project.check_prepared().success().warnings(), &[doubt]);
+        let check = project.check_prepared();
+        assert!(!check.succeeded && check.text.contains(doubt), "{case}: {}", check.text);
 
         let outcome = project.build();
         assert!(outcome.warnings().is_empty() && !outcome.ran("compile").is_empty(), "{case}");
+    }
+}
+
+#[test]
+fn a_bundle_that_lacks_a_target_of_the_machines_list_is_used_if_nothing_can_be_compiled() {
+    for (variable, lack) in [("CUDA_COMPUTE_CAP", "sm_90a"), ("CUDAARCHS", "sm_90, compute_90")] {
+        let project = Project::of_fixture("format-1-cases/default-archs").with(variable, "90");
+        let doubt = format!("lacks some of what {variable} stands for: {lack}");
+        assert_has(&project.without_toolkit().build().warnings(), &[&doubt, "it is used"]);
+        assert!(is_the_prepared_one(&project));
+        assert!(!project.build().ran("compile").is_empty());
     }
 }

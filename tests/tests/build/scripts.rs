@@ -1,7 +1,7 @@
 //! How a build script chooses its files, macros and architectures.
 
 use crate::project::Project;
-use crate::tools::{RELEASE, images, instructions};
+use crate::tools::{RELEASE, instructions};
 use crate::{K, K_OF_N, driver};
 use cuda_tests::assert_has;
 use serde_json::Value;
@@ -90,8 +90,25 @@ fn one_file_twice_with_disjoint_architectures() {
     project.declare(&twice("..90").replace("'-DN=2'", "'-rdc=true'"));
     project.fails(&["k.cu is given both with and without -rdc=true"]);
     project.declare(&twice("..=90"));
-    assert_has(&project.build().warnings(), &["for `90..` replaces", "for `..=90`", "disjoint"]);
-    assert_eq!(images(&project.fatbin_path()), ["sm_90.cubin"]);
+    project.fails(&["is given for `..=90` and for `90..`, which overlap"]);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_source_outlasts_a_later_file_and_no_name_is_built_twice() {
+    let script = r#"use cuda_build::{Build, Product, Source, try_compile_all};
+        fn main() {
+            let mut build = Build::new();
+            build.archs("80").source(Source::new("k.cu").define("N", "77")).files(["k.cu"]);
+            build.compile("k");
+            let products = [Product::bundle(&build, "twice"), Product::bundle(&build, "twice")];
+            println!("cargo::warning={}", try_compile_all(products).unwrap_err());
+            build.compile_static("l");
+            println!("cargo::warning={}", build.try_compile_static("l").unwrap_err());
+        }"#;
+    let files = [("build.rs", script), ("k.cu", K_OF_N), ("src/lib.rs", "")];
+    let project = Project::package("names-once", &crate::cargo::on_this_checkout(), &files);
+    assert_has(&project.expect("check", true), &["bundle `twice`", "library `l`"]);
 }
 
 #[test]

@@ -175,6 +175,13 @@ fn cargo_notices_a_new_header_beside_the_target_folder() {
     expect("shadow");
     project.write("later/maybe.h", "");
     expect("tested");
+
+    let pasted = "#define TEXT(x) #x\n#define NAMED(x) TEXT(x.h)\n#define STEM pas ## ted
+        #if __has_include(NAMED(STEM))\n__global__ void found() {}\n#else\n__global__ void missed() {}\n#endif";
+    project.write("k.cu", pasted);
+    assert_has(&project.expect("run", true), &["kernel missed"]);
+    project.write("pasted.h", "");
+    assert_has(&project.expect("run", true), &["kernel found"]);
 }
 
 #[test]

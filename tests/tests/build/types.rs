@@ -177,6 +177,21 @@ fn a_chain_of_pointers_stops_at_the_limit() {
 }
 
 #[test]
+#[ignore = "slow"]
+fn a_template_that_points_to_ever_new_instances_is_given_up_early() {
+    let source = "template <int I> struct N { N<I + 1> *next; };\n__global__ void k(N<0> *n) {}";
+    let project = Project::new("", &[("k.cu", source)]).before_nvcc("echo >>\"$CRATE/../runs\"");
+    assert_has(&project.build().warnings(), &["lead to opaque types", "16 pointers to templates"]);
+    assert!(std::fs::read(project.beside("runs")).unwrap().len() < 50);
+}
+
+#[test]
+fn too_many_stars_are_reported() {
+    let project = Project::new("", &[("k.cu", &format!("__global__ void k(int {}p) {{}}", "*".repeat(200)))]);
+    assert_has(&project.build().warnings(), &["`k`", "128"]);
+}
+
+#[test]
 fn a_toolkit_without_a_syntax_only_pass() {
     let source = "struct S { int a; }; template <class T> __global__ void k(T *p, S s) {}";
     let project = Project::new("lto = true\ninstantiate = { mine = 'k<float>' }", &[("k.cu", source)]).before_nvcc(

@@ -4,6 +4,7 @@ use crate::threads;
 use cuda_tests::{finished, linked_at_load, linked_ptx, mixed, mixed_lto, sine};
 
 #[cuda_rt::cuda_kernel(bundle = "mixed", name = "plain_cubin")]
+#[unchecked]
 fn refined(out: &mut [i32], x: f32);
 
 gpu_tests! {

@@ -24,6 +24,7 @@ macro_rules! launch {
     };
 }
 
+mod defaults;
 mod families;
 mod for_cudarc;
 mod geometry;

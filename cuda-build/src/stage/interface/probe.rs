@@ -19,11 +19,12 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 /// The most types of one source that are reached only through a pointer in a struct. A template can make endless ones.
 pub const MAX_POINTEES: usize = 1024;
-/// The most pointers in structs between a parameter and a type. Each can take a pass of the compiler.
-pub const MAX_POINTER_LEVELS: usize = 16;
+/// The most pointers to instances of templates between a parameter and a type. A template can make such a chain without end,
+/// and each link takes a pass of the compiler.
+pub const MAX_INSTANCE_POINTERS: usize = 16;
 
-/// One pass for each of those, and more for questions that the compiler refuses.
-const MAX_PASSES: usize = 4 * MAX_POINTER_LEVELS;
+/// One pass for each level, and as many again for questions that the compiler refuses.
+const MAX_PASSES: usize = 2 * MAX_TYPE_DEPTH;
 
 /// A type to be vouched for: the leaf of a parameter, a variable or a field.
 #[derive(Clone)]
@@ -53,7 +54,7 @@ struct Visit {
     candidate: Candidate,
     /// How many fields lie between it and a parameter or variable.
     level: usize,
-    /// How many of those are pointers.
+    /// How many of those are pointers to instances of templates.
     pointers: usize,
     is_pointee: bool,
 }
@@ -149,7 +150,9 @@ impl<'a> Probe<'a> {
             if visited.contains(&tag) {
                 continue;
             }
-            if level > MAX_TYPE_DEPTH || pointers > MAX_POINTER_LEVELS || (is_pointee && pointees == MAX_POINTEES) {
+            let pointers =
+                pointers + usize::from(is_pointee && cuda_image::__private::demangle(&tag).name.contains('<'));
+            if level > MAX_TYPE_DEPTH || pointers > MAX_INSTANCE_POINTERS || (is_pointee && pointees == MAX_POINTEES) {
                 self.past_limit.insert(tag);
                 continue;
             }
@@ -158,12 +161,7 @@ impl<'a> Probe<'a> {
             }
             questions.push(Question::Type(spelling.clone()));
             for (candidate, is_pointee) in self.walk_fields(&tag, &spelling, &mut questions) {
-                queue.push_back(Visit {
-                    candidate,
-                    level: level + 1,
-                    pointers: pointers + usize::from(is_pointee),
-                    is_pointee,
-                });
+                queue.push_back(Visit { candidate, level: level + 1, pointers, is_pointee });
             }
             if is_vouched {
                 self.spellings.insert(tag.clone(), spelling);

@@ -4,7 +4,7 @@
 //! vouches for go out, with a warning for each part that stays untyped.
 
 use super::lowered::Record;
-use super::probe::{MAX_POINTEES, MAX_POINTER_LEVELS, Probe, has_pointer};
+use super::probe::{MAX_INSTANCE_POINTERS, MAX_POINTEES, Probe, has_pointer};
 use super::question::{Layout, Leaf};
 use super::rust_names::type_path;
 use cuda_image::__private::manifest::{Body, Field, TypeDef};
@@ -199,8 +199,8 @@ impl<'a> Types<'a> {
         }
         if self.past_limit > 0 {
             self.warnings.insert(0, format!(
-                "{} fields lead to opaque types, past the limit of {MAX_TYPE_DEPTH} levels, of {MAX_POINTER_LEVELS} pointers \
-                 in a row or of {MAX_POINTEES} types behind pointers in structs",
+                "{} fields lead to opaque types, past the limit of {MAX_TYPE_DEPTH} levels, of {MAX_INSTANCE_POINTERS} pointers \
+                 to templates in a row or of {MAX_POINTEES} types behind pointers in structs",
                 self.past_limit
             ));
         }

@@ -22,6 +22,8 @@ pub struct HeaderNames {
     pub defined: BTreeSet<String>,
     /// Whether a macro gives `__has_include` its name, and so may put together one that is written nowhere.
     pub is_computed: bool,
+    /// Whether a macro has `#` or `##`, with which it can make a name.
+    pub has_pasting: bool,
 }
 
 impl HeaderNames {
@@ -48,6 +50,7 @@ impl HeaderNames {
             end = source.len() - rest.len() + line.len();
             add_names(line, list);
             names.is_computed |= has_computed_test(line);
+            names.has_pasting |= line.starts_with(b"define") && line.contains(&b'#');
         }
         names
     }

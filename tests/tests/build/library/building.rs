@@ -137,7 +137,7 @@ fn what_cannot_be_built_says_why() {
             "sources = [{ file = 'host.cpp', kind = 'cpp' }]",
             &["cannot compile the host code of host.cpp", "host.cpp:1:"][..],
         ),
-        ("file = 'k.ptx'", &["the library `k` takes only CUDA, C++ and C sources"]),
+        ("file = 'k.ptx'", &["the library `k` takes only sources, objects and archives"]),
         ("relocatable = true", &["cannot have `relocatable`"]),
         ("link = '-lcublas'", &["cannot link \"-lcublas\""]),
         ("link = 'cudnn'", &["has no libcudnn.so", "`nvidia-cudnn` with pip"]),

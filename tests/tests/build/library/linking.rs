@@ -12,7 +12,7 @@ const LINKERS: [&str; 2] = ["bfd", "lld"];
 
 impl Project {
     /// Compiles `main` with the link lines of a build, as Cargo would, and with `more` arguments for rustc.
-    fn link(&self, build: &Outcome, linker: &str, main: &str, more: &[&str]) -> Outcome {
+    pub(super) fn link(&self, build: &Outcome, linker: &str, main: &str, more: &[&str]) -> Outcome {
         self.write("main.rs", main);
         let mut rustc = self.command("rustc");
         rustc.args(["main.rs", "-o", "main", &format!("-Clink-arg=-fuse-ld={linker}")]);
@@ -23,7 +23,7 @@ impl Project {
 
     /// What the program prints, which must be the same with each linker.
     #[track_caller]
-    fn link_and_run(&self, build: &Outcome, main: &str, more: &[&str]) -> String {
+    pub(super) fn link_and_run(&self, build: &Outcome, main: &str, more: &[&str]) -> String {
         let [first, second] = LINKERS.map(|linker| {
             self.link(build, linker, main, more).success();
             run(&mut self.command(self.path("main")))
@@ -33,13 +33,13 @@ impl Project {
     }
 
     /// The shared libraries that the last program needs.
-    fn needed(&self) -> String {
+    pub(super) fn needed(&self) -> String {
         run(Command::new("readelf").arg("-d").arg(self.path("main")))
     }
 }
 
 /// A program that prints what the C function `name` returns.
-fn printing(name: &str) -> String {
+pub fn printing(name: &str) -> String {
     format!("unsafe extern \"C\" {{ safe fn {name}() -> i32; }} fn main() {{ print!(\"{{}}\", {name}()); }}")
 }
 
@@ -151,7 +151,7 @@ fn a_static_initialiser_is_kept_and_other_unused_files_are_not() {
 }
 
 #[test]
-fn a_file_that_would_break_the_link_is_not_kept() {
+fn an_initialiser_that_cannot_be_linked_is_an_error() {
     let initialised = "#include <string>\nstatic std::string name = \"a global\"; inline int merged;";
     let files = [
         ("f.cpp", "int helper() { return 1; } extern \"C\" int f() { return helper(); }"),
@@ -159,9 +159,10 @@ fn a_file_that_would_break_the_link_is_not_kept() {
         ("rival.cpp", &format!("{initialised} int helper() {{ return merged; }}")),
     ];
     let project = Project::with_library("sources = [{ file = '*.cpp', kind = 'cpp' }]\nflags = '-std=c++17'", &files);
-    let build = project.build();
-    assert_has(&build.warnings(), &["initialiser of rival.cpp runs only if that file is called", "`helper`"]);
-    assert_eq!(project.link_and_run(&build, &printing("f"), &[]), "1");
+    project.fails(&["the static initialiser of rival.cpp cannot be linked", "`helper`"]);
+    // A file with a `main` is a program of its own.
+    std::fs::remove_file(project.path("rival.cpp")).unwrap();
+    assert_eq!(project.link_and_run(&project.build(), &printing("f"), &[]), "1");
 }
 
 #[test]
@@ -248,15 +249,16 @@ fn beside_the_cc_crate_and_another_crate_with_the_machines_flags() {
 
 #[test]
 #[ignore = "slow"]
-fn a_flag_of_the_machines_that_the_compiler_lacks_is_skipped() {
+fn of_the_machines_flags_that_the_compiler_lacks_only_warnings_are_skipped() {
     let source = "#ifndef FROM_FLAGS\n#error\n#endif\nint f(void) { int unused; return 0; }";
     let project = Project::with_library(
         "sources = [{ file = 'k.cu' }, { file = 'c.c', kind = 'c' }]",
         &[("k.cu", source), ("c.c", source)],
     );
-    let project = project.with("CXXFLAGS", "-fno-such-flag -DFROM_FLAGS -Wall -Werror").with("CFLAGS", "-DFROM_FLAGS");
+    project.with("CXXFLAGS", "-fno-such-flag").fails(&["refuses the flag `-fno-such-flag` in CXXFLAGS"]);
+    let project = project.with("CXXFLAGS", " -Wsuch-flag -DFROM_FLAGS -Wall -Werror").with("CFLAGS", "-DFROM_FLAGS");
     let outcome = project.build();
-    assert_has(&outcome.warnings(), &["the flag `-fno-such-flag` in CXXFLAGS is skipped"]);
+    assert_has(&outcome.warnings(), &["the flag `-Wsuch-flag` in CXXFLAGS is skipped"]);
     assert!(
         ["CXXFLAGS", "CFLAGS", "CXXSTDLIB"]
             .iter()

@@ -23,39 +23,58 @@ const SOURCE: &str = r#"
     void pointed(const Shape *s) {}
     int variadic(int n, ...) { return n; }
     void not_understood(long double x) {}
+    struct Mixed { float a; double b; };
+    void mixed(Mixed m) {}
+    void narrow(signed char c, bool b) {}
+    void grid(int numRows, int numCols) {}
+    void calling(float (*callback)(int, const Shape *), void *context) {}
+    struct Node { float value; Node *next; };
+    void linked(Node *head, const float4 *quads) {}
+    union Either { int i; float f; };
+    void either(Either e) {}
+    int counter;
     }"#;
 
 const PRELUDE: &str = "#![deny(warnings)]
 #![allow(dead_code, unused_imports, improper_ctypes)]
-use cuda_rt::{cuda_library, include_library, Host, cudarc::driver::{CudaSlice, CudaStream}};
+use cuda_rt::{cuda_library, include_library, Host, Layout, cudarc::driver::{CudaSlice, CudaStream}};
 use std::ffi::c_void;
 include_library!(mod k);
 type Real = f32;
 type Stream = *mut c_void;
 #[repr(C)] #[derive(Clone, Copy, PartialEq, Debug)] pub struct Shape { rows: i32, scale: f32 }
-#[repr(C)] struct Renamed { height: u32, by: Real }
-#[repr(C)] struct Swapped(f32, i32);
-#[repr(C)] struct Longer(i32, f32, i32);
+#[repr(C)] struct Unseen { height: u32, by: Real }
+#[derive(Layout)] #[repr(C)] struct Renamed { height: u32, by: Real }
+#[derive(Layout)] #[repr(C)] struct Swapped(f32, i32);
+#[derive(Layout)] #[repr(C)] struct Longer(i32, f32, i32);
 #[repr(C)] struct Transposed { cols: i32, rows: i32 }
 #[repr(C)] struct Outer<T> { inner: T, flag: u8, other: u8, n: i32 }
-#[repr(C)] struct Holds { a: Renamed, b: [u8; 2], n: i32 }
-#[repr(C)] struct HoldsSwapped { a: Swapped, b: [u8; 2], n: i32 }
-#[repr(C)] struct Lacks { a: Renamed, b: u8, n: i32 }
-#[repr(C)] struct Short { a: [i32; 3], p: Stream }
-#[repr(C)] struct Full { a: [i32; 3], b: i32, p: Stream }
-#[repr(C)] struct Aliased(Real, Real);
-#[repr(transparent)] struct Factor(f32, std::marker::PhantomData<u8>);
-#[repr(transparent)] struct Count(i32);
+#[derive(Layout)] #[repr(C)] struct Holds<T> { a: T, b: [u8; 2], n: i32 }
+#[derive(Layout)] #[repr(C)] struct Lacks { a: Renamed, b: u8, n: i32 }
+#[derive(Layout)] #[repr(C)] struct Short { a: [i32; 3], p: Stream }
+#[derive(Layout)] #[repr(C)] struct Full { a: [i32; 3], b: i32, p: Stream }
+#[derive(Layout)] #[repr(C)] struct Aliased(Real, Real);
+#[derive(Layout)] #[repr(transparent)] struct Factor(f32, std::marker::PhantomData<u8>);
+#[derive(Layout)] #[repr(transparent)] struct Count(i32);
+#[repr(transparent)] struct Hidden(i32);
+#[repr(C)] struct Mixed { a: f32, b: f64 }
+#[repr(C)] struct Padded { a: f32, _pad: u32, b: f64 }
+#[derive(Layout)] #[repr(C)] struct Filled<P> { x: f32, filler: P, y: f64 }
+#[derive(Layout)] #[repr(C)] struct Byte(i8);
+#[repr(C)] struct Node<T> { value: T, next: *mut Node<T> }
+#[derive(Layout)] #[repr(C)] struct Item { v: f32, then: Option<std::ptr::NonNull<Item>> }
+#[derive(Layout)] #[repr(C)] struct Astray { v: f32, then: *mut Longer }
+#[derive(Layout)] #[repr(C)] union Floats { a: f32, b: f32 }
+#[derive(Layout)] #[repr(C)] union Either { i: i32, f: f32 }
+macro_rules! declare { () => { fn shaped(s: Shape); } }
 #[path = \"../other.rs\"] mod other;
 use k::Sizes;
 struct Env<'a> { s: &'a CudaStream, x: CudaSlice<f32>, y: CudaSlice<f32>, ints: CudaSlice<i32>, v: Vec<f32> }
 fn main() {}
 ";
 
-/// A module of the same crate. Its `Sizes` is not the one that the prelude imports, and its `Shape` has fields out of reach.
-const OTHER: &str = "#[repr(C)] pub struct Turned(pub f32, pub i32);
-#[repr(C)] pub struct Sizes { pub rate: f64 }
-#[repr(C)] pub struct Shape { pub(self) rows: i32, pub(self) scale: f32 }";
+/// A module of the same crate, whose `Shape` has fields out of reach.
+const OTHER: &str = "#[repr(C)] pub struct Shape { rows: i32, scale: f32 }";
 
 const SIGNATURE: &str = "void scale(const float *x, float *y, float a, int n, cudaStream_t stream)";
 
@@ -64,7 +83,7 @@ const SIGNATURE: &str = "void scale(const float *x, float *y, float a, int n, cu
 const CASES: &[(&str, &[&str])] = &[
     ("fn «shapes|shaped»(s: Shape);", &["defines no `extern \"C\"` function `shapes`", "did you mean `shaped`"]),
     ("#[link_name = «\"gone\"|\"shaped\"»] fn f(s: Shape);", &["function `gone`"]),
-    ("#[cfg(false)] fn gone(); fn not_understood(x: f64); fn «also_gone|shaped»(s: Shape);", &["`also_gone`"]),
+    ("#[cfg(false)] fn gone(); safe fn «also_gone|shaped»(s: Shape);", &["`also_gone`"]),
     (
         "fn scale«(x: u64)|(x: u64, y: *const c_void, a: Real, n: u32, s: i64)»;",
         &["has 5 parameters, not 1", SIGNATURE],
@@ -83,19 +102,60 @@ const CASES: &[(&str, &[&str])] = &[
     ("fn shaped(s: Shape«, ...|»);", &["is not variadic"]),
     ("fn shaped(s: «u64|k::Shape»);", &["must be a struct"]),
     ("fn shaped(s: «Longer|Renamed»);", &["must have 8 bytes"]),
+    ("fn shaped(s: «Swapped|Renamed»);", &["its field `rows` must be `i32`, or else an integer of 32 bits, not `f32`"]),
+    ("fn shaped(s: «Unseen|Renamed»);", &["no field `rows`", "DeriveLayoutOrMarkUnchecked"]),
+    ("fn sized(s: «Transposed|k::Sizes»);", &["its field `rows` must be at byte 0"]),
+    ("fn outer(o: «Holds<Swapped>|Holds<Renamed>»);", &["its field `inner.rows` must be `i32`"]),
+    ("fn outer(o: «Lacks|Outer<Shape>»);", &["its field `other` must be `i8`"]),
+    ("fn dimensioned(d: «Short|Full»);", &["its field `dims` must be `i32`"]),
+    ("fn sized(s: «Aliased|Sizes»);", &["its field `rows` must be `i32`"]),
+    ("fn pointed(s: *const «Swapped|Renamed»);", &["its field `rows` must be `i32`"]),
+    ("fn pointed(s: &«Longer|Shape»);", &["what this type points to must have 8 bytes"]),
+    ("fn pointed(s: *const «f32|c_void»);", &["its field `rows` must be `i32`"]),
+    ("fn linked(head: *mut «Node<i32>|Node<f32>», quads: *const f32);", &["its field `value` must be `f32`"]),
     (
-        "fn shaped(s: «Swapped|Renamed»);",
-        &["`rows` (an integer of 32 bits at byte 0), `scale` (a float of 32 bits at byte 4)"],
+        "fn linked(head: *mut «Astray|Item», quads: *const [f32; 4]);",
+        &["what its field `next` points to must have 16 bytes"],
     ),
-    ("fn sized(s: «Transposed|k::Sizes»);", &["fields must be laid out as `rows`"]),
-    ("fn outer(o: «HoldsSwapped|Holds»);", &["`inner.scale` (a float"]),
-    ("fn outer(o: «Lacks|Outer<Shape>»);", &["`other` (an integer of 8 bits at byte 9)"]),
-    ("fn dimensioned(d: «Short|Full»);", &["`dims` (an integer of 32 bits at byte 0)"]),
-    ("fn sized(s: «Aliased|Sizes»);", &["fields must be laid out as `rows`"]),
+    (
+        "fn scale(x: «*const i32|*const [f32; 2]», y: *mut u8, a: f32, n: i32, s: Stream);",
+        &["points to must be `f32`, not `i32`"],
+    ),
+    ("fn mixed(m: «Padded|Mixed»);", &["`_pad`"]),
+    ("fn mixed(m: «Filled<u32>|Filled<f32>»);", &["must be passed in the same registers"]),
+    ("fn mixed(m: «Filled<[u8; 4]>|Filled<()>»);", &["must be passed in the same registers"]),
+    ("fn narrow(c: «u8|std::ffi::c_schar», b: u8);", &["widens a small integer"]),
+    ("fn narrow(c: «Byte|i8», b: bool);", &["widens a small integer"]),
+    ("fn either(#[unchecked] e: «Floats|Either»);", &["must be passed in the same registers"]),
+    ("fn either(«e: Either|e: k::Either»);", &["cannot be checked", "`#[unchecked]`"]),
+    ("fn grid(«num_cols: i32, num_rows|height: i32, num_cols»: i32);", &["`numCols` is parameter 2 in C++"]),
+    (
+        "fn calling(f: «extern \"C\" fn(f32, *const c_void) -> f32|extern \"C\" fn(u32, *const Renamed) -> f32», c: u64);",
+        &["its parameter 1 must be `i32`"],
+    ),
+    (
+        "fn calling(f: «Option<extern \"C\" fn(i32, u64)>|Option<unsafe extern \"C\" fn(i32, u64) -> Real>», c: u64);",
+        &["its result must be `f32`"],
+    ),
+    (
+        "fn calling(«f: fn(i32, u64) -> f32|#[unchecked] f: *const c_void», c: u64);",
+        &["it is no `extern \"C\" fn`", "`#[unchecked]`"],
+    ),
+    (
+        "fn scale(x: u64, y: u64, a: f32, «n: Hidden|#[unchecked] n: Hidden», s: Stream);",
+        &["derive(cuda_rt::Layout)", "`#[unchecked]`"],
+    ),
+    ("«declare!();|#[unchecked] declare!();»", &["what a macro declares cannot be checked", "`#[unchecked]`"]),
+    ("«static counter: i32;|#[unchecked] static counter: i32;»", &["a variable cannot be checked"]),
+    ("«fn not_understood(x: f64);|#[unchecked] fn not_understood(x: f64);»", &["`long double`", "`#[unchecked]`"]),
+    (
+        "#[cuda_library(\"k\")] unsafe extern «\"win64\"|\"C-unwind\"» { fn shaped(s: Shape); }",
+        &["the C calling convention"],
+    ),
     ("fn handled(h: «f64|*mut c_void»);", &["or a pointer of 64 bits"]),
     ("fn scale(x: u64, y: u64, a: «Count|Factor», n: i32, s: Stream);", &["must be `f32`"]),
     ("fn scale(x: u64, y: u64, a: f32, n: «Factor|Count», s: Stream);", &["an integer of 32 bits"]),
-    ("fn scale(x: «Aliased|Renamed», y: u64, a: f32, n: i32, s: Stream);", &["or a pointer of 64 bits"]),
+    ("fn scale(x: «Aliased|usize», y: u64, a: f32, n: i32, s: Stream);", &["or a pointer of 64 bits"]),
     ("fn shaped«(#[cfg(windows)] s: Shape)|(#[cfg(unix)] s: Shape, #[cfg(windows)] t: i32)»;", &["not 0"]),
     ("#[cfg_attr(unix, link_name = «\"gone\"|\"shaped\"»)] fn f(s: Shape);", &["function `gone`"]),
     (
@@ -103,14 +163,21 @@ const CASES: &[(&str, &[&str])] = &[
          #[cfg(unix)] f: u8, #[cfg(unix)] g: u8, #[cfg(unix)] h: u8, #[cfg(unix)] i: u8)|shaped(s: Shape)»;",
         &["too many `cfg`s"],
     ),
-    ("fn shaped(s: «crate::other::Turned|crate::other::Shape»);", &["fields must be laid out"]),
+    ("fn shaped(«s: other::Shape|#[unchecked] s: other::Shape»);", &["is private"]),
     ("strict fn scale(x: *const f32, y: *mut f32, a: f32, n: «u32|i32», s: Stream);", &["must be `i32`, not `u32`"]),
     ("strict fn scale(x: «*mut f32|&Real», y: *mut f32, a: f32, n: i32, s: Stream);", &["must be `*const f32`"]),
-    ("strict fn scale(x: *const f32, y: «*mut c_void|&mut f32», a: f32, n: i32, s: Stream);", &["must be `*mut f32`"]),
-    ("strict fn scale(x: *const f32, y: *mut f32, a: f32, n: i32, s: «i64|Stream»);", &["must be a `*mut` pointer"]),
-    ("strict fn status(p: «*mut u8|*mut c_void», mode: u32) -> i32;", &["must be `*mut void`"]),
+    (
+        "strict fn scale(x: *const f32, y: «*mut c_void|&mut f32», a: f32, n: i32, s: Stream);",
+        &["points to must be `f32`"],
+    ),
+    ("strict fn scale(x: *const f32, y: *mut f32, a: f32, n: i32, s: «i64|Stream»);", &["must be `cudaStream_t`"]),
+    ("strict fn status(p: «*mut u8|*mut c_void», mode: u32) -> i32;", &["points to must be `c_void`"]),
     ("strict fn pointed(s: *const «c_void|Shape»);", &["must be a struct"]),
-    ("strict fn pointed(s: *const «Renamed|k::Shape»);", &["no field `rows`"]),
+    ("strict fn pointed(s: *const «Renamed|k::Shape»);", &["its field `rows` must be `i32`, not `u32`"]),
+    (
+        "strict fn sized(s: «Aliased|Holder»); } #[derive(Layout)] #[repr(C)] struct Holder([i32; 2]); unsafe extern \"C\" {",
+        &["`rows` must be `i32`"],
+    ),
     ("#[cuda_library(«\"j\"|\"k\"»)] unsafe extern \"C\" {}", &["compiled no library `j`"]),
     ("#[cuda_library(«k|\"k\"»)] unsafe extern \"C\" {}", &["say which library"]),
     ("#[cuda_library(\"k\", «loose|crate = cuda_rt»)] unsafe extern \"C\" {}", &["unknown option"]),
@@ -150,19 +217,27 @@ fn mistakes_and_their_twins() {
 
 #[test]
 #[ignore = "slow"]
-fn with_msvc_a_block_is_taken_on_trust_and_nothing_is_generated() {
+fn with_msvc_a_block_must_be_accepted_unchecked_and_nothing_is_generated() {
     let built = crate::windows::on_windows("static = true\ncudart = 'none'", &[("k.cu", super::LAUNCHER)]);
     let archiver =
         built.script("bin/lib", "out=${1#-out:}; shift; [[ $1 == -nologo ]] && shift; ar cq \"$out\" \"$@\"");
-    assert_eq!(built.with("AR", archiver).build().directives("rustc-link-lib"), ["static=k"]);
+
+    let outcome = built.with("AR", archiver).build();
+    assert!(matches!(outcome.directives("rustc-link-lib")[..], [own] if own.starts_with("static:+whole-archive=k-")));
 
     let manifest = built.out.join("k.library.json");
     let script = format!("fn main() {{ println!(\"cargo::rustc-env=CUDA_LIBRARY_AT_k={}\"); }}", manifest.display());
     let project = Project::package("undescribed", &on_this_checkout(), &[("build.rs", &script)]);
-    let program = "#![allow(dead_code)] fn main() {}\n\
-                   «cuda_rt::include_library!(mod k);|#[cuda_rt::cuda_library(\"k\")] unsafe extern \"C\" { fn launch(p: u64); }»";
-    compile_fail::check(
-        &project,
-        &[Case { program: program.to_owned(), parts: &["MSVC's debug information is not read"] }],
-    );
+    let block = "unsafe extern \"C\" { fn launch(p: u64); }";
+    let cases = [
+        "«cuda_rt::include_library!(mod k);|»".to_owned(),
+        format!(
+            "«#[cuda_rt::cuda_library(\"k\")]|#[cuda_rt::cuda_library(\"k\")] #[cfg_attr(unix, unchecked)]» {block}"
+        ),
+    ];
+    let case = |text| Case {
+        program: format!("#![allow(dead_code)] fn main() {{}}\n{text}"),
+        parts: &["MSVC's debug information is not read"],
+    };
+    compile_fail::check(&project, &cases.map(case));
 }

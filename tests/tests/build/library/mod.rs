@@ -5,6 +5,9 @@ mod building;
 mod calls;
 mod linking;
 mod mistakes;
+mod neighbours;
+mod oddities;
+mod random_declarations;
 mod random_passing;
 mod variants;
 
@@ -18,11 +21,11 @@ extern \"C\" void launch(int *p) { k<<<1, 1>>>(p); }
 
 impl Project {
     /// A crate with the library `k`, which has these keys.
-    fn with_library(keys: &str, files: &[(&str, &str)]) -> Self {
+    pub fn with_library(keys: &str, files: &[(&str, &str)]) -> Self {
         Self::new(&format!("static = true\n{keys}"), files)
     }
 
-    fn archive(&self) -> PathBuf {
+    pub fn archive(&self) -> PathBuf {
         self.out.join("libk.a")
     }
 

@@ -28,7 +28,13 @@ fn a_macro_for_some_architectures_reaches_only_device_code() {
     );
 
     project.write("k.cu", "#ifndef N\n#define N 1\n#endif\nstruct P { int a[N]; };\n__global__ void k(P p) {}");
-    project.fails(&["the parameters of `k` in k.cu have [4] bytes for sm_80 but [8] for sm_90"]);
+    project.fails(&["`k` in k.cu has other types for sm_90 than in the host code", "[i32; 1]", "[i32; 2]"]);
+    // These have one size.
+    project.write(
+        "k.cu",
+        "#ifdef N\nusing T = int;\n#else\nusing T = float;\n#endif\nstruct P { T a; };\n__global__ void k(P p) {}",
+    );
+    project.fails(&["`k` in k.cu has other types for sm_90", "a: f32", "a: i32"]);
 }
 
 #[test]
