@@ -1,12 +1,11 @@
 #!/usr/bin/env bash
-# Runs what `.ci/run` leaves out for its size: the suite with nvcc 12.0, 12.4, 13.0 and 13.5, the tests that are slow or need
-# sccache, clangd or a large download, libraries with clang, the oldest Rust, the MSVC target, and a comparison of the API with the
-# first release.
+# Runs what `.ci/run` leaves out for its size: the suite with nvcc 12.0, 12.4, 13.0 and 13.5, libraries with clang, the oldest Rust,
+# the MSVC target, and a comparison of the API with the last release.
 # It needs micromamba, pip and the repository's history, and installs everything under target/toolkits.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 home=$PWD/target/toolkits
-release=4b29699
+release=3772935
 packages=(-p cuda-image -p cuda-build -p cuda-macros -p cuda-bundle-rt)
 
 conda() { [[ -d $home/$1 ]] || micromamba create -qy -p "$home/$1" -c conda-forge "${@:2}"; }
@@ -37,6 +36,6 @@ oldest() { PATH=$home/rust/bin:$PATH cargo check --target-dir "$home/rust-target
 oldest --workspace --all-targets || status=1
 # blake3's assembly needs MSVC's assembler, so its Rust version stands in.
 CARGO_FEATURE_PURE=1 oldest "${packages[@]}" --target x86_64-pc-windows-msvc || status=1
-# The version number does not change between releases, so the comparison is told to allow only additions.
+# A new version number would excuse any break, so the comparison is told to allow only additions.
 PATH=$home/semver/bin:$PATH cargo semver-checks "${packages[@]}" --baseline-rev $release --release-type minor || status=1
 exit $status

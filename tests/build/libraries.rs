@@ -29,16 +29,19 @@ pub fn build() {
     overrun.compile("overrun");
     overrun.compile_static("overrun");
 
-    linked("90", "shift_linked").compile_static("linked");
+    linked("90", "shift_linked").files(["kernels/host/counted.cu", "kernels/host/counter.cu"]).compile_static("linked");
     linked("80", "shift_linked_at_load").compile_static("linked_at_load");
     linked("90", "shift_optimised").lto(true).compile_static("optimised");
     linked("90-real", "shift_nested").define("NESTED", None).compile_static("nested");
 }
 
-/// Two files that need a device link. The tests have them several times, so each time they get other names.
+/// Files that need a device link. The tests have them several times, so two of them get other names each time.
 fn linked(archs: &str, function: &str) -> Build {
     let mut build = Build::new();
-    build.archs(archs).files(["kernels/host/caller.cu", "kernels/host/callee.cu"]).flag("-rdc=true");
+    build
+        .archs(archs)
+        .files(["kernels/host/caller.cu", "kernels/host/callee.cu", "kernels/host/helper.cu"])
+        .flag("-rdc=true");
     build.define("NAME", function);
     build.define("offset", format!("offset_of_{function}").as_str());
     build.define("shifted", format!("helper_of_{function}").as_str());

@@ -61,7 +61,8 @@ impl Build {
 
     /// Adds an input with options of its own.
     ///
-    /// It replaces an earlier input of the same path, unless both have [`archs`](Source::archs) and those are disjoint.
+    /// It holds over a [`file`](Self::file) of the same path. Two sources of one path are both built if their
+    /// [`archs`](Source::archs) are disjoint.
     pub fn source(&mut self, source: &Source) -> &mut Self {
         self.settings.selection.named.push(Named::Source(source.clone()));
         self

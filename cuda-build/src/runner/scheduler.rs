@@ -21,6 +21,8 @@ use std::task::{Context, Poll, Waker};
 use std::thread::{self, Scope};
 use std::time::{Duration, Instant};
 
+/// In a build script, which is not optimised, the demangler needs more than a thread's usual 2 MiB for a type at the limit of depth.
+const STACK_BYTES: usize = 16 << 20;
 /// How long the first job waits for tokens that it could use but does not need. They take a moment to arrive.
 const SETTLING: Duration = Duration::from_millis(20);
 /// How long a job that needs two tokens waits for other crates to give one up, when none of ours is running. Two build
@@ -194,7 +196,7 @@ impl<'env> Scheduler<'env> {
             let _ = events.send(Event::JobEnded { demand, threads, tokens, outcome });
         };
         let cannot_start = |error| Error::new(format!("cannot start a thread: {error}; raise the limit on processes"));
-        thread::Builder::new().spawn_scoped(scope, run).map_err(cannot_start)?;
+        thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run).map_err(cannot_start)?;
         load.running.add(demand, threads);
         Ok(())
     }

@@ -18,7 +18,8 @@ const KERNELS: &str = "
     struct Modes { Mode modes[2]; };
     __global__ void three(Three t) {}
     __global__ void cfg(Cfg c, Modes m) {}
-    struct Table { Pair rows[3]; Table *next; };
+    struct Row { int first; float second; };
+    struct Table { Row rows[3]; Table *next; };
     __global__ void table(Table t) {}
     __global__ void grid(int cols, int rows) {}
     struct Flags { int n; unsigned on : 1; };

@@ -101,8 +101,9 @@ fn a_bundle_with_a_sign_of_a_fault_is_compiled_again_or_else_used_only_on_reques
     ] {
         let project = Project::of_fixture(&format!("format-{case}"));
         let project = variable.map_or(project.clone(), |variable| project.with(variable, "90"));
+        project.without_toolkit().fails(&["the prepared bundle `k`", doubt, "CUDA_BUILD_ACCEPT_PREPARED=1"]);
+        project.with("NVCC_CCBIN", "nowhere++").fails(&["nowhere++"]);
         for unable in [project.without_toolkit(), project.with("NVCC_CCBIN", "nowhere++")] {
-            unable.fails(&["the prepared bundle `k`", doubt, "CUDA_BUILD_ACCEPT_PREPARED=1"]);
             assert_has(&unable.with("CUDA_BUILD_ACCEPT_PREPARED", "1").build().warnings(), &[doubt]);
             assert!(is_the_prepared_one(&project), "{case}");
         }

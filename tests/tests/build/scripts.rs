@@ -108,7 +108,7 @@ fn a_source_outlasts_a_later_file_and_no_name_is_built_twice() {
         }"#;
     let files = [("build.rs", script), ("k.cu", K_OF_N), ("src/lib.rs", "")];
     let project = Project::package("names-once", &crate::cargo::on_this_checkout(), &files);
-    assert_has(&project.expect("check", true), &["bundle `twice`", "library `l`"]);
+    assert_has(&project.expect("check", true), &["name `twice` is used twice", "name `l` is used twice"]);
 }
 
 #[test]

@@ -108,6 +108,8 @@ gpu_tests! {
         call!(optimised::shift_optimised(&stream, &mut p, 100))?;
         call!(nested::shift_nested(&stream, &mut p, 1000))?;
         assert_eq!(stream.clone_dtoh(&p)?, [1111; 4]);
+        stream.synchronize()?;
+        assert_eq!([call!(linked::count_call(&stream))?, call!(linked::count_call(&stream))?], [1, 2]);
     }
 
     fn a_call_can_be_captured(ctx, _) {

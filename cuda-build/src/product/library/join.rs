@@ -14,7 +14,7 @@ use crate::product::device::{Findings, Warning};
 use crate::product::output::data_object::{self, Data, Holds};
 use crate::runner::Subject;
 use crate::runner::cache::Key;
-use crate::stage::host::{self, DeviceLink, Guards, HostSource, LeftOutStub};
+use crate::stage::host::{self, DeviceLink, Guards, HostSource, LeftOutStub, QuietSource};
 use crate::stage::preprocess::Unit;
 use crate::toolkit::Tools;
 use cuda_image::__private::manifest::{Library, LibraryState};
@@ -109,9 +109,13 @@ impl Joiner<'_, '_> {
         let mut members = Vec::new();
         for BuiltMember { member, source, object, .. } in &self.built {
             let stem = stem(member.unit);
-            members.push(ArchiveMember { name: format!("{stem}.o"), object: object.object.clone() });
-            let Role::Cuda { module } = member.role else { continue };
-            let module = &self.parts.modules[module];
+            let module = if let Role::Cuda { module } = member.role { Some(&self.parts.modules[module]) } else { None };
+            let object = match module.is_some_and(ModuleCode::is_linked) {
+                true => host::with_weak_placeholders(&object.object)?,
+                false => object.object.clone(),
+            };
+            members.push(ArchiveMember { name: format!("{stem}.o"), object });
+            let Some(module) = module else { continue };
             let holds = if module.is_linked() { Holds::RelocatableFatbin } else { Holds::Fatbin };
             let fatbin = Data { symbol: &source.fatbin_symbol(), holds, bytes: &module.fatbin_of(member.unit.input)? };
             members.push(self.data_member(&format!("{stem}.fatbin.o"), fatbin, &[])?);
@@ -133,7 +137,17 @@ impl Joiner<'_, '_> {
         let unit = module.recipe.units().next();
         let bytes = module.linked_fatbin()?;
         let key = Key::lasting("linked fatbin").part(&self.recipe.keeper).part(&bytes);
+        let mut quiet_sources = Vec::new();
+        for BuiltMember { source, object, .. } in &self.built {
+            if source.registered.kernels.is_empty() && source.registered.variables.is_empty() {
+                quiet_sources.push(QuietSource {
+                    undefined: host::undefined_symbols(&object.object)?,
+                    fatbin_symbol: source.fatbin_symbol(),
+                });
+            }
+        }
         let link = DeviceLink {
+            quiet_sources,
             subject: Subject::new(&self.recipe.plan.name),
             unit,
             fatbin_symbol: format!("__cuda_build_linked_{}", &key.finish().to_hex()[..16]),

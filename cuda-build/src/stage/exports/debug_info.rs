@@ -13,7 +13,9 @@ use std::rc::Rc;
 const MAX_LOOKUPS: usize = if cfg!(fuzzing) { 1 << 16 } else { 1 << 22 };
 /// The most entries that a definition is followed through, to the declaration that has the rest of its attributes.
 const MAX_ORIGINS: usize = 4;
-const SECTIONS: [&str; 3] = [".debug_info", ".debug_abbrev", ".debug_str"];
+const SECTIONS: [&str; 5] = [".debug_info", ".debug_abbrev", ".debug_str", ".debug_str_offsets", ".debug_addr"];
+/// Where the entries of DWARF 5's tables start. An object has one unit, and so one header in each.
+const TABLE_START: usize = 8;
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -171,8 +173,16 @@ impl<'a> Die<'a> {
 
     /// The [`address`] of a function's code.
     pub fn address(&self) -> Option<u64> {
-        let AttributeValue::Addr(address) = self.entry.attr_value_raw(gimli::DW_AT_low_pc)? else { return None };
-        Some(address)
+        match self.entry.attr_value_raw(gimli::DW_AT_low_pc)? {
+            AttributeValue::Addr(address) => Some(address),
+            AttributeValue::DebugAddrIndex(index) => self
+                .info
+                .dwarf
+                .debug_addr
+                .get_address(self.info.header.address_size(), gimli::DebugAddrBase(TABLE_START), index)
+                .ok(),
+            _ => None,
+        }
     }
 
     /// The entry that a copy of an inlined function was made from.
@@ -208,7 +218,15 @@ impl<'a> Die<'a> {
     }
 
     pub fn text(&self, name: DwAt) -> Option<&'a str> {
-        self.attribute(name)?.string_value(&self.info.dwarf.debug_str)?.to_string().ok()
+        let DebugInfo { dwarf, header, .. } = self.info;
+        let value = match self.attribute(name)? {
+            AttributeValue::DebugStrOffsetsIndex(index) => {
+                let start = gimli::DebugStrOffsetsBase(TABLE_START);
+                AttributeValue::DebugStrRef(dwarf.debug_str_offsets.get_str_offset(header.format(), start, index).ok()?)
+            }
+            other => other,
+        };
+        value.string_value(&dwarf.debug_str)?.to_string().ok()
     }
 
     pub fn name(&self) -> Option<&'a str> {

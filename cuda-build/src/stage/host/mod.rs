@@ -17,13 +17,15 @@ mod symbols;
 
 pub use assembler::Reads;
 pub use claims::confirm;
-pub use device_link::{DeviceLink, compile_device_link, is_device_linked};
+pub use device_link::{DeviceLink, QuietSource, compile_device_link, is_device_linked};
 pub use driver_stub::link_driver_stub;
 pub use guard::{Guards, LeftOutStub, guard_symbol};
 pub use object::{HostCompile, HostObject};
 pub use registered::Disagreement;
 pub use source::{HostSource, SplitInput, split};
-pub use symbols::{ArchivedObject, defined_symbols, has_initialiser, objects_in, undefined_symbols};
+pub use symbols::{
+    ArchivedObject, defined_symbols, has_initialiser, objects_in, undefined_symbols, with_weak_placeholders,
+};
 
 /// Reads launch stubs and an object, for the fuzzer.
 #[cfg(fuzzing)]
@@ -33,6 +35,7 @@ pub fn fuzz(bytes: &[u8]) {
     assembler::words_of_rule(&String::from_utf8_lossy(bytes));
     let _ = symbols::called_symbols(bytes);
     let _ = objects_in("", bytes);
+    let _ = with_weak_placeholders(bytes);
     let _ = undefined_symbols(bytes);
     let _ = defined_symbols(bytes);
 }

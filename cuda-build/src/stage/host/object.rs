@@ -93,7 +93,8 @@ impl<'a> HostCompile<'a> {
         'a: 's,
     {
         let all_classes: &[&str] = if self.tools.toolkit.is_host_clang() {
-            &["-fstandalone-debug"]
+            // Only from this version on does clang describe the alignment of a typedef.
+            &["-fstandalone-debug", "-gdwarf-5"]
         } else {
             &["-femit-class-debug-always", "-fno-var-tracking"]
         };

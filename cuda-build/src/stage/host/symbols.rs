@@ -1,14 +1,17 @@
-//! Reads what a host object needs of the linker.
+//! Reads and adjusts what a host object needs of the linker.
 //!
 //! An object's bytes come in. Out go the symbols that it refers to or defines, or whether it has work to do when a program starts.
 
 use crate::base::error::{Error, Result};
-use object::elf::STB_GLOBAL;
+
+use object::elf::{STB_GLOBAL, STB_WEAK, STT_FUNC, Sym64};
 use object::read::archive::ArchiveFile;
 use object::{
-    File, Object, ObjectSection, ObjectSymbol, Relocation, RelocationKind, RelocationTarget, Symbol, SymbolFlags,
+    Endianness, File, Object, ObjectSection, ObjectSymbol, Relocation, RelocationKind, RelocationTarget, Symbol,
+    SymbolFlags,
 };
 use std::collections::{BTreeSet, HashSet};
+use std::mem::offset_of;
 
 /// The function through which a CUDA source registers its kernels.
 const REGISTRATION: &str = "__sti____cudaRegisterAll";
@@ -51,6 +54,37 @@ pub fn called_symbols(object: &[u8]) -> Result<BTreeSet<String>> {
         .flat_map(|section| section.relocations())
         .filter_map(|(_, relocation)| callee(relocation))
         .collect())
+}
+
+/// The ELF object, in which a function that does nothing but exit gives way to another of its name.
+///
+/// nvcc writes such a function for each `__device__` one. Relocatable objects are all linked, so two libraries could not
+/// otherwise have the same device function.
+pub fn with_weak_placeholders(object: &[u8]) -> Result<Vec<u8>> {
+    let file = parse(object)?;
+    let mut patched = object.to_vec();
+    let Some((table, _)) = file.section_by_name(".symtab").and_then(|table| table.file_range()) else {
+        return Ok(patched);
+    };
+    let only_exits = |symbol: &Symbol<'_, '_>| {
+        let Some(section) = symbol.section_index().and_then(|index| file.section_by_index(index).ok()) else {
+            return false;
+        };
+        let target = |(_, relocation): (u64, Relocation)| match relocation.target() {
+            RelocationTarget::Symbol(index) => file.symbol_by_index(index).ok()?.name().ok(),
+            _ => None,
+        };
+        // Hardening and sanitisers add calls of their own.
+        section.relocations().filter_map(target).filter(|name| !name.starts_with("__")).eq(["exit"])
+    };
+    for symbol in file.symbols().filter(|symbol| symbol.is_global() && only_exits(symbol)) {
+        let info = (table as usize)
+            .saturating_add(symbol.index().0 * size_of::<Sym64<Endianness>>() + offset_of!(Sym64<Endianness>, st_info));
+        if let Some(info) = patched.get_mut(info) {
+            *info = STB_WEAK.0 << 4 | STT_FUNC.0;
+        }
+    }
+    Ok(patched)
 }
 
 /// An object of an archive, or one that stands alone.

@@ -36,7 +36,7 @@ const SOURCE: &str = r#"
     }"#;
 
 const PRELUDE: &str = "#![deny(warnings)]
-#![allow(dead_code, unused_imports, improper_ctypes)]
+#![allow(dead_code, unused_imports, unused_macros, improper_ctypes)]
 use cuda_rt::{cuda_library, include_library, Host, Layout, cudarc::driver::{CudaSlice, CudaStream}};
 use std::ffi::c_void;
 include_library!(mod k);

@@ -46,9 +46,16 @@ fn two_relocatable_libraries_that_share_a_file() {
         |name: &str| format!("static = true\nflags = '-rdc=true'\narchs = '80'\nfiles = ['{name}.cu', 'shared.cu']");
     let keys = format!("{}\n[package.metadata.cuda.other]\n{}", table("one"), table("two"));
     let [one, two] = ["one", "two"].map(|name| CALLER.replace("NAME", name));
-    let project = Project::new(&keys, &[("one.cu", &one), ("two.cu", &two), ("shared.cu", CALLEE)]);
+    let project = Project::new(&keys, &[("one.cu", &one), ("two.cu", &two)]);
     let main = "unsafe extern \"C\" { safe fn one() -> i32; safe fn two() -> i32; } fn main() { print!(\"{}\", one() + two()); }";
-    assert_eq!(project.link_and_run(&project.build(), main, &[]), "2");
+    // The first has host code that is real. The second must be linked in both, because it has a kernel.
+    for shared in [
+        format!("__host__ {CALLEE}"),
+        format!("{CALLEE}\nstatic __global__ void own() {{}}\nstatic void *used = (void *)own;"),
+    ] {
+        project.write("shared.cu", shared);
+        assert_eq!(project.link_and_run(&project.build(), main, &[]), "2");
+    }
 }
 
 #[test]

@@ -34,6 +34,14 @@ fn a_struct_whose_registers_the_debug_information_does_not_tell() {
 }
 
 #[test]
+fn an_alignment_that_only_a_typedef_states() {
+    let source = "typedef struct { float a[4]; } Quad __attribute__((aligned(16)));\nextern \"C\" void f(Quad *q) {}";
+    let project = Project::with_library(CPP, &[("k.cpp", source)]);
+    project.build();
+    assert_eq!(project.library("k").types[0].align, 16);
+}
+
+#[test]
 #[ignore = "slow"]
 fn pairs_of_halves_are_typed_behind_a_pointer() {
     let source = "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\nstruct Block { __half2 scale; int bits; };
