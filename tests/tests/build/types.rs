@@ -188,7 +188,7 @@ fn a_template_that_points_to_ever_new_instances_is_given_up_early() {
 #[test]
 fn too_many_stars_are_reported() {
     let project = Project::new("", &[("k.cu", &format!("__global__ void k(int {}p) {{}}", "*".repeat(200)))]);
-    assert_has(&project.build().warnings(), &["`k`", "128"]);
+    assert_has(&project.build().warnings(), &["as untyped bytes"]);
 }
 
 #[test]
