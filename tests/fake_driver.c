@@ -34,6 +34,7 @@ void fake_set_variable_size(size_t size) { variable_size = size; }
 static const char *setting(const char *name, const char *otherwise) { return getenv(name) ?: otherwise; }
 
 int cuInit(unsigned flags) {
+    if (!strcmp(setting("FAKE_GPUS", ""), "forked")) return 3;
     char *list = (char *)setting("FAKE_GPUS", "90");
     if (!strcmp(list, "stub")) return 34;
     for (count = 0; *list; count++) gpus[count] = strtol(list, &list, 10);

@@ -241,3 +241,9 @@ fn error_text(get_text: unsafe extern "system" fn(u32, &mut *const c_char) -> Re
     let text = unsafe { CStr::from_ptr(text) };
     Some(text.to_string_lossy().into_owned())
 }
+
+#[test]
+fn a_fault_is_an_error_that_outlasts_its_call() {
+    assert!([226, 700, 721].iter().all(|&code| ResultCode(code).is_fault()));
+    assert!(![1, 701, 720].iter().any(|&code| ResultCode(code).is_fault()));
+}

@@ -28,8 +28,13 @@ fn from_a_git_url() {
         "git init -q && cd \"$0\" && git ls-files -zco --exclude-standard | xargs -0 cp --parents -t \"$OLDPWD\" &&
         cd \"$OLDPWD\" && git add . && git -c user.name=test -c user.email=test@localhost commit -qm snapshot";
     run(Command::new("sh").args(["-c", script, ROOT]).current_dir(&repository));
-    let source = format!("git = 'file://{}'", repository.path().display());
-    runs_saxpy(&Project::package("from-git", &dependencies(&source, &source), &SAXPY));
+    let version = include_str!("../../../README.md").split_once("version = \"").unwrap().1.split_once('"').unwrap().0;
+let source = format!("version = '{version}', git = 'file://{}'", repository.path().display());
+    let project = Project::package("from-git", &dependencies(&source, &source), &SAXPY);
+    runs_saxpy(&project);
+    let manifest = std::fs::read_to_string(project.path("Cargo.toml")).unwrap();
+    project.write("Cargo.toml", manifest.replace("[package]", "[package]\nversion = '1.0.0'"));
+    project.expect("package --no-verify --exclude-lockfile", true);
 }
 
 #[test]
