@@ -23,8 +23,12 @@ pub fn expand(mut input: DeriveInput) -> Result<TokenStream> {
         Data::Struct(item) => form(record(&layout, &input, &own_type, &item.fields)),
         Data::Union(item) => form(record(&layout, &input, &own_type, &Fields::Named(item.fields.clone()))),
         Data::Enum(item) => {
-            let (form, has_zero) = (form(quote!(#layout::Kind::Enum)), has_zero(name, item)?);
-            quote!(#form.with_zero(#has_zero))
+            let variants = variants(item)?;
+            let texts = Vec::from_iter(variants.iter().map(|variant| variant.unraw().to_string()));
+            let form = form(quote!(#layout::Kind::Enum(const {
+                &[#(#layout::Enumerator { name: #texts, short_name: #texts, value: #name::#variants as i128 }),*]
+            })));
+            quote!(#form.with_zero(false #(|| #name::#variants as i128 == 0)*))
         }
     };
     // Only a static can be part of a cycle, and it cannot be generic.
@@ -111,14 +115,12 @@ fn mentions(tokens: TokenStream, name: &Ident) -> bool {
     })
 }
 
-/// A condition: whether a variant is zero.
-fn has_zero(name: &Ident, item: &DataEnum) -> Result<TokenStream> {
+fn variants(item: &DataEnum) -> Result<Vec<&Ident>> {
     if let Some(variant) = item.variants.iter().find(|variant| !matches!(variant.fields, Fields::Unit)) {
         return Err(Error::new_spanned(
             variant,
             "C++ has no enum whose variants hold data; use a struct of a tag and a union",
         ));
     }
-    let variants = item.variants.iter().map(|variant| &variant.ident);
-    Ok(quote!(false #(|| #name::#variants as i128 == 0)*))
+    Ok(item.variants.iter().map(|variant| &variant.ident).collect())
 }

@@ -38,6 +38,13 @@ pub fn spell(ty: &HostType) -> String {
     }
 }
 
+/// The length of a start such as `DTYPE_` or `k` that all the enumerators have.
+fn shared_start(enumerators: &[(&str, i128)]) -> usize {
+    let Some((first, _)) = enumerators.first() else { return 0 };
+    let ends = first.match_indices('_').map(|(at, _)| at + 1).chain(first.starts_with('k').then_some(1));
+    ends.filter(|&end| enumerators.iter().all(|(name, _)| name.starts_with(&first[..end]))).max().unwrap_or(0)
+}
+
 impl<'a> Forms<'a> {
     /// `product` is the name of the bundle or the library that has `types`.
     pub fn new(runtime: &'a TokenStream, product: &str, types: &'a [TypeDef]) -> Self {
@@ -65,6 +72,12 @@ impl<'a> Forms<'a> {
             Some(Body::Record { fields, .. }) => fields,
             _ => &[],
         }
+    }
+
+    /// The name and the value of each enumerator of `ty`. It has none unless it is an enum.
+    pub fn enumerators_of(&self, ty: &Type) -> Vec<(&'a str, i128)> {
+        let Some(Body::Enum { values, .. }) = self.body_of(ty) else { return Vec::new() };
+        values.iter().filter_map(|(name, value)| Some((name.as_str(), value.parse().ok()?))).collect()
     }
 
     /// An expression for the `Link` to `ty`, which needs the table in scope.
@@ -113,7 +126,7 @@ impl<'a> Forms<'a> {
             #[allow(dead_code)]
             static __FORMS: [#runtime::__private::layout::Form<'static>; #count] = {
                 #[allow(unused_imports)]
-                use #runtime::__private::layout::{Field, Form, Gaps, Invalid, Kind, Record};
+                use #runtime::__private::layout::{Enumerator, Field, Form, Gaps, Invalid, Kind, Record};
                 [#(#forms),*]
             };
         }
@@ -124,7 +137,7 @@ impl<'a> Forms<'a> {
         let (laid_out_as, kind) = match ty {
             HostType::Value(ty) => (ty.clone(), self.kind(ty)),
             HostType::Stream => (address.clone(), self.kind(&address)),
-            HostType::Status => (Type::Scalar(cuda_image::Scalar::U32), quote!(Kind::Enum)),
+            HostType::Status => (Type::Scalar(cuda_image::Scalar::U32), quote!(Kind::Enum(&[]))),
             HostType::Callback(prototype) => (address, self.callback(prototype)),
         };
         let name = spell(ty);
@@ -142,7 +155,15 @@ impl<'a> Forms<'a> {
                 let element = self.link(element);
                 quote!(Kind::Array(#element))
             }
-            (_, Some(Body::Enum { .. })) => quote!(Kind::Enum),
+            (_, Some(Body::Enum { .. })) => {
+                let enumerators = self.enumerators_of(ty);
+                let shared = shared_start(&enumerators);
+                let enumerators = enumerators.iter().map(|(name, value)| {
+                    let short_name = &name[shared..];
+                    quote!(Enumerator { name: #name, short_name: #short_name, value: #value })
+                });
+                quote!(Kind::Enum(&[#(#enumerators),*]))
+            }
             (_, Some(Body::Record { fields, partial })) => {
                 let identity = content_id(format!("{} {ty}", self.owner).as_bytes());
                 let gaps = if *partial { quote!(Data) } else { quote!(Padding) };

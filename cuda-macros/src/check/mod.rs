@@ -52,7 +52,7 @@ pub struct Request<'a> {
 
 /// The lints that the generated constants would set off.
 fn allowances() -> TokenStream {
-    quote!(#[allow(dead_code, long_running_const_eval, non_snake_case, unused_unsafe, clippy::all, clippy::pedantic)])
+    quote!(#[allow(dead_code, deprecated, non_upper_case_globals, long_running_const_eval, non_snake_case, unused_unsafe, clippy::all, clippy::pedantic)])
 }
 
 impl Request<'_> {

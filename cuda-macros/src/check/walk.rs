@@ -4,8 +4,8 @@
 //! and fields through the Rust type until they reach a part that describes itself.
 
 use super::Forms;
-use crate::names::{self, field_names, local};
-use cuda_image::__private::manifest::{Body, Field};
+use crate::names::{self, Namer, field_names, local};
+use cuda_image::__private::manifest::Field;
 use cuda_image::Type;
 use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -48,7 +48,23 @@ impl<'a, 'f> Walk<'a, 'f> {
     /// An expression for the `Link` of `rust_type`, which is in the place of `cpp`.
     pub fn whole(&mut self, rust_type: &TokenStream, cpp: &Type) -> TokenStream {
         let probe = self.probe_of(rust_type);
-        self.part(&probe, cpp, quote!(Unseen))
+        let link = self.part(&probe, cpp, quote!(Unseen));
+        let mut enumerators = self.forms.enumerators_of(cpp);
+        // Any other name, such as `max`, could be that of a trait's method.
+        enumerators.retain(|(name, _)| name.starts_with(char::is_uppercase));
+        if enumerators.is_empty() {
+            return link;
+        }
+        // A path finds a variant before a trait's constant. It needs the type's name, which a field's type lacks.
+        let (layout, mut namer) = (self.layout.clone(), Namer::new(&[]));
+        let names = Vec::from_iter(enumerators.iter().map(|(name, _)| namer.name(name)));
+        self.statements.extend(quote!(trait __Lacks { #(const #names: () = ();)* } impl<T> __Lacks for T {}));
+        let variants = enumerators.iter().zip(names).map(|((text, value), name)| {
+            quote!(#layout::Enumerator { name: #text, short_name: #text, value: #probe.value_of(<#rust_type>::#name, #value) })
+        });
+        let variants = self.bind(quote!([#(#variants),*]));
+        let form = self.bind(quote!(#link.form().with_variants(&#variants)));
+        quote!(#layout::Link::to(&#form))
     }
 
     /// Like [`whole`](Self::whole), for a value that is passed to or from a host function.
@@ -154,8 +170,7 @@ impl<'a, 'f> Walk<'a, 'f> {
 
     /// The value of the greatest enumerator, if `ty` is an enum that has one for zero.
     fn greatest_enumerator(&self, ty: &Type) -> Option<Literal> {
-        let Body::Enum { values: enumerators, .. } = self.forms.body_of(ty)? else { return None };
-        let values: Vec<i128> = enumerators.iter().filter_map(|(_name, value)| value.parse().ok()).collect();
+        let values = Vec::from_iter(self.forms.enumerators_of(ty).into_iter().map(|(_name, value)| value));
         values.iter().max().filter(|_| values.contains(&0)).map(|last| Literal::i128_unsuffixed(*last))
     }
 }

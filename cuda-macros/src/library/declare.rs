@@ -11,7 +11,7 @@ use cuda_image::__private::did_you_mean;
 use cuda_image::__private::manifest::{HostFunction, HostSymbol, Library, LibraryState, Presence};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
@@ -117,6 +117,7 @@ fn check_block(options: TokenStream, block: &mut ItemForeignMod) -> Result<Token
         rigor: options.rigor,
         is_unchecked,
         forms: Forms::new(&options.runtime, &owner(&library), &library.types),
+        compared: HashSet::new(),
         checks: TokenStream::new(),
     };
     block.items = std::mem::take(&mut block.items).into_iter().flat_map(|item| checker.item(item)).collect();
@@ -155,6 +156,7 @@ struct BlockChecker<'a> {
     /// Whether the whole block is marked so.
     is_unchecked: bool,
     forms: Forms<'a>,
+    compared: HashSet<String>,
     checks: TokenStream,
 }
 
@@ -199,8 +201,9 @@ impl<'a> BlockChecker<'a> {
                         declared.attrs.push(parse_quote!(#[link_name = #stub]));
                         has_stub = true;
                     }
-                    let declared = Declared { signature: &declared.sig, rigor: self.rigor, is_unchecked };
-                    signature::check(&mut self.forms, &declared, compiled)
+                    let declared =
+                        Declared { signature: &declared.sig, rigor: self.rigor, is_unchecked, conditions: &conditions };
+                    signature::check(&mut self.forms, &mut self.compared, &declared, compiled)
                 }
                 Ok(None) => TokenStream::new(),
                 Err(error) => error.into_compile_error(),
@@ -237,5 +240,5 @@ impl<'a> BlockChecker<'a> {
 }
 
 fn doubt(span: Span, cause: &str) -> Error {
-    Error::new(span, format!("{cause}\nto accept it as it is, mark it `#[unchecked]`"))
+    Error::new(span, format!("{cause}\nto accept it as it is, mark the item `#[unchecked]`"))
 }

@@ -5,7 +5,8 @@ use crate::user_type;
 use cuda_image::__private::manifest::{HostFunction, HostType};
 use cuda_image::Type;
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
-use quote::ToTokens;
+use quote::{ToTokens, quote};
+use std::collections::HashSet;
 use syn::spanned::Spanned;
 use syn::{Error, FnArg, Pat, PatType, Result, ReturnType, Signature};
 
@@ -14,11 +15,18 @@ pub struct Declared<'a> {
     pub signature: &'a Signature,
     pub rigor: Rigor,
     pub is_unchecked: bool,
+    /// What is in the `cfg`s under which it is declared.
+    pub conditions: &'a [TokenStream],
 }
 
-/// The errors, and the assertions for rustc.
-pub fn check(forms: &mut Forms<'_>, declared: &Declared<'_>, compiled: &HostFunction) -> TokenStream {
-    let Declared { signature, rigor, is_unchecked } = *declared;
+/// The errors, and the assertions for rustc. `compared` has the structs that earlier functions of the block have had checked.
+pub fn check(
+    forms: &mut Forms<'_>,
+    compared: &mut HashSet<String>,
+    declared: &Declared<'_>,
+    compiled: &HostFunction,
+) -> TokenStream {
+    let Declared { signature, rigor, is_unchecked, conditions } = *declared;
     let HostFunction { name, prototype, .. } = compiled;
     let note = format!("the function is `{}`", compiled.signature);
     let written = match parameters(compiled, signature) {
@@ -28,6 +36,12 @@ pub fn check(forms: &mut Forms<'_>, declared: &Declared<'_>, compiled: &HostFunc
 
     let mut compare = |what: &str, written: &syn::Type, cpp: &HostType, place: Place, is_marked: bool| {
         let is_of_struct = matches!(cpp, HostType::Value(ty) if !forms.fields_of(ty.leaf()).is_empty());
+        let comparison = || {
+            format!("{} {} {cpp:?} {place:?} {}", quote!(#(#conditions),*), quote!(#written), is_unchecked || is_marked)
+        };
+        if is_of_struct && !compared.insert(comparison()) {
+            return TokenStream::new();
+        }
         let request = Request {
             rust_type: &without_lifetimes(written, signature),
             span: if is_of_struct { under_pointers(written).span() } else { written.span() },
@@ -61,6 +75,15 @@ pub fn check(forms: &mut Forms<'_>, declared: &Declared<'_>, compiled: &HostFunc
 
     let returns = &prototype.returns;
     let mismatch = |span: Span, text: String| Error::new(span, format!("`{name}` {text}\n{note}")).into_compile_error();
+    if let ReturnType::Type(_, ty) = &signature.output
+        && matches!(user_type::ungrouped(ty), syn::Type::Never(_))
+        && !is_unchecked
+    {
+        checks.extend(mismatch(
+            ty.span(),
+            "may return, for all that can be checked; remove `!`, or mark the item `#[unchecked]`".to_owned(),
+        ));
+    }
     checks.extend(match (written_result(signature), *returns == HostType::Value(Type::Void)) {
         (None, true) => TokenStream::new(),
         (Some(written), false) => compare("the result", written, returns, Place::FromCpp, false),

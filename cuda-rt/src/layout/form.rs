@@ -56,8 +56,8 @@ pub enum Kind<'a> {
     Void,
     /// A number or a `bool`.
     Number(Scalar),
-    /// An integer of either sign that stands for a choice.
-    Enum,
+    /// An integer of either sign that stands for a choice, with those of the choices that are known.
+    Enum(&'a [Enumerator<'a>]),
     /// An address.
     Pointer {
         /// Whether it may be written through.
@@ -110,6 +110,17 @@ pub enum Gaps {
     Data,
     /// Perhaps Rust fields, whose names C++ does not have.
     Unseen,
+}
+
+/// A choice of an enum.
+#[derive(Clone, Copy)]
+pub struct Enumerator<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// Its name without a start that all of the enum's have, such as `DTYPE_`.
+    pub short_name: &'a str,
+    /// Only the bits that the enum has count.
+    pub value: i128,
 }
 
 /// A field of a record.
@@ -165,6 +176,11 @@ impl<'a> Form<'a> {
             }
             _ => self,
         }
+    }
+
+    /// The same type with the variants that have been found in it, if it is an enum that has not described itself.
+    pub const fn with_variants(self, variants: &'a [Enumerator<'a>]) -> Self {
+        if matches!(self.kind, Kind::Enum([])) { Self { kind: Kind::Enum(variants), ..self } } else { self }
     }
 
     /// Whether it is a `u8`, an `i8` or an array of them, which say nothing of what they hold.

@@ -11,7 +11,7 @@ mod report;
 mod standard;
 
 pub use compare::{Check, Place, Rigor};
-pub use form::{Field, Form, Gaps, Invalid, Kind, Link, Record, identity};
+pub use form::{Enumerator, Field, Form, Gaps, Invalid, Kind, Link, Record, identity};
 pub use passing::padding_decides;
 pub use probe::*;
 

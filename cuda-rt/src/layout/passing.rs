@@ -15,6 +15,8 @@ const MAX_IN_REGISTERS: usize = 16;
 enum Class {
     Nowhere,
     Float,
+    /// The user has vouched for it.
+    Accepted,
     Unknown,
     Integer,
     Stack,
@@ -44,6 +46,7 @@ pub(super) const fn compare(cpp: &Form<'_>, rust: &Form<'_>) -> Passing {
     let mut start = 0;
     while start < cpp.size && cpp.size <= MAX_IN_REGISTERS {
         match (class(cpp, 0, start), class(rust, 0, start)) {
+            (_, Class::Accepted) => {}
             (_, Class::Unknown) => passing = Passing::Unknown,
             (one, other) if one as u8 != other as u8 => return Passing::Differs(start),
             _ => {}
@@ -122,7 +125,8 @@ const fn class(form: &Form<'_>, offset: usize, start: usize) -> Class {
         }
         _ if !offset.is_multiple_of(form.align) => Class::Stack,
         Kind::Number(Scalar::F32 | Scalar::F64) => Class::Float,
-        Kind::Unknown | Kind::Accepted if form.size >= size_of::<f32>() => Class::Unknown,
+        Kind::Unknown if form.size >= size_of::<f32>() => Class::Unknown,
+        Kind::Accepted if form.size >= size_of::<f32>() => Class::Accepted,
         _ => Class::Integer,
     }
 }

@@ -6,7 +6,7 @@
 use super::{Form, Invalid, Kind, Layout, Link};
 use crate::Element;
 use std::marker::PhantomData;
-use std::mem::{MaybeUninit, needs_drop};
+use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
 use std::ops::Deref;
 
 /// Stands for the type `T`.
@@ -192,7 +192,7 @@ impl<T> Undescribed<T> {
         let form = Form::of::<T>("", Kind::Unknown);
         let kind = match form.invalid {
             Invalid::Some if needs_drop::<T>() => Kind::Owner,
-            Invalid::Some if form.size == form.align && form.size <= size_of::<u64>() => Kind::Enum,
+            Invalid::Some if form.size == form.align && form.size <= size_of::<u64>() => Kind::Enum(&[]),
             _ => Kind::Unknown,
         };
         Form { kind, ..form }
@@ -208,6 +208,20 @@ impl<T> Probe<T> {
     /// The type, with nothing said of what it holds.
     pub const fn unknown(self) -> Link<'static> {
         Link::to(const { &Form::of::<T>("", Kind::Unknown) })
+    }
+}
+
+impl<T> Probe<T> {
+    /// The value of `item`, which is `T`'s item of some name, if that is a variant. Otherwise it is `usual`.
+    pub const fn value_of<V>(self, item: V, usual: i128) -> i128 {
+        let item = ManuallyDrop::new(item);
+        if !matches!(Undescribed::<T>::FORM.kind, Kind::Enum(_)) || size_of::<V>() != size_of::<T>() {
+            return usual;
+        }
+        let mut bytes = [0; size_of::<i128>()];
+        // SAFETY: such an enum has at most 8 bytes, and the compiler checks that they are set.
+        unsafe { (&raw const item).cast::<u8>().copy_to(bytes.as_mut_ptr(), size_of::<T>()) };
+        i128::from_le_bytes(bytes)
     }
 }
 

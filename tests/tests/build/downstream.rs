@@ -29,7 +29,7 @@ fn from_a_git_url() {
         cd \"$OLDPWD\" && git add . && git -c user.name=test -c user.email=test@localhost commit -qm snapshot";
     run(Command::new("sh").args(["-c", script, ROOT]).current_dir(&repository));
     let version = include_str!("../../../README.md").split_once("version = \"").unwrap().1.split_once('"').unwrap().0;
-let source = format!("version = '{version}', git = 'file://{}'", repository.path().display());
+    let source = format!("version = '{version}', git = 'file://{}'", repository.path().display());
     let project = Project::package("from-git", &dependencies(&source, &source), &SAXPY);
     runs_saxpy(&project);
     let manifest = std::fs::read_to_string(project.path("Cargo.toml")).unwrap();

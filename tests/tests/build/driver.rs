@@ -38,7 +38,7 @@ fn no_driver_a_stub_and_no_gpu() {
     assert_has(&get(&with_library(&project, Some("")), "0"), &["NoDriver", "has no `cuInit`", "stub"]);
     let project = fake(&project);
     assert_has(&get(&project.with("FAKE_GPUS", "stub"), "0"), &["NoDriver", "`stubs` folder"]);
-assert_has(&get(&project.with("FAKE_GPUS", "forked"), "0"), &["made by `fork`"]);
+    assert_has(&get(&project.with("FAKE_GPUS", "forked"), "0"), &["made by `fork`"]);
     assert_has(&get(&project.with("FAKE_GPUS", ""), "0"), &["NoDevice"]);
     assert_has(&get(&project.with("FAKE_GPUS", "90"), "1"), &["NoDevice: there is no GPU 1: the driver finds 1"]);
 }

@@ -188,7 +188,9 @@ impl Layouts {
         }
         // Only clang says how a class is passed.
         let is_plain = match die.number(gimli::DW_AT_calling_convention) {
-            Some(convention) if convention == u64::from(gimli::DW_CC_pass_by_value.0) => Some(true),
+            Some(convention) if convention == u64::from(gimli::DW_CC_pass_by_value.0) => {
+                members(die).iter().all(|member| holds_plain(&member.die).is_some()).then_some(true)
+            }
             Some(_) if usage == Use::ByValue => Some(false),
             _ if die.has(gimli::DW_AT_declaration) || !has_no_code_of_its_own(die, usage) => Some(false),
             _ => members(die)

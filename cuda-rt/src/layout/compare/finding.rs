@@ -4,7 +4,7 @@ use super::leaves::is_integer;
 use super::{Comparison, Rigor};
 use crate::layout::passing::REGISTER_BYTES;
 use crate::layout::report::Report;
-use crate::layout::{Form, Kind};
+use crate::layout::{Enumerator, Form, Kind};
 
 /// One step from a type to a part of it.
 #[derive(Clone, Copy)]
@@ -30,6 +30,8 @@ pub enum Fault<'a> {
     Size(&'a Form<'a>),
     /// The field is not at this offset.
     Offset(usize),
+    /// The variant with this enumerator's name has another value.
+    Value(&'a Enumerator<'a>),
     NoStruct,
     Owner,
     /// The bytes from this offset on are passed elsewhere.
@@ -73,6 +75,10 @@ impl Comparison<'_> {
                 report.text("have ").number(cpp.size).text(" bytes and be aligned to ").number(cpp.align)
             }
             Fault::Offset(offset) => report.text("be at byte ").number(offset),
+            Fault::Value(Enumerator { name, value, .. }) => {
+                let sign = if *value < 0 { "-" } else { "" };
+                report.text("give ").code(name).text(" the value ").text(sign).number(value.unsigned_abs() as usize)
+            }
             Fault::NoStruct => report.text("be a struct"),
             Fault::Owner => report.text("be plain data, but it owns memory of the host's"),
             Fault::Register(start) => report
@@ -96,7 +102,7 @@ impl Comparison<'_> {
             Doubt::RustType => "the Rust type's fields are unknown; add `#[derive(cuda_rt::Layout)]` to that type, or",
             Doubt::CppType => "the compiled code does not tell what all its bytes are;",
             Doubt::Function => {
-                "it is no `extern \"C\" fn` whose types all implement `cuda_rt::Layout`; make it one, or"
+                "it is no `extern \"C\" fn` whose types all implement `cuda_rt::Layout` and are no references; make it one, or"
             }
             Doubt::TooLarge => "it is more than 32 levels deep, or comes after 256 other structs;",
         });
@@ -139,12 +145,12 @@ const fn name_type<'r>(report: &'r mut Report, cpp: &Form<'_>, rust: &Form<'_>, 
     report.code(cpp.name);
     let takes_any_integer = match (cpp.kind, rigor) {
         (Kind::Number(number), Rigor::Loose) => is_integer(number),
-        (Kind::Pointer { .. }, Rigor::Loose) | (Kind::Enum, _) => true,
+        (Kind::Pointer { .. }, Rigor::Loose) | (Kind::Enum(_), _) => true,
         _ => false,
     };
     if takes_any_integer {
         let or_pointer =
-            if cpp.size == REGISTER_BYTES && !matches!(cpp.kind, Kind::Enum) { " or a pointer" } else { "" };
+            if cpp.size == REGISTER_BYTES && !matches!(cpp.kind, Kind::Enum(_)) { " or a pointer" } else { "" };
         report.text(", or else an integer").text(or_pointer).text(" of ").number(8 * cpp.size).text(" bits");
     }
     if rust.is_leaf() && !rust.name.is_empty() {

@@ -1,7 +1,7 @@
 //! Compares a number, an enum, a pointer or a callback of C++ with what Rust has in its place.
 
 use super::finding::{Doubt, Fault, Step};
-use super::{Comparison, Place, Rigor};
+use super::{Comparison, Place, Rigor, names};
 use crate::layout::{Form, Kind, Link};
 use cuda_image::Scalar;
 
@@ -37,8 +37,13 @@ impl<'a> Comparison<'a> {
             (_, Kind::Unknown) => return self.doubt(Doubt::RustType),
             _ if cpp.size != rust.size => false,
             (Kind::Number(one), Kind::Number(other)) => are_alike(one, other, rigor),
-            (Kind::Number(number), Kind::Enum) | (Kind::Enum, Kind::Number(number)) => is_integer(number),
-            (Kind::Enum, Kind::Enum) => true,
+            (Kind::Number(number), Kind::Enum(_)) | (Kind::Enum(_), Kind::Number(number)) => is_integer(number),
+            (Kind::Enum(enumerators), Kind::Enum(variants)) => {
+                match names::moved_enumerator(enumerators, variants, cpp.size) {
+                    Some(enumerator) => return self.fault(Fault::Value(enumerator)),
+                    None => true,
+                }
+            }
             (Kind::Number(number), Kind::Pointer { .. }) | (Kind::Pointer { .. }, Kind::Number(number)) => {
                 is_integer(number) && mixes_addresses
             }
@@ -56,7 +61,7 @@ impl<'a> Comparison<'a> {
             (Kind::Pointer { .. } | Kind::Number(Scalar::U64 | Scalar::I64 | Scalar::Usize), Kind::Callback { .. }) => {
                 return self.doubt(Doubt::CppType);
             }
-            (Kind::Pointer { .. }, Kind::Enum) => return self.doubt(Doubt::RustType),
+            (Kind::Pointer { .. }, Kind::Enum(_)) => return self.doubt(Doubt::RustType),
             _ => false,
         };
         if !is_right {
@@ -69,7 +74,9 @@ impl<'a> Comparison<'a> {
     }
 
     const fn pointees(&mut self, cpp: &'a Form<'a>, rust: &Form<'_>, rigor: Rigor) {
-        let is_opaque = matches!(rust.kind, Kind::Void) || rust.size == 0;
+        // A struct with no fields is how bindgen writes one that it does not know.
+        let is_opaque =
+            matches!(rust.kind, Kind::Void) || (rust.size == 0 && matches!(cpp.kind, Kind::Void | Kind::Record(_)));
         let needs_no_look = match (rigor, cpp.kind) {
             (Rigor::Strict, Kind::Void) => is_opaque,
             (_, Kind::Void) => true,

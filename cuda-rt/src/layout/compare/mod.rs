@@ -161,6 +161,13 @@ impl<'a> Comparison<'a> {
         if !self.enter(Step::Element) {
             return;
         }
+        // Rows of another length have the same bytes, but other indices.
+        if let (Kind::Array(_), Kind::Array(row)) = (element.kind, place.form.kind)
+            && matches!(row.form().kind, Kind::Array(_))
+            && row.form().size != element.size
+        {
+            self.fault(Fault::Type { cpp, rust: place.form, rigor });
+        }
         let mut offset = 0;
         while offset < cpp.size && !self.has_fault {
             self.part(element, place.add(offset), rigor, 0);
@@ -189,7 +196,13 @@ impl<'a> Comparison<'a> {
         while index <= record.fields.len() {
             let next = if index < record.fields.len() { record.fields[index].offset } else { cpp.size };
             if has_hidden_data && end < next {
-                self.untyped(place.add(end).narrowed(next - end, index));
+                // Bit-fields may fill only the start of a gap.
+                let start = place.add(end).narrowed(1, index);
+                self.untyped(if matches!(start.form.kind, Kind::Accepted) {
+                    start
+                } else {
+                    place.add(end).narrowed(next - end, index)
+                });
             }
             if index < record.fields.len() && self.enter(Step::Field(record.fields[index].name)) {
                 let field = record.fields[index].link.form();

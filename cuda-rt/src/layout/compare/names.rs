@@ -1,7 +1,36 @@
-//! Finds a field that Rust has in another place than C++. Between two fields of one type, only their names show that.
+//! Finds a field or a variant that Rust has in another place than C++. Between two fields of one type, only their names show that.
 
 use crate::layout::form::Within;
-use crate::layout::{Field, Form, Kind};
+use crate::layout::{Enumerator, Field, Form, Kind};
+use cuda_image::__private::differ_only_in_style;
+
+/// An enumerator of a C++ enum of `size` bytes, whose name a Rust variant has with another value.
+pub const fn moved_enumerator<'a>(
+    enumerators: &'a [Enumerator<'a>],
+    mut variants: &[Enumerator<'_>],
+    size: usize,
+) -> Option<&'a Enumerator<'a>> {
+    let unused_bits = 8 * size_of::<i128>().saturating_sub(size);
+    while let [variant, later @ ..] = variants {
+        let mut moved = None;
+        let mut rest = enumerators;
+        while let [one, others @ ..] = rest {
+            if differ_only_in_style(one.name, variant.name) || differ_only_in_style(one.short_name, variant.name) {
+                let has_its_value = (one.value ^ variant.value) << unused_bits == 0;
+                moved = if has_its_value { None } else { Some(one) };
+                if has_its_value || are_equal(one.name, variant.name) {
+                    break;
+                }
+            }
+            rest = others;
+        }
+        if moved.is_some() {
+            return moved;
+        }
+        variants = later;
+    }
+    None
+}
 
 /// A field of the C++ struct whose name the Rust type, which has the struct at `place`, gives to other bytes.
 pub const fn moved_field<'a>(cpp: &Form<'_>, fields: &'a [Field<'a>], place: Within<'_>) -> Option<&'a Field<'a>> {
@@ -60,7 +89,7 @@ const fn namesake<'a>(fields: &'a [Field<'a>], name: &str, likely_index: usize) 
         if are_equal(field.name, name) {
             return Some(field);
         }
-        if cuda_image::__private::differ_only_in_style(field.name, name) {
+        if differ_only_in_style(field.name, name) {
             alike = Some(field);
             alike_count += 1;
         }

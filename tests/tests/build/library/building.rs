@@ -44,7 +44,7 @@ fn a_change_compiles_only_what_it_must() {
     project.declare("static = true\narchs = '80;86;90'");
     assert_eq!(project.build().work(), ["assemble k.cu for sm_86", "pack k.cu for sm_86"]);
 
-    let generates_device_code = |step: &&str| step.starts_with("compile k.cu") || step.starts_with("assemble");
+    let generates_device_code = |step: &&str| step.starts_with("compile k.cu") || step.starts_with("assemble k.cu");
     project
         .write("k.cu", format!("extern \"C\" int added() {{ return 1; }}\n{}", PRIVATE.replace("<<<1, 1", "<<<2, 32")));
     let edited = project.build();
@@ -140,7 +140,7 @@ fn what_cannot_be_built_says_why() {
         ("file = 'k.ptx'", &["the library `k` takes only sources, objects and archives"]),
         ("relocatable = true", &["cannot have `relocatable`"]),
         ("link = '-lcublas'", &["cannot link \"-lcublas\""]),
-        ("link = 'cudnn'", &["has no libcudnn.so", "`nvidia-cudnn` with pip"]),
+        ("link = 'cufft'", &["has no libcufft.so", "`nvidia-cufft` with pip"]),
         ("flags = '-lcuda'", &["link(\"cuda\")"]),
         ("instantiate = { f = 'nothing<int>' }", &["instantiate f", "nothing"]),
     ] {

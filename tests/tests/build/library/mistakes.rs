@@ -33,6 +33,13 @@ const SOURCE: &str = r#"
     union Either { int i; float f; };
     void either(Either e) {}
     int counter;
+    enum DType { DTYPE_F16, DTYPE_BF16 };
+    enum class Side : char { Left = -1, Right = 1 };
+    void typed(DType type, Side side) {}
+    void opened(struct Context **out) {}
+    struct Hooks { int (*hook)(float); unsigned bits : 3; int rest[1]; };
+    void hooked(Hooks h) {}
+    void tiled(float (*tile)[2][3]) {}
     }"#;
 
 const PRELUDE: &str = "#![deny(warnings)]
@@ -66,6 +73,12 @@ type Stream = *mut c_void;
 #[derive(Layout)] #[repr(C)] struct Astray { v: f32, then: *mut Longer }
 #[derive(Layout)] #[repr(C)] union Floats { a: f32, b: f32 }
 #[derive(Layout)] #[repr(C)] union Either { i: i32, f: f32 }
+#[derive(Layout)] #[repr(C)] enum DType { F16, Bf16 }
+#[derive(Layout)] #[repr(C)] enum Reordered { Bf16, F16 }
+#[repr(i8)] enum Side { Left = -1, Right = 1, Max }
+#[repr(i8)] enum Mirrored { Right = -1, Left = 1 }
+#[repr(C)] struct Context { _unused: [u8; 0] }
+#[derive(Layout)] #[repr(C)] struct Hooks { #[unchecked] hook: Option<extern \"C\" fn(f32) -> i32>, #[unchecked] bits: [u8; 1], rest: i32 }
 macro_rules! declare { () => { fn shaped(s: Shape); } }
 #[path = \"../other.rs\"] mod other;
 use k::Sizes;
@@ -145,6 +158,12 @@ const CASES: &[(&str, &[&str])] = &[
         "fn scale(x: u64, y: u64, a: f32, «n: Hidden|#[unchecked] n: Hidden», s: Stream);",
         &["derive(cuda_rt::Layout)", "`#[unchecked]`"],
     ),
+    ("fn typed(t: «Reordered|DType», side: Side);", &["must give `DTYPE_BF16` the value 1"]),
+    ("fn typed(t: std::ffi::c_uint, side: «Mirrored|i8»);", &["must give `Left` the value -1"]),
+    ("fn opened(out: «*mut Context|*mut *mut Context»);", &["what this type points to"]),
+    ("fn hooked(h: «Full|Hooks»);", &["must have 16 bytes"]),
+    ("fn tiled(tile: «*mut [[f32; 2]; 3]|*mut [[f32; 3]; 2]»);", &["must be `[[f32; 3]; 2]`"]),
+    ("fn shaped(s: Shape) -> «!|()»;", &["may return"]),
     ("«declare!();|#[unchecked] declare!();»", &["what a macro declares cannot be checked", "`#[unchecked]`"]),
     ("«static counter: i32;|#[unchecked] static counter: i32;»", &["a variable cannot be checked"]),
     ("«fn not_understood(x: f64);|#[unchecked] fn not_understood(x: f64);»", &["`long double`", "`#[unchecked]`"]),
