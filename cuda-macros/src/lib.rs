@@ -46,7 +46,6 @@ pub fn include_fatbin(input: TokenStream) -> TokenStream {
 /// | `except(T = [f64], head = [128])` | leaves members out of the family |
 /// | `unsafe(elements = n, requires(x.len() >= n))` | a contract, which gives a safe `call` |
 /// | `library = "ops"` | the library that has the host functions, in the place of `bundle` |
-
 /// | `crate = path` | the path of `cuda_rt`, if the dependency is renamed |
 ///
 /// Write `const T*` as `&[T]`, `&T`, `*const T` or `ConstPtr<T>`, and `T*` as the `mut` form of one of them.

@@ -6,7 +6,6 @@
 //! Anyone can name a hidden item, so each that trusts its arguments is `unsafe`, and the macros ask for that word.
 
 use crate::bundle::Storage;
-
 use crate::launch::Slot;
 use crate::types::Values;
 use crate::{Bundle, Function, Global, LaunchConfig, LoadTarget, Result};
@@ -41,7 +40,6 @@ pub unsafe fn global<T: Copy>(
     bundle: &Bundle,
     target: impl LoadTarget,
     symbol: &str,
-
     values: &'static Values,
 ) -> Result<Global<T>> {
     let module = target.__module(bundle)?;

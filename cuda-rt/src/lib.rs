@@ -37,7 +37,6 @@ mod launch;
 mod layout;
 mod linker;
 mod load;
-
 mod types;
 
 pub use bundle::{Bundle, LoadTarget};
@@ -107,12 +106,10 @@ pub mod __private {
     pub use crate::contract::{Operand, buffer_slot, div_ceil, no_size, size, unmet, vouch};
     pub use crate::declared::{HostHandle, HostTarget, KernelHandle, KernelTarget};
     pub use crate::expansion::*;
-    pub use crate::family::{Family, Instance, Member};
-
-    pub use crate::launch::{Callee, Guard, HostSlot, Slot, call_host};
-
     pub use crate::failure::{DeviceModule, HostFunction, Outcome, left_out};
+    pub use crate::family::{Family, Instance, Member};
     pub use crate::imports::*;
+    pub use crate::launch::{Callee, Guard, HostSlot, Slot, call_host};
     pub use crate::types::{Shape, Values};
     pub use cuda_macros::{include_fatbin, include_library};
     pub use cudarc::driver::sys::CUstream;

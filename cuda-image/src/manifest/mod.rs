@@ -129,7 +129,6 @@ pub struct Variable {
 pub struct TypeDef {
     /// The Rust type's path within the bundle's module.
     pub path: Vec<String>,
-
     /// The qualified C++ name. Of several types that print alike, the later ones have a number after it.
     pub name: String,
     /// The size in bytes.

@@ -12,7 +12,6 @@ pub struct Options {
     /// The C++ name, if it is not the function's. In a family it has placeholders.
     pub name: Option<LitStr>,
     pub runtime: TokenStream,
-
     pub each: Vec<Axis>,
     pub exceptions: Vec<Vec<Axis>>,
     pub contract: Option<Contract>,

@@ -14,7 +14,6 @@ use crate::error::{Error, Result, bail};
 use crate::load::{Catalog, RawOptions};
 use crate::{JitOptions, LoadOptions};
 use cuda_image::__private::{demangle_words, list};
-
 use cudarc::driver::CudaContext;
 use cudarc::driver::sys::CUlinkState;
 use std::sync::Arc;

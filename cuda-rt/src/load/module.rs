@@ -7,7 +7,6 @@ use super::{Catalog, FixedBlock, LoadOptions, Payload, RawOptions};
 use crate::context::{Gpu, bind_for_drop};
 use crate::error::{Error, Result};
 use crate::function::ResolvedKernel;
-
 use crate::{DeviceType, Function, Global, Kernel, Signature};
 use cuda_image::{EntryKind, Image, KernelInfo};
 use cudarc::driver::CudaContext;

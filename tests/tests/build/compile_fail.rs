@@ -1,7 +1,6 @@
 //! Checks that each mistake is a compile error at its token, and that its twin compiles.
 
 use crate::project::Project;
-
 use serde_json::Value;
 
 pub struct Case {

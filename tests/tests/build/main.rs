@@ -34,7 +34,6 @@ mod project;
 mod random_edits;
 mod random_kernel_edits;
 mod random_types;
-
 mod scripts;
 mod set_ups;
 mod stale;

@@ -5,7 +5,6 @@
 
 use crate::stage::interface::{item_path, type_words};
 use cuda_image::__private::manifest::{Body, Library, Manifest, TypeDef};
-
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// Names that generated code needs for itself, or that no Rust item can have.

@@ -16,7 +16,6 @@ use crate::stage::preprocess::{Text, UnitId};
 use cuda_image::__private::manifest::{DeviceModule, ModuleImage, Resources};
 use cuda_image::__private::{container, demangle, entry_bytes};
 use cuda_image::{Arch, Cubin, Entry, EntryKind, Fatbin};
-
 use std::sync::Arc;
 
 pub struct ModuleCode<'env> {

@@ -10,7 +10,6 @@ use crate::base::error::{Error, Result};
 use crate::runner::{Content, Subject};
 use crate::stage::link::DEVICE_RUNTIME;
 use crate::stage::preprocess::Unit;
-
 use std::collections::BTreeSet;
 use std::fs;
 

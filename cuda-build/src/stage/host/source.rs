@@ -27,7 +27,6 @@ pub struct HostSource<'a> {
     pub unit: &'a Unit<'a>,
     /// Its line markers name the files as every checkout does, unless the flags ask for real paths.
     pub code: Spilled,
-
     /// A symbol that no other code has, for its object to define.
     pub mark: String,
     /// What its stubs tell the CUDA runtime to look for in the fatbin.
@@ -70,7 +69,6 @@ impl<'a> HostSource<'a> {
         let code = with_lasting_names(unit, code);
         Ok(Self {
             unit,
-
             code: tools.runner.scratch.spill(&code)?,
             mark,
             registered: Registered::default(),

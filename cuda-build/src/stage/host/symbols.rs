@@ -3,7 +3,6 @@
 //! An object's bytes come in. Out go the symbols that it refers to or defines, or whether it has work to do when a program starts.
 
 use crate::base::error::{Error, Result};
-
 use object::elf::{STB_GLOBAL, STB_WEAK, STT_FUNC, Sym64};
 use object::read::archive::ArchiveFile;
 use object::{
