@@ -50,7 +50,7 @@ gpu_tests! {
     fn a_contract_counts_the_parameter_that_the_kernel_counts(ctx, stream) {
         let (kernel, mut out) = (mark_row::get(&ctx)?, stream.alloc_zeros::<f32>(4)?);
         kernel.call(&stream, 2, 8, &mut out.slice_mut(..2))?;
-        assert_error(kernel.call(&stream, 8, 2, &mut out.slice_mut(..2)), ErrorKind::InvalidInput, &["width"]);
+        assert_error(kernel.call(&stream, 8, 2, &mut out.slice_mut(..2)), ErrorKind::Contract, &["width"]);
         assert_eq!(stream.clone_dtoh(&out)?, [8.0, 8.0, 0.0, 0.0]);
     }
 
