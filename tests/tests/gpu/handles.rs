@@ -27,7 +27,7 @@ gpu_tests! {
         assert_eq!((found.static_shared_bytes, compiled.shared_bytes), (1024, 1024));
         assert_eq!((found.constant_bytes, found.local_bytes, found.caches_in_l1), (64, 0, false));
         assert_eq!([found.ptx_version, found.binary_version], [Capability::new(9, 0); 2]);
-        assert_eq!((found.dynamic_shared_limit, found.carveout), (47 << 10, Carveout::Default));
+        assert!(found.dynamic_shared_limit >= 47 << 10 && found.carveout == Carveout::Default, "{found:?}");
         assert_eq!(count_3d::get(&ctx)?.attributes()?.max_threads_per_block, 96);
         assert_eq!(local_table::get(&ctx)?.attributes()?.local_bytes, 256);
     }
@@ -47,6 +47,9 @@ gpu_tests! {
         let mut out = stream.alloc_zeros::<u32>(1)?;
         launch!(kernel, &stream, threads(64).shared_bytes(400), 100, &mut out)?;
         assert_eq!(stream.clone_dtoh(&out)?, [356]);
+        // A library's runtime keeps the context alive, and so these settings, for the tests that follow.
+        kernel.set_carveout(Carveout::Default)?;
+        kernel.set_dynamic_shared_limit(47 << 10)?;
     }
 
     fn occupancy(ctx, _) {
