@@ -1,7 +1,8 @@
 // A libcuda that runs nothing. FAKE_GPUS lists its GPUs, and FAKE_DRIVER is its version.
 //
 // It refuses every image until fake_record() is called. From then on it loads them, and logs each load, launch,
-// setting, wait and record. Device memory is the host's, and a stream or an event is a number.
+// setting, wait and record. Device memory is the host's, and a stream or an event is a number. After fake_observe(), it also
+// tells a function of everything that touches memory or orders work.
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -9,12 +10,18 @@
 #include <string.h>
 
 typedef uintptr_t Handle;
-enum { INVALID_VALUE = 1, NO_BINARY = 209, CAPTURE_ISOLATION = 905, UNKNOWN = 999 };
+enum { INVALID_VALUE = 1, INVALID_CONTEXT = 201, NO_BINARY = 209, CAPTURE_ISOLATION = 905, UNKNOWN = 999 };
 
 static int gpus[8], count, recording, launch_result, param_sizes[32], params;
 static Handle last_handle = 2, captured_stream;
 static char history[1 << 16], variable[4096];
 static size_t variable_size;
+static __thread int *current;
+static int holds[8];
+static Handle context_ids[8];
+static void (*observer)(const char *what, Handle stream, Handle one, Handle other);
+
+#define tell(what, stream, one, other) (observer ? observer(what, stream, (Handle)(one), (Handle)(other)) : (void)0)
 
 static void note(const char *format, ...) {
     va_list args;
@@ -30,6 +37,9 @@ void fake_forget(void) { history[0] = 0; }
 void fake_set_params(const int *sizes, int len) { memcpy(param_sizes, sizes, (params = len) * sizeof *sizes); }
 void fake_set_launch_result(int code) { launch_result = code; }
 void fake_set_variable_size(size_t size) { variable_size = size; }
+
+void fake_observe(__typeof__(observer) function) { observer = function; }
+int fake_holds_on_the_context(void) { return holds[0]; }
 
 static const char *setting(const char *name, const char *otherwise) { return getenv(name) ?: otherwise; }
 
@@ -56,9 +66,16 @@ int cuDeviceGetAttribute(int *value, int which, int device) {
     default: return *value = 1, 0;
     }
 }
-int cuDevicePrimaryCtxRetain(void **context, int device) { return *context = &gpus[device], 0; }
-int cuCtxGetCurrent(void **context) { return *context = 0, 0; }
-int cuCtxGetId(void *context, void **id) { return *id = context, 0; }
+int cuDevicePrimaryCtxRetain(int **context, int device) {
+    if (!__atomic_fetch_add(&holds[device], 1, __ATOMIC_SEQ_CST)) context_ids[device] = ++last_handle;
+    return *context = &gpus[device], 0;
+}
+int cuDevicePrimaryCtxRelease_v2(int device) { return __atomic_fetch_sub(&holds[device], 1, __ATOMIC_SEQ_CST), 0; }
+int cuCtxGetCurrent(int **context) { return *context = current, 0; }
+int cuCtxSetCurrent(int *context) { return current = context, 0; }
+int cuCtxGetDevice(int *device) { return *device = current - gpus, 0; }
+int cuCtxGetId(int *context, Handle *id) { return *id = context_ids[context - gpus], 0; }
+int cuCtxSynchronize(void) { return tell("host waits for all", 0, 0, 0), 0; }
 
 int cuModuleLoadDataEx(Handle *module, const unsigned char *image, unsigned options, int *keys, char **values) {
     int is_fatbin = image[0] == 0x50;
@@ -72,9 +89,13 @@ int cuModuleLoadDataEx(Handle *module, const unsigned char *image, unsigned opti
         if (keys[i] == 5) strcpy(values[i], "the fake log");
     return NO_BINARY;
 }
-int cuModuleLoadData(Handle *module) { return *module = ++last_handle, 0; }
+int cuFuncGetModule(Handle *module) { return *module = ++last_handle, 0; }
+int cuModuleLoadData(Handle *module) { return note("load for cudarc\n"), *module = ++last_handle, 0; }
 int cuModuleGetFunction(char **function, Handle module, const char *name) { return *function = strdup(name), 0; }
-int cuModuleGetGlobal_v2(char **address, size_t *size) { return *address = variable, *size = variable_size, 0; }
+// All variables are one place in memory, but for an observer, which tells them apart by their first letters.
+int cuModuleGetGlobal_v2(char **address, size_t *size, Handle module, const char *name) {
+    return *address = variable + (observer ? 16 * name[0] : 0), *size = variable_size, 0;
+}
 
 // A kernel with "pair" in its name requires clusters of two blocks.
 int cuFuncGetAttribute(int *value, int which, const char *function) {
@@ -97,6 +118,7 @@ struct Launch { unsigned grid[3], block[3], shared; Handle stream; struct Attrib
 
 int cuLaunchKernelEx(const struct Launch *launch, const char *function, unsigned char **values) {
     if (launch_result) return launch_result;
+    if (observer) return tell("launch", launch->stream, function, values), 0;
     const unsigned *g = launch->grid, *b = launch->block;
     note("launch %s on %lu: %ux%ux%u of %ux%ux%u", function, launch->stream, g[0], g[1], g[2], b[0], b[1], b[2]);
     if (launch->shared) note(", %u shared", launch->shared);
@@ -116,38 +138,57 @@ int cuLaunchKernel(const char *function, unsigned gx, unsigned gy, unsigned gz, 
 }
 
 int cuStreamCreate(Handle *stream) { return *stream = ++last_handle, 0; }
+int cuStreamGetId(Handle stream, Handle *id) { return *id = stream, 0; }
+int cuStreamGetCtx(Handle stream, int **context) { return (*context = current) ? 0 : INVALID_CONTEXT; }
 int cuEventCreate(Handle *event) { return *event = ++last_handle, 0; }
-int cuEventRecord(Handle event, Handle stream) { return note("record %lu on %lu\n", event, stream), 0; }
+int cuEventRecord(Handle event, Handle stream) {
+    return tell("record", stream, event, 0), note("record %lu on %lu\n", event, stream), 0;
+}
+int cuEventSynchronize(Handle event) { return tell("host waits for event", 0, event, 0), 0; }
 int cuStreamWaitEvent(Handle stream, Handle event) {
     if (captured_stream && stream == captured_stream) return CAPTURE_ISOLATION;
-    return note("wait for %lu on %lu\n", event, stream), 0;
+    return tell("wait", stream, event, 0), note("wait for %lu on %lu\n", event, stream), 0;
 }
-int cuStreamBeginCapture_v2(Handle stream) { return captured_stream = stream, 0; }
-int cuStreamEndCapture(Handle stream, Handle *graph) { return captured_stream = 0, *graph = ++last_handle, 0; }
-int cuStreamIsCapturing(Handle stream, int *status) { return *status = captured_stream && stream == captured_stream, 0; }
 
-int cuMemAllocAsync(void **address, size_t size) { return *address = calloc(size + 1, 1), 0; }
-int cuMemAllocManaged(void **address, size_t size) { return cuMemAllocAsync(address, size); }
+int cuStreamBeginCapture_v2(Handle stream) { return tell("capture", stream, 0, 0), captured_stream = stream, 0; }
+int cuStreamEndCapture(Handle stream, Handle *graph) {
+    return captured_stream = 0, *graph = ++last_handle, tell("graph", stream, *graph, 0), 0;
+}
+int cuStreamIsCapturing(Handle stream, int *status) { return *status = captured_stream && stream == captured_stream, 0; }
+int cuGraphInstantiateWithFlags(Handle *executable, Handle graph) { return *executable = graph, 0; }
+int cuGraphLaunch(Handle graph, Handle stream) { return tell("replay", stream, graph, 0), 0; }
+
+// No memory is ever freed, so an address is never used twice.
+int cuMemAllocManaged(void **address, size_t size) { return *address = calloc(size + 1, 1), 0; }
+int cuMemAllocAsync(void **address, size_t size, Handle stream) {
+    return cuMemAllocManaged(address, size), tell("allocate", stream, *address, size), 0;
+}
+int cuMemHostAlloc(void **address, size_t size) { return cuMemAllocManaged(address, size), tell("pin", 0, *address, size), 0; }
+int cuMemFreeAsync(void *address, Handle stream) { return tell("free", stream, address, 0), 0; }
+int cuMemsetD8Async(void *address, int byte, size_t size, Handle stream) { return tell("copy", stream, address, 0), 0; }
+int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t size, Handle stream) { return tell("copy", stream, to, from), 0; }
 
 // A copy to the device reads its source as late as a driver may: when the stream is next seen to have passed it.
 static struct { void *to; const void *from; size_t size; } pending;
-int cuStreamSynchronize(void) {
+static int pass_copy(void) {
     if (pending.size) memcpy(pending.to, pending.from, pending.size);
     return pending.size = 0, 0;
 }
-int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t size) {
-    cuStreamSynchronize();
+int cuStreamSynchronize(Handle stream) { return tell("host waits for stream", stream, 0, 0), pass_copy(); }
+int cuEventQuery(void) { return pass_copy(); }
+int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t size, Handle stream) {
+    if (observer) return tell("copy", stream, to, from), 0;
+    pass_copy();
     return pending.to = to, pending.from = from, pending.size = size, 0;
 }
-int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t size) { return cuStreamSynchronize(), memcpy(to, from, size), 0; }
-int cuLaunchHostFunc(Handle stream, void (*call)(void *), void *data) { return cuStreamSynchronize(), call(data), 0; }
+int cuMemcpyDtoHAsync_v2(void *to, const void *from, size_t size, Handle stream) {
+    return tell("copy", stream, to, from), pass_copy(), memcpy(to, from, size), 0;
+}
 
 #define RETURNS(code, name) int name() { return code; }
 #define WORKS(name) RETURNS(0, name)
-WORKS(cuCtxSetCurrent) WORKS(cuCtxSynchronize) WORKS(cuDevicePrimaryCtxRelease_v2) WORKS(cuModuleUnload)
-WORKS(cuStreamDestroy_v2) WORKS(cuStreamAttachMemAsync) WORKS(cuEventDestroy_v2) WORKS(cuEventSynchronize)
-WORKS(cuMemFreeAsync) WORKS(cuMemFree_v2) WORKS(cuMemsetD8Async)
-WORKS(cuGraphInstantiateWithFlags) WORKS(cuGraphDestroy) WORKS(cuGraphExecDestroy)
+WORKS(cuModuleUnload) WORKS(cuStreamDestroy_v2) WORKS(cuStreamAttachMemAsync) WORKS(cuEventDestroy_v2)
+WORKS(cuMemFree_v2) WORKS(cuMemFreeHost) WORKS(cuGraphDestroy) WORKS(cuGraphExecDestroy)
 #define FAILS(name) RETURNS(UNKNOWN, name)
 FAILS(cuGetErrorName) FAILS(cuGetErrorString) FAILS(cuFuncSetCacheConfig)
 FAILS(cuOccupancyMaxActiveBlocksPerMultiprocessor) FAILS(cuOccupancyMaxActiveClusters)

@@ -2,23 +2,27 @@
 # `build DIR` puts the GPU tests and the examples in DIR. `run DIR` runs them, on a host that needs no cargo.
 set -euo pipefail
 action=$1 folder=$2
-examples=(saxpy reduce hopper linking plugin launcher sort)
+examples=(saxpy reduce hopper linking plugin launcher sort raw)
 
 if [[ $action == build ]]; then
     mkdir -p "$folder"
     tests=$(cargo test --workspace --test gpu --no-run 2>&1 | tee -a /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p')
     strip -o "$folder/gpu" "$tests"
     cargo build --workspace
+    # By itself, so that no other crate turns the feature `cudarc` on.
+    cargo build -p raw
     for example in "${examples[@]}" overrun; do strip -o "$folder/$example" "target/debug/$example"; done
+    tests/adapters/cargo.sh build
+    strip -o "$folder/adapters" tests/adapters/target/debug/adapters
     exit
 fi
 
 status=0
 "$folder/gpu" --ignored || status=1
-for example in "${examples[@]}"; do "$folder/$example" || status=1; done
+for example in "${examples[@]}" adapters; do "$folder/$example" || status=1; done
 # The tests provoke driver errors on purpose, so only memory errors count.
 compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 "$folder/gpu" --ignored --quiet || status=1
-for example in launcher sort; do
+for example in launcher sort raw; do
     compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 "$folder/$example" || status=1
 done
 # With `-lineinfo`, a fault is reported at its file and line.

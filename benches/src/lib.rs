@@ -1,6 +1,7 @@
 //! What the benchmarks share: running both sides in turn, and reporting the ratio.
 
 pub mod checkout;
+pub mod launches;
 
 use std::process::Command;
 use std::time::Instant;

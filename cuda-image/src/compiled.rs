@@ -47,4 +47,6 @@ pub struct CompiledVariable<'a> {
     pub symbol: &'a str,
     /// The size in bytes.
     pub size: u64,
+    /// Whether it is in constant memory, which kernels cannot write.
+    pub is_in_constant_memory: bool,
 }

@@ -31,8 +31,6 @@ mod fatbin;
 mod file_kind;
 mod host;
 #[cfg(feature = "manifest")]
-mod layout_id;
-#[cfg(feature = "manifest")]
 mod manifest;
 mod ptx;
 mod select;
@@ -73,11 +71,10 @@ pub mod __private {
     pub use crate::signature::untyped::untyped_kernel;
     pub use crate::signature::{KernelFacts, kernel_info, with_other_names};
     pub use crate::suggest::{did_you_mean, differ_only_in_style};
-    pub use crate::table::{Header, Table, VariableInfo, content_id};
+    pub use crate::table::{Header, Table, VariableInfo, Writers, content_id};
 
     #[cfg(feature = "manifest")]
     pub mod manifest {
-        pub use crate::layout_id::LayoutIds;
         pub use crate::manifest::*;
     }
 

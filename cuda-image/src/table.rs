@@ -21,10 +21,28 @@ pub struct Header {
     pub relocatable: bool,
     /// Whether a kernel may require one block size.
     pub fixed_blocks: bool,
-    /// Whether it has a variable that can change, so that two modules of it would not behave as one.
-    pub has_state: bool,
+    /// Who can change one of its variables.
+    pub writers: Writers,
     /// The [`content_id`] of the fatbin.
     pub fatbin_id: u64,
+}
+
+/// Who can change a bundle's variables.
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+pub enum Writers {
+    /// It has none, or only `const` ones. So two modules of it behave as one.
+    #[default]
+    Nobody,
+    /// Those that can change are `__constant__`.
+    Host,
+    /// Its kernels may, as well as the host.
+    Kernels,
+}
+
+impl Writers {
+    fn parse(text: &str) -> Option<Self> {
+        [Self::Nobody, Self::Host, Self::Kernels].into_iter().find(|writers| format!("{writers:?}") == text)
+    }
 }
 
 impl Header {
@@ -42,7 +60,7 @@ impl Header {
             toolkit: fields.next()?.parse().ok(),
             relocatable: fields.next()?.parse().ok()?,
             fixed_blocks: fields.next()?.parse().ok()?,
-            has_state: fields.next()?.parse().ok()?,
+            writers: Writers::parse(fields.next()?)?,
             fatbin_id: fields.next()?.parse().ok()?,
         })
     }
@@ -69,9 +87,9 @@ pub struct Table {
 impl Table {
     /// A table that has only its header.
     pub fn new(header: Header) -> Self {
-        let Header { kernels, toolkit, relocatable, fixed_blocks, has_state, fatbin_id } = header;
+        let Header { kernels, toolkit, relocatable, fixed_blocks, writers, fatbin_id } = header;
         let toolkit = toolkit.map(|toolkit| toolkit.to_string()).unwrap_or_default();
-        let text = format!("{kernels}\t{toolkit}\t{relocatable}\t{fixed_blocks}\t{has_state}\t{fatbin_id}\n");
+        let text = format!("{kernels}\t{toolkit}\t{relocatable}\t{fixed_blocks}\t{writers:?}\t{fatbin_id}\n");
         Self { text }
     }
 

@@ -4,6 +4,7 @@
 //! files are. Out go the parsed manifest, and an expression that gives the program its `cuda_rt::Bundle`.
 
 use crate::files::Cache;
+use crate::mapping::Mapping;
 use cuda_image::__private::did_you_mean;
 use cuda_image::__private::manifest::{LOCATION_VARIABLE, Location, Manifest, Storage};
 use proc_macro2::{Span, TokenStream};
@@ -15,6 +16,7 @@ use syn::{Error, Result};
 pub struct Bundle {
     pub name: String,
     pub manifest: Arc<Manifest>,
+    pub mapping: Mapping,
     location: Location,
 }
 
@@ -27,7 +29,7 @@ impl Bundle {
         let location = Location::decode(&encoded).map_err(|error| Error::new(span, error))?;
         static MANIFESTS: Cache<Manifest> = Cache::new();
         let manifest = MANIFESTS.read(&location.manifest, span, Manifest::parse)?;
-        Ok(Self { name: name.to_owned(), manifest, location })
+        Ok(Self { name: name.to_owned(), manifest, mapping: Mapping::find(&location_variable(name), span)?, location })
     }
 
     /// Whether only documentation is being built, so that nothing is known of the kernels.
@@ -63,8 +65,10 @@ impl Bundle {
             Storage::Absent => quote!(Absent),
         };
 
-        // The two constants tell Cargo and compiler caches what this expansion depends on.
+        // The constants tell Cargo and compiler caches what this expansion depends on.
+        let mapping = &self.mapping.dependency;
         quote!({
+            #mapping
             const _: &[::core::primitive::u8] = ::core::include_bytes!(#manifest_path);
             const _: &::core::primitive::str = ::core::env!(#variable);
             #extern_block

@@ -16,6 +16,7 @@ mod files;
 mod handle;
 mod include;
 mod library;
+mod mapping;
 mod names;
 mod parameter;
 mod record;
@@ -66,7 +67,8 @@ pub fn include_library(input: TokenStream) -> TokenStream {
     expansion.unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
-/// Checks a hand-written `extern "C"` block against a library that the build script compiled. ///
+/// Checks a hand-written `extern "C"` block against a library that the build script compiled.
+///
 /// A function that the library lacks is an error, and so is any difference in how a function is called: the number or the order
 /// of the parameters, a size, an integer for a float, the layout of a struct or a pointee, a callback, or the result. What cannot
 /// be compared is an error unless the parameter, the item or the block is marked `#[unchecked]`.

@@ -41,8 +41,7 @@ pub fn define(scope: Scope<'_>, definition: &TypeDef, layout_id: u64) -> TokenSt
     quote! {
         #items
         #layout_assertions
-        unsafe impl #runtime::__private::DeviceRepr for #name {}
-        unsafe impl #runtime::__private::ValidAsZeroBits for #name #zero_is_valid {}
+        #runtime::__adapt_type! { unsafe #name #zero_is_valid }
         unsafe impl #runtime::DeviceType for #name {
             const __SHAPE: #runtime::__private::Shape = #runtime::__private::Shape::Record {
                 name: ::core::option::Option::Some(#cpp_name),

@@ -3,15 +3,17 @@
 //! An [`Error`] is made from a message, or from a result code of the driver's and the action that failed. It gives the
 //! user one line of text, an [`ErrorKind`] to match on, and the log of the driver's compiler if there is one.
 
-use crate::driver::{self, ResultCode};
-use cudarc::driver::DriverError;
+use crate::driver::{self, Driver, ResultCode};
 use std::fmt;
-use std::panic::RefUnwindSafe;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 /// The end of the message for a driver that is not initialised, although `cuInit` has been called.
 pub(crate) const AFTER_FORK: &str =
     "; a process that was made by `fork` cannot use CUDA if its parent had, so fork first, or start it with `exec`";
+
+/// Any error that can be the source of ours.
+pub(crate) type Source = Box<dyn std::error::Error + Send + Sync>;
 
 /// The result of anything in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -46,6 +48,8 @@ pub enum ErrorKind {
     Exception,
     /// A safe `call` was refused, because its contract does not hold.
     Contract,
+    /// A host function returned a failure of its own. The error's `source` is what the crate has made of it.
+    Status,
 }
 
 /// What failed, on what, and the remedy. Formatting it never needs the driver.
@@ -58,8 +62,12 @@ struct Details {
     message: String,
     code: Option<u32>,
     log: Option<String>,
-    source: Option<Arc<dyn std::error::Error + Send + Sync + RefUnwindSafe>>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
+
+// An error never changes, and lends its source only to be read.
+impl UnwindSafe for Details {}
+impl RefUnwindSafe for Details {}
 
 impl Error {
     #[cold]
@@ -90,12 +98,18 @@ impl Error {
             _ => (ErrorKind::Driver, ""),
         };
         let description = driver::describe(code);
-        let mut error = Self::new(kind, format_args!("cannot {action}: {description}{remedy}")).with_code(code);
-        error.0.source = Some(match driver_error(code) {
-            Some(known) => Arc::new(known),
-            None => Arc::new(Self::new(kind, description).with_code(code)),
-        });
-        error
+        let error = Self::new(kind, format_args!("cannot {action}: {description}{remedy}")).with_code(code);
+        error.with_source(Box::new(Self::new(kind, description).with_code(code)))
+    }
+
+    pub(crate) fn with_source(mut self, source: Source) -> Self {
+        self.0.source = Some(source.into());
+        self
+    }
+
+    /// What [`with_source`](Self::with_source) was given.
+    pub(crate) fn stored_source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.source.as_deref()?)
     }
 
     pub(crate) fn with_code(mut self, code: u32) -> Self {
@@ -136,7 +150,7 @@ impl Error {
 /// Returns an [`Error`] of a kind, with a formatted message.
 macro_rules! bail {
     ($kind:ident, $($format:tt)*) => {
-        return Err($crate::Error::new($crate::ErrorKind::$kind, format_args!($($format)*)))
+        return Err($crate::error::Error::new($crate::error::ErrorKind::$kind, format_args!($($format)*)))
     };
 }
 pub(crate) use bail;
@@ -158,68 +172,24 @@ impl fmt::Debug for Error {
     }
 }
 
-/// The source of a failure that the driver has reported is cudarc's `DriverError`. For a rare result code, which cudarc may not
-/// know, it is an [`Error`] with only the driver's words.
+/// The source of a failure that the driver has reported is an [`Error`] with only the driver's words.
+#[cfg(not(feature = "cudarc"))]
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        Some(self.0.source.as_deref()?)
+        self.stored_source()
     }
 }
 
-/// cudarc's error for a result code. Its enum has no safe conversion from a number, so these are listed.
-fn driver_error(code: u32) -> Option<DriverError> {
-    use cudarc::driver::sys::CUresult::*;
-    let known = [
-        CUDA_ERROR_INVALID_VALUE,
-        CUDA_ERROR_OUT_OF_MEMORY,
-        CUDA_ERROR_NOT_INITIALIZED,
-        CUDA_ERROR_DEINITIALIZED,
-        CUDA_ERROR_STUB_LIBRARY,
-        CUDA_ERROR_DEVICE_UNAVAILABLE,
-        CUDA_ERROR_NO_DEVICE,
-        CUDA_ERROR_INVALID_DEVICE,
-        CUDA_ERROR_INVALID_IMAGE,
-        CUDA_ERROR_INVALID_CONTEXT,
-        CUDA_ERROR_NO_BINARY_FOR_GPU,
-        CUDA_ERROR_ECC_UNCORRECTABLE,
-        CUDA_ERROR_INVALID_PTX,
-        CUDA_ERROR_JIT_COMPILER_NOT_FOUND,
-        CUDA_ERROR_UNSUPPORTED_PTX_VERSION,
-        CUDA_ERROR_JIT_COMPILATION_DISABLED,
-        CUDA_ERROR_INVALID_SOURCE,
-        CUDA_ERROR_INVALID_HANDLE,
-        CUDA_ERROR_NOT_FOUND,
-        CUDA_ERROR_ILLEGAL_ADDRESS,
-        CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
-        CUDA_ERROR_LAUNCH_TIMEOUT,
-        CUDA_ERROR_CONTEXT_IS_DESTROYED,
-        CUDA_ERROR_ASSERT,
-        CUDA_ERROR_HARDWARE_STACK_ERROR,
-        CUDA_ERROR_ILLEGAL_INSTRUCTION,
-        CUDA_ERROR_MISALIGNED_ADDRESS,
-        CUDA_ERROR_INVALID_ADDRESS_SPACE,
-        CUDA_ERROR_INVALID_PC,
-        CUDA_ERROR_LAUNCH_FAILED,
-        CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE,
-        CUDA_ERROR_NOT_PERMITTED,
-        CUDA_ERROR_NOT_SUPPORTED,
-        CUDA_ERROR_SYSTEM_NOT_READY,
-        CUDA_ERROR_SYSTEM_DRIVER_MISMATCH,
-        CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE,
-        CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED,
-        CUDA_ERROR_STREAM_CAPTURE_INVALIDATED,
-        CUDA_ERROR_STREAM_CAPTURE_ISOLATION,
-        CUDA_ERROR_STREAM_CAPTURE_IMPLICIT,
-        CUDA_ERROR_INVALID_CLUSTER_SIZE,
-        CUDA_ERROR_UNKNOWN,
-    ];
-    known.into_iter().find(|result| *result as u32 == code).map(DriverError)
+impl ResultCode {
+    /// Fails with "cannot `action`: ..." unless this is success.
+    #[inline]
+    pub fn check(self, action: impl fmt::Display) -> Result<()> {
+        if self.is_success() { Ok(()) } else { Err(Error::from_code(self.0, action)) }
+    }
 }
 
-impl From<DriverError> for Error {
-    fn from(error: DriverError) -> Self {
-        let mut wrapped = Self::from_code(error.0 as u32, "complete a call to the driver");
-        wrapped.0.source = Some(Arc::new(error));
-        wrapped
-    }
+/// The driver, or the error that there is none.
+#[inline]
+pub fn driver() -> Result<&'static Driver> {
+    driver::open().map_err(|unusable| Error::new(ErrorKind::NoDriver, unusable))
 }

@@ -3,26 +3,25 @@
 //! A [`Global`] is made from a module and a variable's symbol. It copies Rust values to and from the variable on a
 //! stream, and checks that the bytes that come back are a valid value.
 
-use crate::context::check_same_context;
 use crate::driver::{Driver, ResultCode};
 use crate::error::{Result, bail};
+use crate::sync::unpoisoned;
 use crate::types::{Invalid, Values};
-use crate::{Module, MutPtr};
+use crate::{DeviceType, Module, MutPtr, RawStream, Stream};
 use cuda_image::__private::{VariableInfo, demangle};
-use cudarc::driver::CudaStream;
-use std::ffi::{CString, c_void};
+use std::ffi::CString;
 use std::mem::MaybeUninit;
 
 /// A `__device__` or `__constant__` variable in a context. It keeps its module alive.
 ///
-/// Reads and writes are ordered with the other work on their stream, but not with work on other streams.
+/// Reads and writes are ordered with the module's kernels on every stream, unless one is a stream that
+/// [orders nothing](Stream::is_ordered).
 ///
 /// ```no_run
-/// use cuda_rt::cudarc::driver::CudaStream;
-/// use cuda_rt::{Global, Module};
+/// use cuda_rt::{Global, Module, Stream};
 ///
 /// // The module has `__constant__ float weights[4]`.
-/// fn set_weights(module: &Module, stream: &CudaStream) -> cuda_rt::Result<()> {
+/// fn set_weights(module: &Module, stream: &impl Stream) -> cuda_rt::Result<()> {
 ///     let weights: Global<[f32; 4]> = module.global("weights")?;
 ///     weights.write(stream, &[0.1, 0.2, 0.3, 0.4])?;
 ///     assert_eq!(weights.read(stream)?, [0.1, 0.2, 0.3, 0.4]);
@@ -40,6 +39,15 @@ pub struct Global<T> {
     values: &'static Values,
 }
 
+impl Module {
+    /// The `__device__` or `__constant__` variable with this symbol. Only its size is checked against `T`.
+    ///
+    /// A bundle's `const` variable cannot be written. Code that comes from no bundle does not say which are `const`.
+    pub fn global<T: DeviceType + Copy>(&self, symbol: &str) -> Result<Global<T>> {
+        Global::new(self.clone(), symbol, self.loaded.catalog.variable(symbol), &T::__VALUES)
+    }
+}
+
 impl<T: Copy> Global<T> {
     /// `values` must be those of `T`. `info` is what a bundle says of the variable.
     pub(crate) fn new(
@@ -48,7 +56,7 @@ impl<T: Copy> Global<T> {
         info: Option<VariableInfo<'_>>,
         values: &'static Values,
     ) -> Result<Self> {
-        module.context().bind_to_thread()?;
+        module.ctx.bind()?;
         let mut pointers = Vec::new();
         // An image lacks the copy of a file that is limited to other architectures.
         for copy in info.as_ref().map_or(&[symbol][..], |info| &info.symbols) {
@@ -74,7 +82,7 @@ impl<T: Copy> Global<T> {
         let mut size = 0;
         // SAFETY: the module is loaded, and the call only writes the two numbers.
         let code =
-            unsafe { (driver.cuModuleGetGlobal_v2)(&mut address, &mut size, module.as_raw(), c_symbol.as_ptr()) };
+            unsafe { (driver.cuModuleGetGlobal_v2)(&mut address, &mut size, module.loaded.raw, c_symbol.as_ptr()) };
         if code == ResultCode::NOT_FOUND {
             return Ok(None);
         }
@@ -95,7 +103,7 @@ impl<T: Copy> Global<T> {
     }
 
     /// Queues a write, to every copy of the variable. `value` has been copied when this returns.
-    pub fn write(&self, stream: &CudaStream, value: &T) -> Result<()> {
+    pub fn write(&self, stream: &(impl Stream + ?Sized), value: &T) -> Result<()> {
         if self.is_const {
             bail!(
                 InvalidInput,
@@ -103,40 +111,13 @@ impl<T: Copy> Global<T> {
                 self.name()
             );
         }
-        self.pointers.iter().try_for_each(|&pointer| self.write_to(pointer, stream, value))
-    }
-
-    fn write_to(&self, pointer: MutPtr<T>, stream: &CudaStream, value: &T) -> Result<()> {
-        let driver = self.bind(stream)?;
-        // The driver does not promise to have read even pageable memory when it returns. So it gets a copy, which is
-        // freed once the stream has passed it.
-        // Boxing a slice copies the value straight to the heap, however large it is.
-        let copy = Box::<[T]>::from(std::slice::from_ref(value));
-        let copy = Box::into_raw(copy).cast::<c_void>();
-        let stream = stream.cu_stream();
-
-        // SAFETY: both sides have the size of a `T`, and `copy` is freed only after the driver's last use of it.
-        let code = unsafe { (driver.cuMemcpyHtoDAsync_v2)(pointer.address(), copy, size_of::<T>(), stream) };
-        if !code.is_success() {
-            // SAFETY: nothing was queued, so the driver does not use the copy.
-            unsafe { free::<T>(copy) };
-            return code.check("write a variable");
-        }
-
-        if let Some(launch_host_function) = driver.cuLaunchHostFunc {
-            // SAFETY: the stream calls `free` once, after the write, and only if this succeeds.
-            let code = unsafe { launch_host_function(stream, free::<T>, copy) };
-            if code.is_success() {
-                return Ok(());
-            }
-        }
-
-        // If this wait fails, the driver may still read the copy, so it is leaked.
-        // SAFETY: the stream is alive, and its context current.
-        unsafe { (driver.cuStreamSynchronize)(stream) }.check("write a variable")?;
-        // SAFETY: the write has ended, and nothing else frees the copy.
-        unsafe { free::<T>(copy) };
-        Ok(())
+        // SAFETY: these are the value's bytes, of which its padding need not be set.
+        let bytes = unsafe { std::slice::from_raw_parts(std::ptr::from_ref(value).cast(), size_of::<T>()) };
+        self.copy(stream, |driver, stream| {
+            let addresses = self.pointers.iter().map(|pointer| pointer.address());
+            // SAFETY: each copy of the variable has the size of a `T`.
+            unsafe { unpoisoned(self.module.loaded.staging.lock()).write(driver, stream, bytes, addresses) }
+        })
     }
 
     /// Waits for the stream, and returns the value.
@@ -144,7 +125,7 @@ impl<T: Copy> Global<T> {
     /// It fails if the bytes are no valid `T`, as a `bool` above 1 is not. It always fails for an imported type that
     /// has other invalid values, such as a Rust `enum` or a reference. It also fails if kernels have given the variable's copies
     /// different values.
-    pub fn read(&self, stream: &CudaStream) -> Result<T> {
+    pub fn read(&self, stream: &(impl Stream + ?Sized)) -> Result<T> {
         let mut value = MaybeUninit::uninit();
         // SAFETY: the pointer is to room for a `T`.
         unsafe { self.read_to(stream, value.as_mut_ptr()) }?;
@@ -153,7 +134,7 @@ impl<T: Copy> Global<T> {
     }
 
     /// Like [`read`](Self::read), for a value that is too large for the stack.
-    pub fn read_into(&self, stream: &CudaStream, value: &mut T) -> Result<()> {
+    pub fn read_into(&self, stream: &(impl Stream + ?Sized), value: &mut T) -> Result<()> {
         // SAFETY: the pointer is to a `T`, and only a valid one is written.
         unsafe { self.read_to(stream, value) }
     }
@@ -163,7 +144,7 @@ impl<T: Copy> Global<T> {
     /// # Safety
     ///
     /// `value` must be valid for writes.
-    unsafe fn read_to(&self, stream: &CudaStream, value: *mut T) -> Result<()> {
+    unsafe fn read_to(&self, stream: &(impl Stream + ?Sized), value: *mut T) -> Result<()> {
         if self.values.is_any() && self.pointers.len() == 1 {
             // SAFETY: passed on from the caller.
             return unsafe { self.read_bytes(self.as_ptr(), stream, value.cast()) };
@@ -207,40 +188,39 @@ impl<T: Copy> Global<T> {
     /// # Safety
     ///
     /// `bytes` must be valid for writes of the size of a `T`.
-    unsafe fn read_bytes(&self, pointer: MutPtr<T>, stream: &CudaStream, bytes: *mut u8) -> Result<()> {
-        let driver = self.bind(stream)?;
-        let stream = stream.cu_stream();
-        // SAFETY: both sides have the size of a `T`, and the copy has ended when this function returns.
-        let code = unsafe { (driver.cuMemcpyDtoHAsync_v2)(bytes.cast(), pointer.address(), size_of::<T>(), stream) };
-        code.check("read a variable")?;
-        // SAFETY: the stream is alive, and its context current.
-        unsafe { (driver.cuStreamSynchronize)(stream) }.check("read a variable")
+    unsafe fn read_bytes(&self, pointer: MutPtr<T>, stream: &(impl Stream + ?Sized), bytes: *mut u8) -> Result<()> {
+        self.copy(stream, |driver, stream| {
+            // SAFETY: both sides have the size of a `T`, and the copy has ended when this function returns.
+            let code = unsafe {
+                (driver.cuMemcpyDtoHAsync_v2)(bytes.cast(), pointer.address(), size_of::<T>(), stream.handle)
+            };
+            code.check("read a variable")?;
+            stream.synchronize(driver)
+        })
     }
 
     fn name(&self) -> String {
         demangle(&self.symbol).name
     }
 
-    /// Checks that the stream can copy to and from the variable, and makes its context current.
-    fn bind(&self, stream: &CudaStream) -> Result<&Driver> {
-        check_same_context(self.module.context(), stream.context(), || format!("the stream for `{}`", self.name()))?;
-        stream.context().bind_to_thread()?;
-        let driver = self.module.loaded.gpu.driver;
-        if driver.is_capturing(stream)? {
+    /// Has `queue` copy to or from the variable, in its turn and with its context current.
+    fn copy(
+        &self,
+        stream: &(impl Stream + ?Sized),
+        queue: impl FnOnce(&Driver, RawStream) -> Result<()>,
+    ) -> Result<()> {
+        let raw = stream.raw()?;
+        raw.check_context(self.module.ctx.raw(), || format!("the handle of `{}`", self.name()))?;
+        let driver = raw.bind()?;
+        if raw.is_capturing(driver)? {
             bail!(InvalidInput, "a graph cannot hold a copy to or from `{}`; copy outside the capture", self.name());
         }
-        Ok(driver)
+        if stream.is_ordered() && !self.is_const {
+            self.module.loaded.variable_order.alone(driver, raw, || queue(driver, raw))
+        } else {
+            queue(driver, raw)
+        }
     }
-}
-
-/// Frees the copy that [`Global::write`] has made. A `Copy` type has no destructor, so any thread may do that.
-///
-/// # Safety
-///
-/// `copy` must come from a box of one `T`, and not be used again.
-unsafe extern "system" fn free<T: Copy>(copy: *mut c_void) {
-    // SAFETY: passed on from the caller.
-    drop(unsafe { Box::from_raw(copy.cast::<MaybeUninit<T>>()) });
 }
 
 impl<T> std::fmt::Debug for Global<T> {

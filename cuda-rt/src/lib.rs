@@ -1,8 +1,11 @@
 //! Loads the CUDA kernels that `cuda-build` compiled, and launches them with checked types.
 //!
 //! [`include_fatbin!`] gives a handle for every kernel of a bundle, and [`cuda_kernel`] declares one by hand.
-//! [`include_library!`] and [`cuda_library`] do the same for host functions that launch kernels themselves. Contexts,
-//! streams and buffers are those of [`cudarc`]. Nothing here panics for want of a driver or a GPU.
+//! [`include_library!`] and [`cuda_library`] do the same for host functions that launch kernels themselves. Nothing here
+//! panics for want of a driver or a GPU.
+//!
+//! With the default features, contexts, streams and buffers are those of cudarc. Without them this crate needs only the driver,
+//! and works on a [`RawStream`] and bare addresses, or on any runtime's [`Stream`] and [`Buffer`].
 //!
 //! A kernel can also be found by a name that is made at run time:
 //!
@@ -23,36 +26,41 @@
 
 mod bundle;
 mod context;
-mod contract;
-mod declared;
 mod driver;
 mod error;
-mod expansion;
-mod failure;
-mod family;
+#[cfg(feature = "cudarc")]
+mod for_cudarc;
 mod function;
+mod generated;
 mod global;
-mod imports;
 mod launch;
 mod layout;
 mod linker;
 mod load;
+mod order;
+mod stream;
+mod sync;
+pub mod sys;
 mod types;
 
 pub use bundle::{Bundle, LoadTarget};
-pub use context::context;
-pub use contract::BufferArg;
+pub use context::InContext;
 pub use error::{Error, ErrorKind, Result};
-pub use family::InFamily;
+#[cfg(feature = "cudarc")]
+pub use for_cudarc::{capture, context};
 pub use function::{Attributes, BlockSize, CachePreference, Carveout, Function};
+pub use generated::contract::BufferArg;
+pub use generated::family::InFamily;
 pub use global::Global;
-pub use launch::{Arg, Args, Dim3, Host, HostArg, Kernel, LaunchConfig, capture};
+pub use launch::{Arg, Args, Buffer, Dim3, Host, HostArg, Kernel, LaunchConfig, Work};
 pub use layout::Layout;
 pub use linker::{InputOptions, Linked, Linker};
 pub use load::{CacheMode, JitOptions, LoadOptions, Module, OptLevel};
+pub use stream::{RawStream, Stream};
 pub use types::{Bf16, ConstPtr, DeviceType, Element, F8E4M3, F8E5M2, F16, MutPtr, Signature, Untyped, Void};
 
 pub use cuda_image::{self, FallbackStrategy};
+#[cfg(feature = "cudarc")]
 pub use cudarc;
 
 // The examples of the macros need a built bundle or library, which this crate's doctests lack. The tests crate compiles them.
@@ -103,26 +111,19 @@ macro_rules! include_library {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::bundle::Storage;
-    pub use crate::contract::{Operand, buffer_slot, div_ceil, no_size, size, unmet, vouch};
-    pub use crate::declared::{HostHandle, HostTarget, KernelHandle, KernelTarget};
-    pub use crate::expansion::*;
-    pub use crate::failure::{DeviceModule, HostFunction, Outcome, left_out};
-    pub use crate::family::{Family, Instance, Member};
-    pub use crate::imports::*;
-    pub use crate::launch::{Callee, Guard, HostSlot, Slot, call_host};
+    pub use crate::generated::contract::{Operand, buffer_slot, div_ceil, no_size, size, unmet, vouch};
+    pub use crate::generated::declared::{HostHandle, HostTarget, KernelHandle, KernelTarget};
+    pub use crate::generated::expansion::*;
+    pub use crate::generated::family::{Family, Instance, Member};
+    pub use crate::generated::imports::*;
+    pub use crate::launch::{
+        Callee, DeviceModule, Guard, HostFunction, Outcome, Slot, call_host, call_host_with_status, left_out,
+    };
     pub use crate::types::{Shape, Values};
     pub use cuda_macros::{include_fatbin, include_library};
-    pub use cudarc::driver::sys::CUstream;
-    pub use cudarc::driver::{CudaStream, DeviceRepr, ValidAsZeroBits};
 
     /// What the checks of layouts use.
     pub mod layout {
         pub use crate::layout::*;
     }
-}
-
-/// Takes a lock even if it is poisoned. What this crate's locks guard is whole between any two statements, so poisoning
-/// has nothing to protect.
-fn unpoisoned<T>(result: std::sync::LockResult<T>) -> T {
-    result.unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -17,6 +17,12 @@ pub fn build() {
         .flag("-std=c++17")
         .compile_static("ops");
     Build::new().archs("80-real").file("kernels/host/one.cu").define("NAME", "for_ampere").compile_static("unfit");
+    Build::new()
+        .archs("90-real")
+        .file("kernels/host/strays.cu")
+        .rust_type_unchecked("Meters", "std::num::Saturating<i32>")
+        .status("Report", "crate::libraries::check_report")
+        .compile_static("strays");
     // For the manual's example.
     Build::new()
         .archs("90-real")

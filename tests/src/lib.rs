@@ -36,6 +36,7 @@ cuda_rt::include_fatbin!(pub mod linked_at_load);
 cuda_rt::include_fatbin!(pub mod linked_ptx);
 cuda_rt::include_fatbin!(pub mod hopper_only);
 cuda_rt::include_fatbin!(pub mod defaults);
+cuda_rt::include_fatbin!(pub mod races);
 
 unsafe extern "C" {
     /// Triples `n` numbers with `<<<...>>>`, and returns the runtime's error code.

@@ -20,6 +20,7 @@ pages! {
     launching "../../docs/launching.md"
     linking "../../docs/linking.md"
     migrating "../../docs/migrating.md"
+    runtimes "../../docs/runtimes.md"
     shipping "../../docs/shipping.md"
     types "../../docs/types.md"
 }

@@ -1,4 +1,4 @@
-//! What using the crates costs in Cargo's time. Usage: `bench-cargo ROUNDS`. It needs cargo and nvcc, and no GPU.
+//! What using the crates costs in Cargo's time. Usage: `bench-cargo ROUNDS [build] [handles] [block]`. It needs cargo and nvcc, and no GPU.
 
 use cuda_benches::{Samples, Usage, again, alternate, print_usage, read_usage, report, run, timed};
 use std::path::{Path, PathBuf};
@@ -10,8 +10,14 @@ const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 fn main() {
     match &env::args().skip(1).collect::<Vec<_>>()[..] {
         [flag, folder] if flag == "--check" => print_usage(&mut cargo(Path::new(folder), "check")),
-        [rounds] => compare(rounds.parse().expect("a number of rounds")),
-        _ => eprintln!("usage: bench-cargo ROUNDS"),
+        [rounds, rows @ ..] => {
+            let (rounds, scratch) = (rounds.parse().expect("a number of rounds"), tempfile::tempdir().unwrap());
+            let has = |row: &str| rows.iter().any(|wanted| wanted == row);
+            has("build").then(|| build_dependency(scratch.path(), rounds));
+            has("handles").then(|| many_handles(scratch.path(), rounds));
+            has("block").then(|| checked_block(scratch.path(), rounds));
+        }
+        _ => eprintln!("usage: bench-cargo ROUNDS [build] [handles] [block]"),
     }
 }
 
@@ -65,15 +71,39 @@ fn recheck(folder: &Path) -> Usage {
     read_usage(&mut again(&["--check", folder.to_str().unwrap()]))
 }
 
-fn compare(rounds: usize) {
-    let scratch = tempfile::tempdir().unwrap();
-    let at = |name: &str| scratch.path().join(name);
+/// A crate that only checks an `extern` block, with and without cudarc.
+fn checked_block(scratch: &Path, rounds: usize) {
+    let script = format!(
+        r#"fn main() {{ cuda_build::Build::new().file("{ROOT}/benches/kernels/add.cu").compile_static("add"); }}"#
+    );
+    let block = r#"#[cuda_rt::cuda_library("add")]
+        unsafe extern "C" { pub fn launch_add(a: *const f32, b: *const f32, sum: *mut f32, n: i32, stream: usize); }"#;
+    let crates = [false, true].map(|has_cudarc| {
+        let dependencies = format!(
+            "[dependencies]\ncuda-rt = {{ package = 'cuda-bundle-rt', path = '{ROOT}/cuda-rt', default-features = {has_cudarc} }}\n\
+             [build-dependencies]\ncuda-build = {{ path = '{ROOT}/cuda-build' }}"
+        );
+        let folder = package(scratch.join(has_cudarc.to_string()), &dependencies, &[("build.rs", &script), ("src/lib.rs", block)]);
+        // This fills the cache of compiled CUDA.
+        run(&mut cargo(&folder, "check"));
+        folder
+    });
+    let [without, with] = alternate(rounds, |side| cold(&crates[side], "build"));
+    report("cold compile of a checked block, with no cudarc", "s", &without, ("the same with it", &with));
+}
+
+fn build_dependency(scratch: &Path, rounds: usize) {
+    let at = |name: &str| scratch.join(name);
 
     let tools = [format!("cuda-build = {{ path = '{ROOT}/cuda-build' }}"), "cudaforge = \"0.1.6\"".to_owned()];
     let tools = tools
         .map(|tool| package(at(&tool[..9]), &format!("[build-dependencies]\n{tool}"), &[("build.rs", "fn main() {}")]));
     let [ours, cudaforge] = alternate(rounds, |side| cold(&tools[side], "build"));
     report("cold compile of cuda-build", "s", &ours, ("cudaforge", &cudaforge));
+}
+
+fn many_handles(scratch: &Path, rounds: usize) {
+    let at = |name: &str| scratch.join(name);
 
     let features = r#"["std", "driver", "fallback-dynamic-loading", "cuda-12000"]"#;
     let cudarc = package(

@@ -1,10 +1,11 @@
 //! Load, launch and lookup times on a Hopper GPU. Usage: `bench-run [load] [launch] [family] [call]`.
 
 use candle_bundles::*;
+use cuda_benches::launches::per_call;
 use cuda_benches::{again, alternate, report, run};
 use cuda_rt::cuda_image::__private::{container, entry_bytes};
 use cuda_rt::cuda_image::{Entry, EntryKind};
-use cuda_rt::cudarc::driver::{self, CudaContext, CudaStream, PushKernelArg, sys};
+use cuda_rt::cudarc::driver::{self, CudaContext, PushKernelArg, sys};
 use cuda_rt::{Bundle, ConstPtr, LaunchConfig, MutPtr, Result, cudarc};
 use std::ffi::{CString, c_void};
 use std::hint::black_box;
@@ -12,9 +13,6 @@ use std::sync::Arc;
 use std::time::Instant;
 
 cuda_rt::include_library!(mod add);
-
-/// Launches between two waits for the GPU. Few enough that the driver's queue never fills.
-const BATCH: usize = 200;
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -79,19 +77,6 @@ fn load(ctx: &Arc<CudaContext>, side: &str) -> Result<f64> {
         }
     }
     Ok(start.elapsed().as_secs_f64() * 1e3)
-}
-
-/// The host's nanoseconds for one call: the median over batches.
-fn per_call(stream: &CudaStream, mut call: impl FnMut()) -> f64 {
-    let mut batch = || {
-        let start = Instant::now();
-        (0..BATCH).for_each(|_| call());
-        let elapsed = start.elapsed();
-        stream.synchronize().unwrap();
-        elapsed
-    };
-    let mut batches: [_; 3] = std::array::from_fn(|_| batch());
-    batches.select_nth_unstable(1).1.as_nanos() as f64 / BATCH as f64
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -170,7 +155,7 @@ fn launch(ctx: &Arc<CudaContext>) -> Result<()> {
         });
         report(&format!("launch on {what}"), "ns", &ours, ("cudarc's builder", &builder));
         report(&format!("launch on {what}"), "ns", &ours, ("cuLaunchKernel", &raw));
-        if setting == Setting::DefaultStream {
+        if setting == Setting::NoEvents {
             report("launch from an element count", "ns", &elements, ("cuLaunchKernel", &raw));
             report("get", "ns", &get, ("a launch", &ours));
             report("Bundle::kernel", "ns", &by_name, ("a launch", &ours));
@@ -202,6 +187,8 @@ fn family(ctx: &Arc<CudaContext>) -> Result<()> {
 }
 
 fn call(ctx: &Arc<CudaContext>) -> Result<()> {
+    // SAFETY: there is one stream.
+    unsafe { ctx.disable_event_tracking() };
     let stream = ctx.default_stream();
     let a = stream.alloc_zeros::<f32>(32)?;
     let b = stream.alloc_zeros::<f32>(32)?;
@@ -215,6 +202,6 @@ fn call(ctx: &Arc<CudaContext>) -> Result<()> {
             _ => per_call(&stream, || add::raw::launch_add(raw_a, raw_b, raw_sum, 32, raw_stream)),
         }
     });
-    report("a typed call on the default stream", "ns", &typed, ("the raw one", &raw));
+    report("a typed call without events", "ns", &typed, ("the raw one", &raw));
     Ok(())
 }

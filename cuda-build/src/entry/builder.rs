@@ -9,6 +9,7 @@ use crate::plan::repository::GitInclude;
 use crate::plan::{self, Compression, Cudart, FastCompile, Named, Settings, Source};
 use crate::product::batch::{self, Order};
 use crate::product::resolve::{self, Resolved};
+use cuda_image::__private::manifest::RustType;
 use std::path::Path;
 
 /// Builds bundles of CUDA kernels.
@@ -235,6 +236,39 @@ impl Build {
     /// Links every file of a library, for one that the program never calls and that works through its static initialisers.
     pub fn whole_archive(&mut self, enable: bool) -> &mut Self {
         self.settings.link.whole_archive = enable;
+        self
+    }
+
+    /// Says that the C++ struct or enum `cpp` is this Rust type, such as `crate::Point`. The two are compared field by field.
+    ///
+    /// Generated handles and bindings then have the Rust type. A product that has no such C++ type is not affected.
+    pub fn rust_type(&mut self, cpp: impl AsRef<str>, rust: impl AsRef<str>) -> &mut Self {
+        self.map_type(cpp.as_ref(), RustType { text: rust.as_ref().to_owned(), is_unchecked: false })
+    }
+
+    /// Like [`rust_type`](Self::rust_type), for a type whose fields cannot be compared, as those of another crate's often cannot.
+    ///
+    /// You vouch for the fields. The size and the alignment are still compared, and declarations can then use the type unmarked.
+    pub fn rust_type_unchecked(&mut self, cpp: impl AsRef<str>, rust: impl AsRef<str>) -> &mut Self {
+        self.map_type(cpp.as_ref(), RustType { text: rust.as_ref().to_owned(), is_unchecked: true })
+    }
+
+    fn map_type(&mut self, cpp: &str, rust: RustType) -> &mut Self {
+        self.settings.mapping.types.insert(cpp.to_owned(), rust);
+        self
+    }
+
+    /// Says that a host function's result of the C++ type `cpp` tells whether it has failed, so that its binding returns `Result<()>`.
+    ///
+    /// `check` is the path of a `fn(T) -> Result<(), E>`, such as `crate::check`. `E` is an error or a string.
+    pub fn status(&mut self, cpp: impl AsRef<str>, check: impl AsRef<str>) -> &mut Self {
+        self.settings.mapping.statuses.insert(cpp.as_ref().to_owned(), check.as_ref().to_owned());
+        self
+    }
+
+    /// Says that this host function returns a value, although that has the type of a [`status`](Self::status).
+    pub fn plain_result(&mut self, function: impl AsRef<str>) -> &mut Self {
+        self.settings.mapping.plain_results.insert(function.as_ref().to_owned());
         self
     }
 

@@ -10,11 +10,12 @@ use crate::entry::toml_value::Setting;
 use crate::plan::repository::GitInclude;
 use crate::plan::{self, Compression, Cudart, FastCompile, InputKind, Named, Settings, Source, SourceOptions};
 use crate::product::batch::{self, Order};
+use cuda_image::__private::manifest::RustType;
 use toml::{Table, Value};
 
 const COMMON_KEYS: [&str; 7] = ["include", "define", "define-for", "flags", "instantiate", "instantiate-each", "archs"];
 const SOURCE_KEYS: [&str; 2] = ["file", "kind"];
-const BUNDLE_KEYS: [&str; 24] = [
+const BUNDLE_KEYS: [&str; 28] = [
     "file",
     "files",
     "glob",
@@ -39,6 +40,10 @@ const BUNDLE_KEYS: [&str; 24] = [
     "link",
     "cudart",
     "whole-archive",
+    "rust-type",
+    "rust-type-unchecked",
+    "status",
+    "plain-result",
 ];
 
 /// Builds the bundles declared in the crate's `Cargo.toml`, in one pool of jobs.
@@ -141,6 +146,18 @@ fn read_bundle(table: &Setting<'_>) -> Result<BundleTable> {
             "link" => settings.link.libraries.extend(setting.texts()?),
             "cudart" => settings.link.cudart = setting.choice(&[Cudart::Static, Cudart::Shared, Cudart::None])?,
             "whole-archive" => settings.link.whole_archive = setting.boolean()?,
+            "rust-type" | "rust-type-unchecked" => {
+                for (cpp, rust) in setting.entries()? {
+                    let rust = RustType { text: rust.text()?, is_unchecked: key == "rust-type-unchecked" };
+                    settings.mapping.types.insert(cpp.to_owned(), rust);
+                }
+            }
+            "status" => {
+                for (cpp, check) in setting.entries()? {
+                    settings.mapping.statuses.insert(cpp.to_owned(), check.text()?);
+                }
+            }
+            "plain-result" => settings.mapping.plain_results.extend(setting.texts()?),
             _ => read_common(key, &setting, &mut settings.common)?,
         }
     }

@@ -11,6 +11,7 @@ use super::selection::Selection;
 use super::source::{InputKind, SourceOptions};
 use crate::base::error::{Error, Result, bail};
 use crate::base::{env, watch};
+use cuda_image::__private::manifest::Mapping;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
@@ -28,6 +29,8 @@ pub struct Settings {
     pub common: SourceOptions,
     pub options: BundleOptions,
     pub link: LinkOptions,
+    /// What the crate's C++ types mean in Rust. It changes no compiled code.
+    pub mapping: Mapping,
     pub archs: ArchOptions,
     /// The most compilers at once.
     pub jobs: Option<usize>,
@@ -99,6 +102,8 @@ pub struct Plan {
     pub inputs: Vec<Input>,
     pub options: BundleOptions,
     pub link: LinkOptions,
+    /// What the crate's C++ types mean in Rust. It changes no compiled code.
+    pub mapping: Mapping,
     pub archs: ArchOptions,
     /// The most compilers at once, if the crate or the environment limits them.
     pub jobs: Option<usize>,
@@ -259,6 +264,7 @@ fn plan(
         inputs,
         options,
         link: settings.link.clone(),
+        mapping: settings.mapping.clone(),
         archs: settings.archs.clone(),
         jobs: settings.jobs()?,
         incremental: settings.is_incremental()?,

@@ -13,7 +13,7 @@ use crate::{Arch, CompiledKernel, CompiledVariable, EntryKind, Image, MAX_ENTRIE
 use object::LittleEndian;
 use object::elf::{FileHeader64, SHT_SYMTAB};
 use object::read::elf::{FileHeader, Sym};
-use sections::{SectionTable, Sections};
+use sections::{SectionTable, Sections, damaged};
 use std::collections::HashSet;
 
 // The types of symbols.
@@ -36,10 +36,6 @@ pub struct Cubin<'a> {
     relocatable: bool,
     kernels: Vec<CompiledKernel<'a>>,
     variables: Vec<CompiledVariable<'a>>,
-}
-
-fn damaged(error: object::Error) -> Error {
-    Error::new(format!("the cubin is truncated or damaged: {error}"))
 }
 
 impl<'a> Cubin<'a> {
@@ -96,7 +92,11 @@ impl<'a> Cubin<'a> {
                     let section_name = table.section_name(LittleEndian, section).map_err(damaged)?;
                     if holds_variables(section_name) {
                         let name = name_as_text(symbols.symbol_name(LittleEndian, symbol))?;
-                        self.variables.push(CompiledVariable { symbol: name, size: symbol.st_size(LittleEndian) });
+                        self.variables.push(CompiledVariable {
+                            symbol: name,
+                            size: symbol.st_size(LittleEndian),
+                            is_in_constant_memory: section_name == CONSTANT_MEMORY,
+                        });
                     }
                 }
                 _ => {}
@@ -165,9 +165,11 @@ fn name_as_text(name: object::Result<&[u8]>) -> Result<&str> {
     str::from_utf8(name).map_err(|_| Error::new("the cubin is damaged: a symbol's name is not text"))
 }
 
+const CONSTANT_MEMORY: &[u8] = b".nv.constant3";
+
 /// Whether this is a section for `__device__` or `__constant__` variables.
 fn holds_variables(section_name: &[u8]) -> bool {
-    matches!(section_name, b".nv.global" | b".nv.global.init" | b".nv.constant3")
+    matches!(section_name, b".nv.global" | b".nv.global.init" | CONSTANT_MEMORY)
 }
 
 pub(crate) fn is_cubin(bytes: &[u8]) -> bool {

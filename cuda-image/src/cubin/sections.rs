@@ -3,7 +3,6 @@
 //! [`Sections::read`] takes the section table and checks that each section lies within the file. The rest of the cubin
 //! reader then asks for a section's content or size by its name.
 
-use super::damaged;
 use crate::bytes::Bytes;
 use crate::error::{Error, Result};
 use object::LittleEndian;
@@ -53,6 +52,10 @@ impl<'a> Sections<'a> {
         let section = self.by_name.get(name.as_bytes())?;
         Some(section.sh_size(LittleEndian))
     }
+}
+
+pub(super) fn damaged(error: object::Error) -> Error {
+    Error::new(format!("the cubin is truncated or damaged: {error}"))
 }
 
 /// Whether the section only reserves memory. The name must tell, because relocatable cubins give such a section a type

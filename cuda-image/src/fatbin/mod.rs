@@ -7,9 +7,11 @@ mod compression;
 mod entry;
 mod flags;
 mod header;
+mod kind;
 
-pub use entry::{Entry, EntryKind};
+pub use entry::Entry;
 pub use flags::{Compression, Flags, Host};
+pub use kind::EntryKind;
 
 use crate::bytes::Bytes;
 use crate::error::{Error, Result};

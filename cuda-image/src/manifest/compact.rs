@@ -1,28 +1,9 @@
 //! The short forms that some values take in the manifest's JSON.
 //!
-//! Architectures, versions, types and parameters are stored as strings, and [`Resources`] as an array. This module
-//! converts each value to its stored form and back.
+//! Architectures, versions, types and parameters are stored as strings.
 
-use super::Resources;
 use crate::{Arch, Param, Type, Version};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
-
-/// The fields of [`Resources`], in the order in which they are stored.
-pub(super) type ResourcesRow = (Arch, u32, u64, u64);
-
-impl From<ResourcesRow> for Resources {
-    fn from(row: ResourcesRow) -> Self {
-        let (arch, registers, spill_bytes, shared_bytes) = row;
-        Self { arch, registers, spill_bytes, shared_bytes }
-    }
-}
-
-impl From<Resources> for ResourcesRow {
-    fn from(resources: Resources) -> Self {
-        let Resources { arch, registers, spill_bytes, shared_bytes } = resources;
-        (arch, registers, spill_bytes, shared_bytes)
-    }
-}
 
 /// Stores a type as a JSON string, through the two functions that are given.
 macro_rules! stored_as_text {

@@ -27,6 +27,8 @@ pub struct Library {
     pub unbound: BTreeMap<String, String>,
     /// Whether it has a file that is left out, and whose functions could not be listed.
     pub has_unread_file: bool,
+    /// Whether its code can queue work that its guards do not see, as by calling cuBLAS.
+    pub has_unseen_work: bool,
     /// The structs, unions and enums that the functions use.
     pub types: Vec<TypeDef>,
     /// The device code, in the pieces that the CUDA runtime loads.

@@ -2,6 +2,7 @@
 //!
 //! The types of a manifest come in. Out go a table with the `Form` of each that was asked for, and links into that table.
 
+use crate::mapping::Mapping;
 use crate::names;
 use cuda_image::__private::content_id;
 use cuda_image::__private::manifest::{Body, Field, HostType, Prototype, TypeDef};
@@ -15,6 +16,7 @@ pub struct Forms<'a> {
     pub runtime: &'a TokenStream,
     /// The structs, unions and enums, by C++ name.
     definitions: HashMap<&'a str, &'a TypeDef>,
+    mapping: &'a Mapping,
     /// Tells these types from those of the same names in any other product.
     owner: String,
     entries: Vec<HostType>,
@@ -47,17 +49,25 @@ fn shared_start(enumerators: &[(&str, i128)]) -> usize {
 
 impl<'a> Forms<'a> {
     /// `product` is the name of the bundle or the library that has `types`.
-    pub fn new(runtime: &'a TokenStream, product: &str, types: &'a [TypeDef]) -> Self {
+    pub fn new(runtime: &'a TokenStream, product: &str, types: &'a [TypeDef], mapping: &'a Mapping) -> Self {
         let definitions = types.iter().map(|definition| (definition.name.as_str(), definition)).collect();
         let [package, version] =
             ["CARGO_PKG_NAME", "CARGO_PKG_VERSION"].map(|name| std::env::var(name).unwrap_or_default());
         Self {
             runtime,
             definitions,
+            mapping,
             owner: format!("{package} {version} {product}"),
             entries: Vec::new(),
             indices: HashMap::new(),
         }
+    }
+
+    /// The Rust type that the crate has vouched is `ty`.
+    pub fn vouched_for(&self, ty: &Type) -> Option<&'a syn::Type> {
+        let Type::Named { name, .. } = ty else { return None };
+        let mapped = self.mapping.type_for(self.definitions.get(name.as_str())?)?;
+        mapped.is_unchecked.then_some(&mapped.rust)
     }
 
     /// What is inside `ty`, if it is a struct, a union or an enum.

@@ -72,7 +72,7 @@ impl<'a, 'f> Walk<'a, 'f> {
     /// Where a field in the padding would change its registers, a pattern makes rustc refuse a struct that has a further one.
     pub fn passed(&mut self, rust_type: &TokenStream, cpp: &Type) -> TokenStream {
         let names = self.names_of(self.forms.fields_of(cpp));
-        if names.is_empty() || self.depth == Depth::NoFields {
+        if names.is_empty() || self.depth == Depth::NoFields || self.forms.vouched_for(cpp).is_some() {
             return self.whole(rust_type, cpp);
         }
         let (layout, link) = (self.layout.clone(), self.forms.link(cpp));
@@ -115,9 +115,15 @@ impl<'a, 'f> Walk<'a, 'f> {
     fn part(&mut self, probe: &Ident, cpp: &Type, gaps: TokenStream) -> TokenStream {
         let (layout, runtime) = (self.layout.clone(), self.forms.runtime);
         let ancestor = self.ancestors.iter().find(|(ty, _)| ty == cpp).map(|(_, probe)| probe.clone());
-        let expected = match (&ancestor, numeric_type(runtime, cpp)) {
+        // A type that is marked `#[unchecked]` is compared for what it is, as the one that is vouched for has to be once.
+        let vouched = self.forms.vouched_for(cpp).filter(|_| self.depth != Depth::NoFields);
+        if let Some(vouched) = vouched {
+            self.compare_vouched(vouched, cpp);
+        }
+        let known = numeric_type(runtime, cpp).or(vouched.map(|vouched| quote!(#vouched)));
+        let expected = match (&ancestor, known) {
             (Some(ancestor), _) => quote!(#ancestor),
-            (None, Some(numeric)) => quote!(#layout::Probe::<#numeric>::NEW),
+            (None, Some(known)) => quote!(#layout::Probe::<#known>::NEW),
             (None, None) => unexpected(&layout),
         };
         let described = self.bind(description(&layout, &quote!(#probe), &expected));
@@ -144,6 +150,25 @@ impl<'a, 'f> Walk<'a, 'f> {
         };
         let form = self.bind(quote!(#described.form(#cpp_link) #refinement));
         quote!(#layout::Link::to(&#form))
+    }
+
+    /// Compares all that can be seen of the Rust type that the crate has vouched is `cpp`.
+    fn compare_vouched(&mut self, vouched: &syn::Type, cpp: &Type) {
+        let (layout, cpp_link) = (self.layout.clone(), self.forms.link(cpp));
+        let description = description(&layout, &quote!(#layout::Probe::<#vouched>::NEW), &unexpected(&layout));
+        let subject = format!("the `rust_type_unchecked` of `{cpp}` stands for that C++ type");
+        let (report, message) = (local("__report"), local("__message"));
+        let failure = quote_spanned!(self.span=> ::core::panic!("{}", #message));
+        self.statements.extend(quote! {
+            let #report = #layout::Check {
+                subject: #subject,
+                note: "the build script gives it",
+                rigor: #layout::Rigor::Exact,
+                place: #layout::Place::Memory,
+                accepts_doubt: true,
+            }.run(#cpp_link, #description.link());
+            if let ::core::option::Option::Some(#message) = #report.message() { #failure }
+        });
     }
 
     /// Gives the variable that holds the `Field`s of the Rust type, as they are found by the C++ names.

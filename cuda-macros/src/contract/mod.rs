@@ -104,13 +104,13 @@ impl Contract {
         Ok(quote! {
             #[doc = #doc]
             #[inline]
-            pub fn call(&self, #stream: &#runtime::__private::CudaStream, #(#declarations),*) -> #runtime::Result<()> {
+            pub fn call(&self, #stream: &(impl #runtime::Stream + ?::core::marker::Sized), #(#declarations),*) -> #runtime::Result<()> {
                 let #function = self.handle.vouched_for()?;
                 #checks
                 let #config = #geometry;
                 let #slots = [#(#slot_list),*];
                 // SAFETY: the types are those of the compiled kernel, and the contract vouches for the values.
-                unsafe { #runtime::__private::launch(#function, #stream, #config, #slots) }
+                unsafe { #runtime::__private::call(#function, #stream, #config, #slots) }
             }
         })
     }

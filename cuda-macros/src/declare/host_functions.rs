@@ -6,7 +6,8 @@ use super::selection::{self, Flavour};
 use crate::check::Forms;
 use crate::family::Member;
 use crate::handle::{Accepts, ParameterType};
-use crate::library::{Found, SAFETY, callee, device_modules, find, owner};
+use crate::library::{Call, Found, SAFETY, callee, device_modules, find, owner, the_calls_stream};
+use crate::mapping::Status;
 use crate::names::local;
 use crate::user_type;
 use cuda_image::__private::manifest::{HostFunction, HostSymbol, HostType, Library, LibraryState};
@@ -41,7 +42,7 @@ pub fn expand(declaration: &Declaration<'_>, library_name: &LitStr) -> Result<To
             "only a kernel can have a contract; wrap the host function in one of your own",
         ));
     }
-    let Found { library, dependencies: mut items } = find(library_name)?;
+    let Found { library, mapping, dependencies: mut items } = find(library_name)?;
     if library.state == LibraryState::Undescribed {
         let message =
             "the library's types are unknown, because MSVC's debug information is not read; use an `extern` block";
@@ -49,7 +50,7 @@ pub fn expand(declaration: &Declaration<'_>, library_name: &LitStr) -> Result<To
     }
     items.extend(device_modules(runtime, &library));
 
-    let mut checks = Checks::new(declaration, Forms::new(runtime, &owner(&library), &library.types));
+    let mut checks = Checks::new(declaration, Forms::new(runtime, &owner(&library), &library.types, &mapping));
     let members = &declaration.family.members;
     let found = match library.state {
         LibraryState::Absent => vec![None; members.len()],
@@ -60,7 +61,8 @@ pub fn expand(declaration: &Declaration<'_>, library_name: &LitStr) -> Result<To
     for (member, function) in members.iter().zip(&found) {
         if let (Some(function), Some(first)) = (function, first) {
             check(declaration, member, function, &mut checks);
-            if Implied::of(function) != Implied::of(first) {
+            let [status, first_status] = [function, first].map(|one| mapping.status_of(one).map(|status| &status.cpp));
+            if Implied::of(function) != Implied::of(first) || status != first_status {
                 let [one, other] = [first, function].map(|function| &function.signature);
                 let message = format!("`{one}` and `{other}` differ in their stream or status; declare them apart");
                 checks.report(Subject::Signature, Error::new(declaration.item.sig.ident.span(), message));
@@ -77,7 +79,11 @@ pub fn expand(declaration: &Declaration<'_>, library_name: &LitStr) -> Result<To
         place_declaration: TokenStream::new(),
         place_argument: TokenStream::new(),
         new_handle: quote!(unsafe { #private::HostHandle::new(#member) }),
-        methods: launch(declaration, first.map(Implied::of).unwrap_or_default()),
+        methods: launch(
+            declaration,
+            first.map(Implied::of).unwrap_or_default(),
+            first.and_then(|first| mapping.status_of(first)),
+        ),
         items,
     };
     Ok(TokenStream::from_iter([selection::handle(declaration, &flavour), checks.into_items()]))
@@ -162,7 +168,11 @@ fn target(runtime: &TokenStream, function: Option<&HostFunction>) -> TokenStream
     }
 }
 
-fn launch(Declaration { options, item, parameters, .. }: &Declaration<'_>, implied: Implied) -> TokenStream {
+fn launch(
+    Declaration { options, item, parameters, .. }: &Declaration<'_>,
+    implied: Implied,
+    status: Option<&Status>,
+) -> TokenStream {
     let runtime = &options.runtime;
     let stream = local("stream");
     let mut declarations = Vec::new();
@@ -178,21 +188,27 @@ fn launch(Declaration { options, item, parameters, .. }: &Declaration<'_>, impli
         slots.push(quote!(#runtime::HostArg::<#ty>::__host_slot(&mut #name)));
     }
     if let Some(position) = implied.stream {
-        slots.insert(position.min(slots.len()), quote!(#runtime::__private::HostSlot::CallsStream(#stream)));
+        slots.insert(position.min(slots.len()), the_calls_stream(runtime, &stream));
     }
-    let result = match &item.sig.output {
+    let returned = match &item.sig.output {
         ReturnType::Default => quote!(()),
         ReturnType::Type(_, ty) => user_type::parameter_type(runtime, ty).tokens,
     };
-    // The guard has made an error of any status but success.
-    let is_status = implied.returns_status && matches!(item.sig.output, ReturnType::Default);
-    let without_status = is_status.then(|| quote!(.map(|_: ::core::ffi::c_uint| ())));
+    let call = Call {
+        callee: quote!(self.handle.callee()?),
+        stream: stream.clone(),
+        slots,
+        returned,
+        returns_cuda_error: implied.returns_status && matches!(item.sig.output, ReturnType::Default),
+        status,
+    };
+    let (result, body) = (call.result(), call.expression(runtime));
     let doc = format!("Calls the host function, as its binding does.\n\n{SAFETY}");
     quote! {
         #[doc = #doc]
         #[inline]
-        pub unsafe fn launch(&self, #stream: &#runtime::__private::CudaStream, #(#declarations),*) -> #runtime::Result<#result> {
-            (unsafe { #runtime::__private::call_host(self.handle.callee()?, #stream, [#(#slots),*]) }) #without_status
+        pub unsafe fn launch(&self, #stream: &(impl #runtime::Stream + ?::core::marker::Sized), #(#declarations),*) -> #runtime::Result<#result> {
+            #body
         }
     }
 }

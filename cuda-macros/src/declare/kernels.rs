@@ -28,7 +28,7 @@ pub fn expand(declaration: &Declaration<'_>, bundle_name: &LitStr) -> Result<Tok
     let bundle = Bundle::find(&bundle_name.value(), bundle_name.span())?;
     let mut checks = Checks::new(
         declaration,
-        Forms::new(&declaration.options.runtime, &owner(&bundle.name), &bundle.manifest.types),
+        Forms::new(&declaration.options.runtime, &owner(&bundle.name), &bundle.manifest.types, &bundle.mapping),
     );
     let found = resolve(declaration, &bundle, &mut checks);
     let is_plain = declaration.family.keys.is_empty() && declaration.options.contract.is_none();
@@ -189,7 +189,7 @@ fn launch(Declaration { options, parameters, .. }: &Declaration<'_>) -> TokenStr
         /// the launch is captured into a graph, its buffers and a module that was loaded at run time must outlive every replay.
         pub unsafe fn launch(
             &self,
-            #stream: &#runtime::__private::CudaStream,
+            #stream: &(impl #runtime::Stream + ?::core::marker::Sized),
             #config: impl ::core::convert::Into<#runtime::LaunchConfig>,
             #(#declarations),*
         ) -> #runtime::Result<()> {

@@ -1,34 +1,61 @@
 //! Puts a user's own types in the place of generated ones.
 //!
-//! The imports come in, from the `use` declarations in the body of `include_fatbin!`. For each, out go the assertions
+//! The imports come in, from the `use` declarations in the body of `include_fatbin!` and from the build script's `rust_type`. For each, out go the assertions
 //! that it is laid out like the C++ type, and an alias under the name that the generated type would have had.
 
 use super::input::Import;
 use super::tree::ModuleTree;
 use crate::check::{Forms, Place, Request, Rigor};
+use crate::mapping::{MappedType, Mapping};
 use crate::names::{item_ident, item_name};
 use crate::scope::Scope;
 use crate::{record, values};
 use cuda_image::__private::did_you_mean;
 use cuda_image::__private::manifest::{HostType, Manifest, TypeDef};
 use cuda_image::Type;
+use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use std::collections::BTreeSet;
 use syn::ext::IdentExt;
+use syn::spanned::Spanned;
 use syn::{Error, Ident, Result};
 
 /// An import, with the C++ type that it stands for.
 pub struct ResolvedImport<'a> {
-    import: &'a Import,
+    /// What messages call it, where they point.
+    name: Ident,
+    /// The item that gives the user's type its [`local_name`].
+    item: TokenStream,
+    is_unchecked: bool,
     pub definition: &'a TypeDef,
 }
 
-/// Finds the C++ type of each import, and keeps their order.
-pub fn resolve<'a>(imports: &'a [Import], manifest: &'a Manifest, owner: &str) -> Result<Vec<ResolvedImport<'a>>> {
+fn local_name(index: usize, name: &Ident) -> Ident {
+    format_ident!("__Import{index}", span = name.span())
+}
+
+/// Finds the C++ type of each import, and then adds the types that the build script has mapped.
+pub fn resolve<'a>(
+    imports: &[Import],
+    mapping: &Mapping,
+    manifest: &'a Manifest,
+    owner: &str,
+) -> Result<Vec<ResolvedImport<'a>>> {
     let mut resolved = Vec::new();
-    for import in imports {
-        let definition = find_type(&import.name, manifest, owner)?;
-        resolved.push(ResolvedImport { import, definition });
+    for Import { name, path, is_unchecked } in imports {
+        let (definition, local) = (find_type(name, manifest, owner)?, local_name(resolved.len(), name));
+        let item = quote!(use #path as #local;);
+        resolved.push(ResolvedImport { name: name.clone(), item, is_unchecked: *is_unchecked, definition });
+    }
+    for definition in &manifest.types {
+        let Some(MappedType { rust, is_unchecked, .. }) = mapping.type_for(definition) else { continue };
+        if resolved.iter().all(|import| import.definition.name != definition.name) {
+            let mut name = item_ident(item_name(&definition.path));
+            name.set_span(rust.span());
+            let local = local_name(resolved.len(), &name);
+            let item = quote!(type #local = #rust;);
+            resolved.push(ResolvedImport { name, item, is_unchecked: *is_unchecked, definition });
+        }
     }
     Ok(resolved)
 }
@@ -64,12 +91,9 @@ pub fn add_items<'a>(
     imports: &[ResolvedImport<'a>],
 ) {
     let held = held_imports(scope, manifest);
-    for (index, resolved) in imports.iter().enumerate() {
-        let Import { name, path, is_unchecked } = resolved.import;
-        let definition = resolved.definition;
-        let local_name = format_ident!("__Import{index}", span = name.span());
-
-        tree.add_to_root(quote!(use #path as #local_name;));
+    for (index, &ResolvedImport { ref name, ref item, is_unchecked, definition }) in imports.iter().enumerate() {
+        let local_name = local_name(index, name);
+        tree.add_to_root(item.clone());
         let request = Request {
             rust_type: &syn::parse_quote!(#local_name),
             span: name.span(),
@@ -78,7 +102,7 @@ pub fn add_items<'a>(
             note: &format!("it is in {owner}"),
             rigor: Rigor::Exact,
             place: Place::Memory,
-            is_unchecked: *is_unchecked,
+            is_unchecked,
         };
         if held.contains(&index) {
             tree.add_to_root(request.validity(forms, &values::validity_constant(index)));

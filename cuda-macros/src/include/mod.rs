@@ -11,6 +11,7 @@ pub mod tree;
 
 use crate::bundle::{Bundle, owner};
 use crate::check::Forms;
+use crate::mapping::Mapping;
 use crate::names::{item_name, keep_long_name};
 use crate::scope::Scope;
 use crate::{handle, record};
@@ -39,7 +40,7 @@ pub fn expand(input: Input) -> Result<TokenStream> {
     if !bundle.is_absent() {
         let manifest = &bundle.manifest;
         let owner = owner(&bundle.name);
-        contents.extend(items(&runtime, manifest, &owner, &module.imports, |tree, scope| {
+        contents.extend(items(&runtime, manifest, &bundle.mapping, &owner, &module.imports, |tree, scope| {
             add_handles(tree, scope, manifest)
         })?);
     }
@@ -63,11 +64,12 @@ pub fn define_module(module: &Module, default_doc: &str, contents: &TokenStream)
 pub fn items<'a>(
     runtime: &TokenStream,
     manifest: &'a Manifest,
+    mapping: &Mapping,
     owner: &str,
     imports: &'a [Import],
     add_items: impl FnOnce(&mut ModuleTree<'a>, Scope<'_>),
 ) -> Result<TokenStream> {
-    let imports = imports::resolve(imports, manifest, owner)?;
+    let imports = imports::resolve(imports, mapping, manifest, owner)?;
     let mut import_indices = HashMap::new();
     for (index, import) in imports.iter().enumerate() {
         import_indices.insert(import.definition.name.as_str(), index);
@@ -76,7 +78,7 @@ pub fn items<'a>(
     let scope = Scope { runtime, types: &types, imports: &import_indices, depth: 0 };
 
     let mut tree = ModuleTree::default();
-    let mut forms = Forms::new(runtime, owner, &manifest.types);
+    let mut forms = Forms::new(runtime, owner, &manifest.types, mapping);
     imports::add_items(&mut tree, scope, &mut forms, manifest, owner, &imports);
     add_types(&mut tree, scope, &mut forms, manifest);
     tree.add_to_root(forms.into_table());

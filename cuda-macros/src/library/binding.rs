@@ -1,10 +1,11 @@
 //! Generates the typed function through which a program calls a host function.
 //!
-//! A function of the manifest comes in. Out goes a Rust function that takes a stream and cudarc's buffers, and returns a
+//! A function of the manifest comes in. Out goes a Rust function that takes a stream and buffers, and returns a
 //! `Result`. A variadic function gets none.
 
 use super::raw;
-use crate::names::{Namer, ident, is_small_float};
+use crate::mapping::Status;
+use crate::names::{Namer, ident, is_small_float, local};
 use crate::scope::Scope;
 use cuda_image::__private::manifest::{HostFunction, HostParam, HostType, Presence};
 use cuda_image::{Scalar, Type};
@@ -12,18 +13,19 @@ use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 pub const SAFETY: &str = "# Safety\n\nWith these arguments, the function and the kernels that it launches must stay within \
-                      their buffers and be free of data races. It must queue its work on `stream`.";
+                      their buffers and be free of data races. What it has another library or thread queue must be on \
+                      `stream`, on the default stream, or joined with `stream` before it returns.";
 
 /// How one C++ parameter shows in the binding.
 struct Parameter {
     /// What the binding declares for it, unless it is filled in.
     declaration: Option<TokenStream>,
-    /// An expression for its `HostSlot`.
+    /// An expression for its `Slot`.
     slot: TokenStream,
 }
 
 /// `scope` is that of the library's own module. No parameter gets one of the names in `reserved`.
-pub fn function(scope: Scope<'_>, function: &HostFunction, reserved: &[&str]) -> TokenStream {
+pub fn function(scope: Scope<'_>, function: &HostFunction, status: Option<&Status>, reserved: &[&str]) -> TokenStream {
     let runtime = scope.runtime;
     let prototype = &function.prototype;
     if prototype.is_variadic {
@@ -33,7 +35,7 @@ pub fn function(scope: Scope<'_>, function: &HostFunction, reserved: &[&str]) ->
     let mut namer = Namer::new(reserved);
     let parameter = |HostParam { name, ty }: &HostParam| match ty {
         HostType::Stream if streams == 1 => {
-            Parameter { declaration: None, slot: quote!(#runtime::__private::HostSlot::CallsStream(stream)) }
+            Parameter { declaration: None, slot: the_calls_stream(runtime, &ident("stream")) }
         }
         _ => passed_parameter(scope, &namer.name(name), ty),
     };
@@ -41,17 +43,26 @@ pub fn function(scope: Scope<'_>, function: &HostFunction, reserved: &[&str]) ->
     let declarations = parameters.iter().filter_map(|parameter| parameter.declaration.as_ref());
 
     let name = ident(&function.name);
-    let result = match &prototype.returns {
-        HostType::Value(Type::Void) | HostType::Status => quote!(()),
+    let returned = match &prototype.returns {
+        HostType::Value(Type::Void) => quote!(()),
         returns => rust_type(scope, returns),
     };
-    let body = body(scope, function, &parameters);
+    let callee = callee(runtime, function, &quote!(self::raw::#name));
+    let call = Call {
+        callee: quote!((#callee)?),
+        stream: ident("stream"),
+        slots: parameters.iter().map(|parameter| parameter.slot.clone()).collect(),
+        returned,
+        returns_cuda_error: prototype.returns == HostType::Status,
+        status,
+    };
+    let (result, body) = (call.result(), call.expression(runtime));
     let doc = format!("{}\n\n{SAFETY}", raw::describe(function));
     quote! {
         #[doc = #doc]
         #[inline]
         #[allow(unused_mut, unused_parens, unused_variables)]
-        pub unsafe fn #name(stream: &#runtime::__private::CudaStream, #(#declarations),*) -> #runtime::Result<#result> {
+        pub unsafe fn #name(stream: &(impl #runtime::Stream + ?::core::marker::Sized), #(#declarations),*) -> #runtime::Result<#result> {
             #body
         }
     }
@@ -81,16 +92,46 @@ fn rust_type(scope: Scope<'_>, ty: &HostType) -> TokenStream {
     }
 }
 
-fn body(scope: Scope<'_>, function: &HostFunction, parameters: &[Parameter]) -> TokenStream {
-    let runtime = scope.runtime;
-    let raw_name = ident(&function.name);
-    let callee = callee(runtime, function, &quote!(self::raw::#raw_name));
-    let slots = parameters.iter().map(|parameter| &parameter.slot);
-    // The guard has made an error of any status but success.
-    let is_status = function.prototype.returns == HostType::Status;
-    let without_status = is_status.then(|| quote!(.map(|_: ::core::ffi::c_uint| ())));
-    quote! {
-        (unsafe { #runtime::__private::call_host((#callee)?, stream, [#(#slots),*]) }) #without_status
+/// An expression for the slot of a `cudaStream_t` that is filled in.
+pub fn the_calls_stream(runtime: &TokenStream, stream: &Ident) -> TokenStream {
+    quote!(#runtime::__private::Slot::CallsStream(#runtime::Stream::raw(#stream)?.handle() as ::core::primitive::u64))
+}
+
+/// The call of a host function through its guard.
+pub struct Call<'a> {
+    /// An expression for its `Callee`.
+    pub callee: TokenStream,
+    pub stream: Ident,
+    pub slots: Vec<TokenStream>,
+    /// The Rust type of what the C++ returns.
+    pub returned: TokenStream,
+    /// The guard makes an error of any such result but success.
+    pub returns_cuda_error: bool,
+    pub status: Option<&'a Status>,
+}
+
+impl Call<'_> {
+    /// The type that the call gives if it succeeds.
+    pub fn result(&self) -> TokenStream {
+        if self.returns_cuda_error || self.status.is_some() { quote!(()) } else { self.returned.clone() }
+    }
+
+    pub fn expression(&self, runtime: &TokenStream) -> TokenStream {
+        let Self { callee, stream, slots, returned, .. } = self;
+        let arguments = quote!(#callee, #stream, [#(#slots),*]);
+        match self.status {
+            Some(Status { check, .. }) => {
+                let [judge, status] = ["judge", "status"].map(local);
+                quote! {
+                    let #judge = |#status: #returned| #check(#status);
+                    unsafe { #runtime::__private::call_host_with_status(#arguments, #judge) }
+                }
+            }
+            None if self.returns_cuda_error => {
+                quote!((unsafe { #runtime::__private::call_host(#arguments) }).map(|_: ::core::ffi::c_uint| ()))
+            }
+            None => quote!(unsafe { #runtime::__private::call_host(#arguments) }),
+        }
     }
 }
 
@@ -121,7 +162,13 @@ pub fn callee(runtime: &TokenStream, function: &HostFunction, address: &TokenStr
             );
         }
         #result::Ok(#private::Callee {
-            about: &#private::HostFunction { name: #name, params: &[#(#param_names),*], modules: __MODULES, module: #module },
+            about: &#private::HostFunction {
+                name: #name,
+                params: &[#(#param_names),*],
+                modules: __MODULES,
+                module: #module,
+                has_unseen_work: __HAS_UNSEEN_WORK,
+            },
             function: #address as *const ::core::ffi::c_void,
             guard: __guard,
             mark: &__MARK,

@@ -89,7 +89,7 @@ fn parse_options(input: ParseStream<'_>) -> Result<Options> {
 /// Gives the checks, and points the declarations of functions that are left out at their stubs.
 fn check_block(options: TokenStream, block: &mut ItemForeignMod) -> Result<TokenStream> {
     let options = parse_options.parse2(options)?;
-    let Found { library, dependencies } = find(&options.library)?;
+    let Found { library, mapping, dependencies } = find(&options.library)?;
     let is_unchecked = block.attrs.iter().any(is_unchecked);
     if let Some(abi) = block.abi.name.as_ref().filter(|abi| !C_ABIS.contains(&abi.value().as_str())) {
         return Err(Error::new(
@@ -116,7 +116,7 @@ fn check_block(options: TokenStream, block: &mut ItemForeignMod) -> Result<Token
         exported: exported.collect(),
         rigor: options.rigor,
         is_unchecked,
-        forms: Forms::new(&options.runtime, &owner(&library), &library.types),
+        forms: Forms::new(&options.runtime, &owner(&library), &library.types, &mapping),
         compared: HashSet::new(),
         checks: TokenStream::new(),
     };

@@ -5,8 +5,9 @@
 
 use crate::bundle::compiled_names;
 use crate::files::Cache;
+use crate::mapping::Mapping;
 use cuda_image::__private::did_you_mean;
-use cuda_image::__private::manifest::{LIBRARY_VARIABLE, Library};
+use cuda_image::__private::manifest::{LIBRARY_VARIABLE, Library, LibraryState};
 use proc_macro2::TokenStream;
 use quote::quote;
 use std::env;
@@ -15,6 +16,7 @@ use syn::{Error, LitStr, Result};
 
 pub struct Found {
     pub library: Arc<Library>,
+    pub mapping: Mapping,
     /// Items that tell Cargo and compiler caches what an expansion depends on.
     pub dependencies: TokenStream,
 }
@@ -24,11 +26,17 @@ pub fn find(name: &LitStr) -> Result<Found> {
     let Ok(path) = env::var(&variable) else { return Err(no_such_library(name)) };
     static LIBRARIES: Cache<Library> = Cache::new();
     let library = LIBRARIES.read(&path, name.span(), Library::parse)?;
+    let mapping = Mapping::find(&variable, name.span())?;
+    if library.state == LibraryState::Described && !library.has_unread_file {
+        mapping.check_against(&library, name.span())?;
+    }
+    let on_mapping = &mapping.dependency;
     let dependencies = quote! {
+        #on_mapping
         const _: &[::core::primitive::u8] = ::core::include_bytes!(#path);
         const _: &::core::primitive::str = ::core::env!(#variable);
     };
-    Ok(Found { library, dependencies })
+    Ok(Found { library, mapping, dependencies })
 }
 
 /// What messages call the library.

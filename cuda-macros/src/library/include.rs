@@ -20,7 +20,7 @@ pub fn expand(input: Input) -> Result<TokenStream> {
     let Some(module) = input.module else {
         return Err(Error::new(span, "a library is not a value; write `mod name` or `mod name = \"library\"`"));
     };
-    let Found { library, dependencies: mut contents } = find(&input.product)?;
+    let Found { library, mapping, dependencies: mut contents } = find(&input.product)?;
     let owner = owner(&library);
     if library.state == LibraryState::Undescribed {
         let message = format!(
@@ -33,12 +33,12 @@ pub fn expand(input: Input) -> Result<TokenStream> {
     let manifest = Manifest { types: library.types.clone(), ..Manifest::default() };
     let reserved = reserved_parameter_names(&manifest);
     let imports = if library.state == LibraryState::Absent { &[] } else { module.imports.as_slice() };
-    contents.extend(items(&runtime, &manifest, &owner, imports, |tree, scope| {
+    contents.extend(items(&runtime, &manifest, &mapping, &owner, imports, |tree, scope| {
         tree.add_to_root(device_modules(&runtime, &library));
         tree.add_to_root(raw::module(scope, &library.functions));
         let mut aliases = Aliases::new(scope, []);
         for function in &library.functions {
-            tree.add_to_root(binding::function(scope, function, &reserved));
+            tree.add_to_root(binding::function(scope, function, mapping.status_of(function), &reserved));
             for param in &function.prototype.params {
                 if let HostType::Value(ty) = &param.ty {
                     let path = std::slice::from_ref(&function.name);
@@ -50,7 +50,7 @@ pub fn expand(input: Input) -> Result<TokenStream> {
     Ok(define_module(&module, &format!("The host functions of the CUDA library `{}`.", library.name), &contents))
 }
 
-/// The constant from which a failed call can tell that no image fits the GPU.
+/// The constants that say what a call needs to know of its library, such as whether an image fits the GPU.
 pub fn device_modules(runtime: &TokenStream, library: &Library) -> TokenStream {
     let image_crate = quote!(#runtime::cuda_image);
     let version = |Version { major, minor, .. }: Version| quote!(#image_crate::Version::new(#major, #minor));
@@ -70,5 +70,9 @@ pub fn device_modules(runtime: &TokenStream, library: &Library) -> TokenStream {
         let images = images.iter().map(image);
         quote!(#runtime::__private::DeviceModule { label: #label, images: &[#(#images),*] })
     });
-    quote!(const __MODULES: &[#runtime::__private::DeviceModule] = &[#(#modules),*];)
+    let has_unseen_work = library.has_unseen_work;
+    quote! {
+        const __MODULES: &[#runtime::__private::DeviceModule] = &[#(#modules),*];
+        const __HAS_UNSEEN_WORK: ::core::primitive::bool = #has_unseen_work;
+    }
 }

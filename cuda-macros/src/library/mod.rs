@@ -11,6 +11,6 @@ mod raw;
 mod signature;
 mod variants;
 
-pub use binding::{SAFETY, callee};
+pub use binding::{Call, SAFETY, callee, the_calls_stream};
 pub use find::{Found, find, owner};
 pub use include::device_modules;

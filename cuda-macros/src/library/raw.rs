@@ -88,7 +88,7 @@ pub fn host_type(scope: Scope<'_>, ty: &HostType) -> TokenStream {
     let runtime = scope.runtime;
     match ty {
         HostType::Value(ty) => value_type(scope, ty),
-        HostType::Stream => quote!(#runtime::__private::CUstream),
+        HostType::Stream => quote!(#runtime::sys::CUstream),
         HostType::Status => quote!(::core::ffi::c_uint),
         HostType::Callback(prototype) => {
             let signature = signature(scope, prototype);

@@ -4,10 +4,10 @@
 //! also comes here, to opt in to more shared memory or larger clusters than a kernel gets by default.
 
 use super::Function;
+use crate::driver::numbers::FunctionAttribute;
 use crate::error::{Result, bail};
-use crate::unpoisoned;
+use crate::sync::unpoisoned;
 use cuda_image::Capability;
-use cudarc::driver::sys::CUfunction_attribute::{self, *};
 use std::sync::atomic::Ordering;
 
 /// What the driver says of a loaded kernel.
@@ -72,32 +72,32 @@ impl Function {
     /// Asks the driver for the kernel's attributes.
     pub fn attributes(&self) -> Result<Attributes> {
         self.bind()?;
-        let query = |attribute| self.attribute_of(self.as_raw(), attribute);
+        let query = |attribute| self.attribute_of(self.raw(), attribute);
         let count = |attribute| query(attribute).map(|value| value as usize);
         let target = |attribute| query(attribute).map(capability_from_number);
-        let carveout = match u8::try_from(query(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT)?) {
+        let carveout = match u8::try_from(query(FunctionAttribute::Carveout)?) {
             Ok(percent) => Carveout::Percent(percent),
             Err(_) => Carveout::Default,
         };
         Ok(Attributes {
-            registers: count(CU_FUNC_ATTRIBUTE_NUM_REGS)?,
-            static_shared_bytes: count(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?,
-            constant_bytes: count(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES)?,
-            local_bytes: count(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
-            max_threads_per_block: count(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
-            ptx_version: target(CU_FUNC_ATTRIBUTE_PTX_VERSION)?,
-            binary_version: target(CU_FUNC_ATTRIBUTE_BINARY_VERSION)?,
-            caches_in_l1: query(CU_FUNC_ATTRIBUTE_CACHE_MODE_CA)? != 0,
-            dynamic_shared_limit: count(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)?,
+            registers: count(FunctionAttribute::Registers)?,
+            static_shared_bytes: count(FunctionAttribute::StaticSharedBytes)?,
+            constant_bytes: count(FunctionAttribute::ConstantBytes)?,
+            local_bytes: count(FunctionAttribute::LocalBytes)?,
+            max_threads_per_block: count(FunctionAttribute::MaxThreadsPerBlock)?,
+            ptx_version: target(FunctionAttribute::PtxVersion)?,
+            binary_version: target(FunctionAttribute::BinaryVersion)?,
+            caches_in_l1: query(FunctionAttribute::CachesInL1)? != 0,
+            dynamic_shared_limit: count(FunctionAttribute::DynamicSharedLimit)?,
             carveout,
         })
     }
 
     /// Sets how the kernel would like on-chip memory to be split.
     pub fn set_cache_preference(&self, preference: CachePreference) -> Result<()> {
-        let driver = self.bind()?.driver;
+        let driver = self.bind()?;
         // SAFETY: the function is loaded, and its context current.
-        let code = unsafe { (driver.cuFuncSetCacheConfig)(self.as_raw(), preference as u32) };
+        let code = unsafe { (driver.cuFuncSetCacheConfig)(self.raw(), preference as u32) };
         code.check("set a kernel's cache preference")
     }
 
@@ -110,7 +110,7 @@ impl Function {
                 bail!(Limit, "the carve-out of `{}` is {percent} percent, over the limit of 100", self.name())
             }
         };
-        self.set_attribute(CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, value)
+        self.set_attribute(FunctionAttribute::Carveout, value)
     }
 
     /// Sets the most dynamic shared memory that the kernel is set up for. Launches raise it by themselves.
@@ -132,7 +132,7 @@ impl Function {
         const PORTABLE_BLOCKS: usize = 8;
         let allowed = &self.resolved().has_large_clusters;
         if blocks > PORTABLE_BLOCKS && !allowed.load(Ordering::Acquire) {
-            self.set_attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1)?;
+            self.set_attribute(FunctionAttribute::AllowsLargeClusters, 1)?;
             allowed.store(true, Ordering::Release);
         }
         Ok(())
@@ -160,15 +160,15 @@ impl Function {
                 resolved.static_shared_bytes
             );
         }
-        self.set_attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes as i32)?;
+        self.set_attribute(FunctionAttribute::DynamicSharedLimit, bytes as i32)?;
         resolved.dynamic_shared_limit.store(bytes, Ordering::Release);
         Ok(())
     }
 
-    fn set_attribute(&self, attribute: CUfunction_attribute, value: i32) -> Result<()> {
-        let driver = self.bind()?.driver;
+    fn set_attribute(&self, attribute: FunctionAttribute, value: i32) -> Result<()> {
+        let driver = self.bind()?;
         // SAFETY: the function is loaded, and its context current.
-        let code = unsafe { (driver.cuFuncSetAttribute)(self.as_raw(), attribute, value) };
+        let code = unsafe { (driver.cuFuncSetAttribute)(self.raw(), attribute, value) };
         code.check("set a kernel's attribute")
     }
 }

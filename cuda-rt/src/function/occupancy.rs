@@ -4,7 +4,6 @@
 //! searches the other way, for the best block size or the most shared memory.
 
 use super::Function;
-use crate::LaunchConfig;
 use crate::error::{Result, bail};
 use std::sync::atomic::Ordering;
 
@@ -34,10 +33,10 @@ impl Function {
     pub fn active_blocks_per_multiprocessor(&self, threads: usize, shared_bytes: usize) -> Result<usize> {
         let threads = self.check_threads(threads)?;
         self.allow_shared(shared_bytes)?;
-        let query = self.bind()?.driver.cuOccupancyMaxActiveBlocksPerMultiprocessor;
+        let query = self.bind()?.cuOccupancyMaxActiveBlocksPerMultiprocessor;
         let mut blocks = 0;
         // SAFETY: the function is loaded, and its context current.
-        let code = unsafe { query(&mut blocks, self.as_raw(), threads, shared_bytes) };
+        let code = unsafe { query(&mut blocks, self.raw(), threads, shared_bytes) };
         code.check(OCCUPANCY_ACTION)?;
         Ok(blocks as usize)
     }
@@ -49,13 +48,13 @@ impl Function {
             return self.best_block_size_with(|_| shared_bytes);
         }
         self.allow_shared(shared_bytes)?;
-        let query = self.bind()?.driver.cuOccupancyMaxPotentialBlockSize;
+        let query = self.bind()?.cuOccupancyMaxPotentialBlockSize;
         let max_threads = self.resolved().max_threads as u32;
         let no_callback = std::ptr::null();
         let mut blocks = 0;
         let mut threads = 0;
         // SAFETY: the function is loaded, its context is current, and the callback may be null.
-        let code = unsafe { query(&mut blocks, &mut threads, self.as_raw(), no_callback, shared_bytes, max_threads) };
+        let code = unsafe { query(&mut blocks, &mut threads, self.raw(), no_callback, shared_bytes, max_threads) };
         code.check(OCCUPANCY_ACTION)?;
         Ok(BlockSize { threads: threads as usize, min_blocks: blocks as usize })
     }
@@ -120,25 +119,6 @@ impl Function {
             }
         }
         Ok(fits)
-    }
-
-    /// How many clusters of such a launch the GPU runs at once.
-    pub fn active_clusters(&self, config: impl Into<LaunchConfig>) -> Result<usize> {
-        let Some(checked) = self.check_launch(&config.into())? else { return Ok(0) };
-        if checked.cluster.is_none() {
-            bail!(InvalidInput, "`{}` has no cluster size; set one with `LaunchConfig::cluster`", self.name());
-        }
-        let query = self.bind()?.driver.cuOccupancyMaxActiveClusters;
-        let no_stream = std::ptr::null_mut();
-        let mut clusters = 0;
-        let code = checked.with_raw(no_stream, |launch| {
-            // SAFETY: the function is loaded, and its context current.
-            unsafe { query(&mut clusters, self.as_raw(), launch) }
-        });
-        if !code.is_success() {
-            return Err(self.launch_error(code, &checked));
-        }
-        Ok(clusters as usize)
     }
 
     /// The block size for a launch that leaves it to us. Repeated launches do not ask the driver again.

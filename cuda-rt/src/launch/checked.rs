@@ -5,11 +5,11 @@
 
 use super::config::{Dim3, Extent, LaunchConfig};
 use crate::Function;
+use crate::driver::handles::CUstream;
+use crate::driver::numbers::LaunchAttribute;
 use crate::driver::{RawLaunch, RawLaunchAttribute, ResultCode};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::load::FixedBlock;
-use cudarc::driver::sys::CUlaunchAttributeID::{self, *};
-use cudarc::driver::sys::CUstream;
 use std::ffi::c_void;
 
 const AXES: [char; 3] = ['x', 'y', 'z'];
@@ -106,6 +106,25 @@ impl Function {
         }))
     }
 
+    /// How many clusters of such a launch the GPU runs at once.
+    pub fn active_clusters(&self, config: impl Into<LaunchConfig>) -> Result<usize> {
+        let Some(checked) = self.check_launch(&config.into())? else { return Ok(0) };
+        if checked.cluster.is_none() {
+            bail!(InvalidInput, "`{}` has no cluster size; set one with `LaunchConfig::cluster`", self.name());
+        }
+        let query = self.bind()?.cuOccupancyMaxActiveClusters;
+        let no_stream = std::ptr::null_mut();
+        let mut clusters = 0;
+        let code = checked.with_raw(no_stream, |launch| {
+            // SAFETY: the function is loaded, and its context current.
+            unsafe { query(&mut clusters, self.raw(), launch) }
+        });
+        if !code.is_success() {
+            return Err(self.launch_error(code, &checked));
+        }
+        Ok(clusters as usize)
+    }
+
     /// The size as the driver takes it, if each axis is from 1 to its limit. `what` names it in an error.
     #[inline(always)]
     fn check_size(&self, what: &str, size: [usize; 3], limits: [usize; 3]) -> Result<[u32; 3]> {
@@ -194,7 +213,7 @@ impl Function {
                 let launch = checked.raw(std::ptr::null_mut(), &[]);
                 let mut limit = 0;
                 // SAFETY: the function is loaded, and its context current.
-                let code = unsafe { query(&mut limit, self.as_raw(), &launch) };
+                let code = unsafe { query(&mut limit, self.raw(), &launch) };
                 if !code.is_success() {
                     return None;
                 }
@@ -225,19 +244,19 @@ impl CheckedLaunch {
         const ENABLED: [u32; 3] = [1, 0, 0];
         let mut attributes = [RawLaunchAttribute::default(); 3];
         let mut count = 0;
-        let mut add = |id: CUlaunchAttributeID, value: [u32; 3]| {
+        let mut add = |id: LaunchAttribute, value: [u32; 3]| {
             attributes[count].id = id as u32;
             attributes[count].value[..3].copy_from_slice(&value);
             count += 1;
         };
         if let Some(cluster) = self.cluster {
-            add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, cluster);
+            add(LaunchAttribute::Cluster, cluster);
         }
         if self.cooperative {
-            add(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, ENABLED);
+            add(LaunchAttribute::Cooperative, ENABLED);
         }
         if self.programmatic {
-            add(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, ENABLED);
+            add(LaunchAttribute::Programmatic, ENABLED);
         }
         call(&self.raw(stream, &attributes[..count]))
     }
@@ -250,7 +269,7 @@ impl CheckedLaunch {
     #[inline(always)]
     pub unsafe fn launch(&self, function: &Function, stream: CUstream, params: *mut *mut c_void) -> ResultCode {
         let driver = function.gpu().driver;
-        let raw_function = function.as_raw();
+        let raw_function = function.raw();
         let no_extra = std::ptr::null_mut();
 
         let has_attributes = self.cluster.is_some() || self.cooperative || self.programmatic;

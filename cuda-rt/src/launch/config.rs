@@ -147,13 +147,6 @@ impl LaunchConfig {
     }
 }
 
-impl From<cudarc::driver::LaunchConfig> for LaunchConfig {
-    #[inline]
-    fn from(config: cudarc::driver::LaunchConfig) -> Self {
-        Self::new(config.grid_dim, config.block_dim).shared_bytes(config.shared_mem_bytes as usize)
-    }
-}
-
 #[test]
 fn a_size_is_the_same_however_it_is_made() {
     let size = Dim3::from((2, 3, 4));

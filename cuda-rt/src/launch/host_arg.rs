@@ -1,13 +1,9 @@
 //! Says which Rust values can be passed for each type of a host function's parameter.
 //!
-//! Whatever a kernel takes comes in through [`HostArg`], and so do host memory and the stream. It goes out as a
-//! [`HostSlot`], which has no type.
+//! That is whatever a kernel takes, and also host memory and streams.
 
 use super::{Arg, Slot};
-use crate::{ConstPtr, Element, MutPtr, Void};
-use cudarc::driver::CudaStream;
-use cudarc::driver::sys::CUstream;
-use std::sync::Arc;
+use crate::{ConstPtr, Element, MutPtr};
 
 /// An argument for a host function's parameter of the type `P`.
 ///
@@ -15,20 +11,23 @@ use std::sync::Arc;
 /// |---|---|
 /// | [`ConstPtr<T>`] | a [`Host`] reference or slice, or a raw pointer, to an [`Element<T>`] |
 /// | [`MutPtr<T>`] | the `mut` forms of those |
-/// | a pointer to [`Void`], or an integer of 64 bits | `&stream`, which must be the stream of the call |
+/// | a pointer to [`Void`](crate::Void), or an integer of 64 bits | `&stream`, which must be the stream of the call |
 /// | one of several `cudaStream_t`s | `&stream` of any stream |
+///
+/// A stream is one of cudarc's or a [`RawStream`](crate::RawStream) here. Any other gives one with [`raw`](crate::Stream::raw).
 ///
 /// # Safety
 ///
 /// A call reads a `P` from wherever the argument says, so only this crate implements the trait.
 #[diagnostic::on_unimplemented(
     message = "a host function's parameter of the type `{P}` does not take `{Self}`",
-    note = "`ConstPtr<T>` takes `&` of a cudarc buffer or view of `T`, and `MutPtr<T>` takes `&mut` of one",
+    note = "`ConstPtr<T>` takes `&` of a buffer or view of `T`, and `MutPtr<T>` takes `&mut` of one",
+    note = "cudarc's buffers need the feature `cudarc` of `cuda-bundle-rt`, and any other must implement `cuda_rt::Buffer`",
     note = "for the host's own memory, write `cuda_rt::Host(&value)` or `cuda_rt::Host(&mut values[..])`"
 )]
 pub unsafe trait HostArg<P> {
     #[doc(hidden)]
-    fn __host_slot(&mut self) -> HostSlot<'_>;
+    fn __host_slot(&mut self) -> Slot<'_>;
 }
 
 /// Marks a reference or a slice as the host's memory, for a pointer that the C++ itself reads or writes.
@@ -38,22 +37,12 @@ pub unsafe trait HostArg<P> {
 #[derive(Clone, Copy, Debug)]
 pub struct Host<R>(pub R);
 
-/// One argument, with its type erased so that all calls share their code.
-pub enum HostSlot<'a> {
-    /// What a kernel could take too.
-    Argument(Slot<'a>),
-    /// A host pointer, or a stream's handle.
-    Address(u64),
-    /// A stream that must be the call's.
-    CallsStream(&'a CudaStream),
-}
-
 // SAFETY: it is an argument for that type.
 #[diagnostic::do_not_recommend]
 unsafe impl<P, A: Arg<P>> HostArg<P> for A {
     #[inline]
-    fn __host_slot(&mut self) -> HostSlot<'_> {
-        HostSlot::Argument(self.__slot())
+    fn __host_slot(&mut self) -> Slot<'_> {
+        self.__slot()
     }
 }
 
@@ -71,9 +60,9 @@ macro_rules! host_memory {
         #[diagnostic::do_not_recommend]
         unsafe impl<T: ?Sized, E: Element<T> $(+ $bound)?> HostArg<$param<T>> for $arg {
             #[inline]
-            fn __host_slot(&mut self) -> HostSlot<'_> {
+            fn __host_slot(&mut self) -> Slot<'_> {
                 let $this = self;
-                HostSlot::Address($pointer.expose_provenance() as u64)
+                Slot::Address($pointer.expose_provenance() as u64)
             }
         }
     };
@@ -87,32 +76,4 @@ host_memory! {
     Host<&mut E> where E: Copy, |host| std::ptr::from_mut(host.0) => [ConstPtr MutPtr];
     Host<&[E]>, |host| host.0.as_ptr() => [ConstPtr];
     Host<&mut [E]>, |host| host.0.as_mut_ptr() => [ConstPtr MutPtr];
-}
-
-/// Implements [`HostArg`] for both kinds of reference to a stream. A row has the parameters, and the slot of a stream.
-macro_rules! streams {
-    ($($($param:ty),* => $slot:expr;)*) => {$($(
-        streams!(@one &CudaStream, $param, $slot);
-        streams!(@one &Arc<CudaStream>, $param, $slot);
-    )*)*};
-    (@one $arg:ty, $param:ty, $slot:expr) => {
-        // SAFETY: the parameter has the 64 bits of a stream's handle.
-        #[diagnostic::do_not_recommend]
-        unsafe impl HostArg<$param> for $arg {
-            #[inline]
-            fn __host_slot(&mut self) -> HostSlot<'_> {
-                $slot(self)
-            }
-        }
-    };
-}
-
-streams! {
-    ConstPtr<Void>, MutPtr<Void>, i64, u64, isize, usize => HostSlot::CallsStream;
-    CUstream => any_stream;
-}
-
-#[inline]
-fn any_stream(stream: &CudaStream) -> HostSlot<'_> {
-    HostSlot::Address(stream.cu_stream() as u64)
 }

@@ -1,14 +1,14 @@
 //! Calls a host function of a library, ordered with the other work on its buffers as a launch is.
 //!
-//! The function, a stream and one [`HostSlot`] for each argument come in, and the function's result or an error goes out.
-//! The call goes through a guard, which is C++ that cuda-build has generated. A call that succeeds allocates nothing.
+//! The call goes through a guard, which is C++ that cuda-build has generated. A call that succeeds allocates nothing, unless the
+//! function uses a created stream beside the call's.
 
-use super::HostSlot;
-use super::order::{self, BufferUse};
-use crate::driver::driver;
-use crate::error::{Result, bail};
-use crate::failure::{HostFunction, Outcome};
-use cudarc::driver::CudaStream;
+use super::buffer::{Call, Slot};
+use super::failure::{HostFunction, Outcome};
+use crate::driver::numbers::LEGACY_STREAM;
+use crate::error::{Error, ErrorKind, Result, Source, bail};
+use crate::order::{Observer, Strays, Trust, join};
+use crate::stream::{RawStream, Stream};
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
 
@@ -32,83 +32,136 @@ pub struct Callee {
     pub mark: &'static u8,
 }
 
+/// What a call has given. A function can return although one of its launches has failed.
+struct Returned<R> {
+    /// `None` only after a failure.
+    value: Option<R>,
+    failure: Option<Error>,
+}
+
 /// Calls a host function.
 ///
 /// # Safety
 ///
 /// The slots and `R` must have the function's types, and the function must be sound with their values.
 #[inline]
-pub unsafe fn call_host<'a, R, const N: usize>(
+pub unsafe fn call_host<R, const N: usize>(
     callee: Callee,
-    stream: &'a CudaStream,
-    mut slots: [HostSlot<'a>; N],
+    stream: &(impl Stream + ?Sized),
+    slots: [Slot<'_>; N],
 ) -> Result<R> {
-    // This has the linker take the function's own object. If another library has a function of the same name, the link
-    // then fails, where it would have called that one with these types.
-    // SAFETY: it is a reference.
-    unsafe { std::ptr::read_volatile(callee.mark) };
-
-    let mut buffer_uses = [BufferUse::NONE; N];
-    let mut pointers = [std::ptr::null(); N];
-    prepare(callee.about, stream, &mut slots, &mut buffer_uses, &mut pointers)?;
-
-    let mut result = MaybeUninit::<R>::uninit();
-    let mut outcome = Outcome::new();
-    // SAFETY: the context is current, the pointers lead to live values, and the caller vouches for the rest.
-    unsafe { (callee.guard)(callee.function, pointers.as_ptr(), result.as_mut_ptr().cast(), &mut outcome) };
-
-    // A function that fails may have queued some of its work.
-    let recorded = buffer_uses.iter().try_for_each(|buffer_use| buffer_use.record(stream));
-    if !outcome.is_success() {
-        return Err(outcome.error(callee.about, stream.context()));
+    // SAFETY: passed on from the caller.
+    match unsafe { callee.call(stream.raw()?, stream.is_ordered(), slots) } {
+        Returned { failure: Some(failure), .. } => Err(failure),
+        Returned { value, .. } => Ok(value.expect("a call that has not failed has returned")),
     }
-    recorded?;
-    // SAFETY: the function has returned, and so the guard has stored its result.
-    Ok(unsafe { result.assume_init() })
 }
 
-/// Checks the arguments, makes the context current, and has the stream wait for earlier work on the buffers.
+/// Calls a host function whose result is a status of the crate's own, which `check` turns into an error.
 ///
-/// `buffer_uses` gets each address that is passed, and `pointers` where each argument's value is.
+/// `check` gets every status that is returned, because one may own memory.
+///
+/// # Safety
+///
+/// As for [`call_host`].
 #[inline]
-fn prepare<'a>(
-    function: &HostFunction,
-    stream: &'a CudaStream,
-    slots: &mut [HostSlot<'a>],
-    buffer_uses: &mut [BufferUse<'a>],
-    pointers: &mut [*const c_void],
+pub unsafe fn call_host_with_status<R, E: Into<Source>, const N: usize>(
+    callee: Callee,
+    stream: &(impl Stream + ?Sized),
+    slots: [Slot<'_>; N],
+    check: impl FnOnce(R) -> Result<(), E>,
 ) -> Result<()> {
-    let ctx = stream.context();
-    let describe =
-        |what: &str, index: usize| format!("the {what} for `{}` of `{}`", function.params[index], function.name);
-    for (index, slot) in slots.iter().enumerate() {
-        match slot {
-            HostSlot::Argument(slot) => order::check_buffer_context(slot, ctx, || describe("buffer", index))?,
-            HostSlot::CallsStream(given) if given.cu_stream() != stream.cu_stream() => bail!(
-                InvalidInput,
-                "{} is not the one that the call orders its buffers on; pass the same stream twice",
-                describe("stream", index)
-            ),
-            HostSlot::CallsStream(_) | HostSlot::Address(_) => {}
+    let name = callee.about.name;
+    // SAFETY: passed on from the caller.
+    let Returned { value, failure } = unsafe { callee.call(stream.raw()?, stream.is_ordered(), slots) };
+    let cause: Option<Source> = value.and_then(|status| check(status).err()).map(Into::into);
+    match (failure, cause) {
+        (None, None) => Ok(()),
+        (Some(failure), None) => Err(failure),
+        (Some(failure), Some(cause)) => Err(failure.with_source(cause)),
+        (None, Some(cause)) => {
+            Err(Error::new(ErrorKind::Status, format_args!("`{name}` failed: {cause}")).with_source(cause))
         }
+    }
+}
+
+impl Callee {
+    /// # Safety
+    ///
+    /// As for [`call_host`].
+    #[inline]
+    unsafe fn call<R, const N: usize>(
+        self,
+        stream: RawStream,
+        is_ordered: bool,
+        mut slots: [Slot<'_>; N],
+    ) -> Returned<R> {
+        // This has the linker take the function's own object. If another library has a function of the same name, the link
+        // then fails, where it would have called that one with these types.
+        // SAFETY: it is a reference.
+        unsafe { std::ptr::read_volatile(self.mark) };
+
+        let mut value = None;
+        let result =
+            self.in_order(stream, is_ordered, &mut slots, &mut [std::ptr::null(); N], &mut |pointers, outcome| {
+                let mut room = MaybeUninit::<R>::uninit();
+                // SAFETY: the context is current, the pointers lead to live values, and the caller vouches for the rest.
+                unsafe { (self.guard)(self.function, pointers.as_ptr(), room.as_mut_ptr().cast(), outcome) };
+                // SAFETY: the guard stores the result of a function that returns.
+                value = outcome.has_returned().then(|| unsafe { room.assume_init() });
+            });
+        Returned { value, failure: result.err() }
     }
 
-    let driver = driver()?;
-    ctx.bind_to_thread()?;
-    for (index, slot) in slots.iter_mut().enumerate() {
-        match slot {
-            HostSlot::Argument(slot) if slot.buffer.is_none() => {
-                pointers[index] = slot.value;
-                continue;
+    /// Checks the arguments, makes the context current, and calls `guard` in the buffers' turn.
+    fn in_order(
+        &self,
+        stream: RawStream,
+        is_ordered: bool,
+        slots: &mut [Slot<'_>],
+        pointers: &mut [*const c_void],
+        guard: &mut dyn FnMut(&[*const c_void], &mut Outcome),
+    ) -> Result<()> {
+        let function = self.about;
+        let describe = &|index: usize| format!("`{}` of `{}`", function.params[index], function.name);
+        let mut is_told_the_stream = false;
+        for (index, slot) in slots.iter().enumerate() {
+            let Slot::CallsStream(given) = *slot else { continue };
+            if given != stream.handle as u64 {
+                bail!(
+                    InvalidInput,
+                    "the stream for {} is not the one that the call orders its buffers on; pass the same stream twice",
+                    describe(index)
+                );
             }
-            HostSlot::Argument(slot) => {
-                buffer_uses[index] = BufferUse::wait(slot, stream, driver, || describe("buffer", index))?;
-            }
-            HostSlot::Address(address) => buffer_uses[index].address = *address,
-            HostSlot::CallsStream(given) => buffer_uses[index].address = given.cu_stream() as u64,
+            is_told_the_stream = true;
         }
-        pointers[index] = (&raw const buffer_uses[index].address).cast();
+
+        let driver = stream.bind()?;
+        // What is queued out of our sight, as by cuBLAS, goes to the default stream unless the function has said otherwise.
+        let may_use_default = function.has_unseen_work || !is_told_the_stream;
+        let default = RawStream { handle: std::ptr::without_provenance_mut(LEGACY_STREAM), ..stream };
+        let joins_default = is_ordered && may_use_default && !stream.is_legacy() && !stream.is_capturing(driver)?;
+
+        Call { stream, trust: Trust::Caller, describe }.with_buffers(slots, pointers, &mut |pointers| {
+            if joins_default {
+                join(driver, default, stream)?;
+            }
+            let mut outcome = Outcome::new();
+            let mut call = |observer| {
+                outcome.observer = observer;
+                guard(pointers, &mut outcome);
+            };
+            let mut ordered = Ok(());
+            if is_ordered {
+                ordered = Strays::around(driver, stream, call);
+            } else {
+                call(Observer::NONE);
+            }
+            if joins_default {
+                ordered = ordered.and(stream.bind().and_then(|driver| join(driver, stream, default)));
+            }
+            outcome.check(function, stream).and(ordered)
+        })
     }
-    // cudarc only stores the failure of a wait.
-    Ok(ctx.check_err()?)
 }

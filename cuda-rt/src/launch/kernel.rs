@@ -5,9 +5,9 @@
 
 use super::{Arg, LaunchConfig};
 use crate::error::Result;
+use crate::order::Trust;
 use crate::types::Shape;
-use crate::{DeviceType, Function, Signature};
-use cudarc::driver::CudaStream;
+use crate::{DeviceType, Function, Module, Signature, Stream};
 use std::marker::PhantomData;
 
 /// A kernel that was found by name, and whose parameters were checked to be the tuple `S`.
@@ -32,12 +32,20 @@ impl<S> Kernel<S> {
     #[inline]
     pub unsafe fn launch(
         &self,
-        stream: &CudaStream,
+        stream: &(impl Stream + ?Sized),
         config: impl Into<LaunchConfig>,
         args: impl Args<S>,
     ) -> Result<()> {
         // SAFETY: passed on from the caller.
         unsafe { args.__launch(self, stream, &config.into()) }
+    }
+}
+
+impl Module {
+    /// Like [`Bundle::kernel`](crate::Bundle::kernel), in this module.
+    pub fn kernel<S: Signature>(&self, name: &str) -> Result<Kernel<S>> {
+        let index = self.loaded.catalog.find::<S>(name)?;
+        Function::resolve(self.clone(), index, None).map(Kernel::new)
     }
 }
 
@@ -70,7 +78,7 @@ impl<S> std::fmt::Debug for Kernel<S> {
 #[diagnostic::on_unimplemented(message = "a kernel with the parameters `{S}` does not take `{Self}`")]
 pub unsafe trait Args<S> {
     #[doc(hidden)]
-    unsafe fn __launch(self, kernel: &Kernel<S>, stream: &CudaStream, config: &LaunchConfig) -> Result<()>;
+    unsafe fn __launch(self, kernel: &Kernel<S>, stream: &(impl Stream + ?Sized), config: &LaunchConfig) -> Result<()>;
 }
 
 /// Implements [`Signature`] and [`Args`] for tuples of every length up to that of the list. Each element of the list is
@@ -94,11 +102,11 @@ macro_rules! tuples {
             unsafe fn __launch(
                 mut self,
                 kernel: &Kernel<($($param,)*)>,
-                stream: &CudaStream,
+                stream: &(impl Stream + ?Sized),
                 config: &LaunchConfig,
             ) -> Result<()> {
                 // SAFETY: the parameters were checked when the handle was made, and the caller vouches for the values.
-                unsafe { kernel.launch_slots(stream, config, [$(self.$index.__slot()),*]) }
+                unsafe { kernel.launch_slots(stream, config, Trust::Caller, [$(self.$index.__slot()),*]) }
             }
         }
     };

@@ -3,6 +3,19 @@
 use cuda_image::Scalar;
 use std::marker::PhantomData;
 
+/// A type whose layout can be compared with that of a C++ type, whatever its fields are called.
+///
+/// [Derive](macro@crate::Layout) it. Numbers, pointers, arrays and generated types have it, and a struct whose fields have
+/// the names of the C++ ones does not need it.
+///
+/// # Safety
+///
+/// The checks believe what the type says of itself, so only the derive may implement the trait.
+pub unsafe trait Layout {
+    #[doc(hidden)]
+    const __LINK: Link<'static>;
+}
+
 /// Leads to a [`Form`]. It is no reference, because rustc follows those when it checks a constant, and types can form a cycle.
 #[derive(Clone, Copy)]
 pub struct Link<'a>(*const Form<'a>, PhantomData<&'a Form<'a>>);

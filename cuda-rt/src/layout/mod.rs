@@ -11,19 +11,6 @@ mod report;
 mod standard;
 
 pub use compare::{Check, Place, Rigor};
-pub use form::{Enumerator, Field, Form, Gaps, Invalid, Kind, Link, Record, identity};
+pub use form::{Enumerator, Field, Form, Gaps, Invalid, Kind, Layout, Link, Record, identity};
 pub use passing::padding_decides;
 pub use probe::*;
-
-/// A type whose layout can be compared with that of a C++ type, whatever its fields are called.
-///
-/// [Derive](macro@crate::Layout) it. Numbers, pointers, arrays and generated types have it, and a struct whose fields have
-/// the names of the C++ ones does not need it.
-///
-/// # Safety
-///
-/// The checks believe what the type says of itself, so only the derive may implement the trait.
-pub unsafe trait Layout {
-    #[doc(hidden)]
-    const __LINK: Link<'static>;
-}

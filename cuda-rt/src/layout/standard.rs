@@ -1,8 +1,9 @@
-//! The layouts of Rust's own types, and of this crate's pointers. Those of numbers are in `types`.
+//! The layouts of Rust's own types, and of this crate's numbers and pointers.
 
 use super::probe::{Holder, Undescribed};
 use super::{Form, Invalid, Kind, Layout, Link};
-use crate::{ConstPtr, MutPtr, Untyped, Void};
+use crate::{Bf16, ConstPtr, F8E4M3, F8E5M2, F16, MutPtr, Untyped, Void};
+use cuda_image::Scalar;
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
 use std::marker::{PhantomData, PhantomPinned};
@@ -22,6 +23,25 @@ unsafe impl Layout for Void {
 unsafe impl Layout for c_void {
     const __LINK: Link<'static> = Link::to(&Form { size: size_of::<Self>(), ..VOID });
 }
+
+/// Describes each Rust type as the variant of [`Scalar`] that follows it.
+macro_rules! numbers {
+    ($($ty:ty => $scalar:ident),*) => {$(
+        // SAFETY: this is the Rust type of that scalar.
+        unsafe impl Layout for $ty {
+            const __LINK: Link<'static> =
+                Link::to(const { &Form::of::<Self>(Scalar::$scalar.name(), Kind::Number(Scalar::$scalar)) });
+        }
+    )*};
+}
+
+numbers!(i8 => I8, i16 => I16, i32 => I32, i64 => I64, i128 => I128, isize => Isize);
+numbers!(u8 => U8, u16 => U16, u32 => U32, u64 => U64, u128 => U128, usize => Usize);
+numbers!(bool => Bool, f32 => F32, f64 => F64, F16 => F16, Bf16 => Bf16, F8E4M3 => F8E4M3, F8E5M2 => F8E5M2);
+#[cfg(feature = "f16")]
+numbers!(half::f16 => F16, half::bf16 => Bf16);
+#[cfg(feature = "f8")]
+numbers!(float8::F8E4M3 => F8E4M3, float8::F8E5M2 => F8E5M2);
 
 /// Gives each type the layout of another. The brackets hold its generic parameters.
 macro_rules! alike {

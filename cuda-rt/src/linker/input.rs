@@ -6,14 +6,11 @@
 
 use super::Linker;
 use crate::error::{Error, ErrorKind, Result, bail};
-use crate::load::{self, ImageGroup, Payload, RawOptions};
+use crate::load::{self, Payload};
 use crate::{Bundle, JitOptions};
 use cuda_image::{EntryKind, FileKind, find_fatbins};
-use cudarc::driver::sys::CUjitInputType::*;
-use std::ffi::CString;
 use std::io::Read;
 use std::path::Path;
-use std::time::Instant;
 
 /// What can be said of one input of a [`Linker`].
 #[derive(Clone, Debug, Default)]
@@ -50,7 +47,7 @@ impl InputOptions {
 impl Linker {
     /// Adds an input. PTX needs no trailing NUL.
     pub fn add_bytes(&mut self, bytes: &[u8], options: InputOptions) -> Result<&mut Self> {
-        let name = options.name.unwrap_or_else(|| format!("input {}", self.input_names.len() + 1));
+        let name = options.name.unwrap_or_else(|| format!("input {}", self.link.input_names.len() + 1));
         let kind = match FileKind::detect(bytes) {
             None | Some(FileKind::Executable) => {
                 bail!(InvalidInput, "{name} is not a cubin, PTX, fatbin, host object or static library; check the file")
@@ -81,10 +78,10 @@ impl Linker {
         if fatbins.is_empty() {
             return Err(not_relocatable_error(name));
         }
-        if let Err(error) = self.add_payload(name, &Payload::new(kind, &[bytes]), jit) {
+        if let Err(error) = self.link.add(name, &Payload::new(kind, &[bytes]), jit) {
             // The driver does not say why it has refused the images. If none fits, ranking them fails with the reason.
-            let candidates = load::entries(&fatbins, &self.gpu);
-            load::rank(&self.ctx, &self.gpu, name, &candidates, self.options)?;
+            let candidates = load::entries(&fatbins, &self.link.gpu);
+            load::rank(&self.link.gpu, name, &candidates, self.options)?;
             return Err(error);
         }
         Ok(())
@@ -92,13 +89,13 @@ impl Linker {
 
     /// Adds the best images of a fatbin, cubin or PTX that can be linked.
     fn add_best_images(&mut self, name: &str, bytes: &[u8], jit: JitOptions) -> Result<()> {
-        let candidates = load::candidates(bytes, name, &self.gpu)?;
-        for group in load::rank(&self.ctx, &self.gpu, name, &candidates, self.options)? {
+        let candidates = load::candidates(bytes, name, &self.link.gpu)?;
+        for group in load::rank(&self.link.gpu, name, &candidates, self.options)? {
             let first = group.first();
             if first.image.kind == EntryKind::Ptx || first.is_relocatable(name)? {
                 // Reading the images refuses a truncated one, which the driver would read past.
                 load::read_contents(&group, name)?;
-                return self.add_group(name, &group, jit);
+                return self.link.add_group(name, &group, jit);
             }
         }
         Err(not_relocatable_error(name))
@@ -125,56 +122,15 @@ impl Linker {
     /// Adds an embedded bundle that was built as `relocatable`. Its handles then work with the linked module.
     pub fn add_bundle(&mut self, bundle: &Bundle) -> Result<&mut Self> {
         let name = format!("the bundle `{}`", bundle.name());
-        if !bundle.is_relocatable() {
+        if !bundle.header().relocatable {
             bail!(InvalidInput, "{name} is finished code, which cannot be linked; build it with `relocatable(true)`");
         }
         let candidates = bundle.candidates(bundle.fatbin()?);
-        let groups = load::rank(&self.ctx, &self.gpu, &name, &candidates, self.options)?;
+        let groups = load::rank(&self.link.gpu, &name, &candidates, self.options)?;
         let best = &groups[0];
         self.bundles.push(bundle.catalog().clone());
-        self.add_group(&name, best, JitOptions::default())?;
+        self.link.add_group(&name, best, JitOptions::default())?;
         Ok(self)
-    }
-
-    /// Adds every image of the group.
-    pub(crate) fn add_group(&mut self, name: &str, group: &ImageGroup<'_>, jit: JitOptions) -> Result<()> {
-        for candidate in &group.members {
-            let payload = candidate.payload(&self.gpu, name)?;
-            self.add_payload(name, &payload, jit)?;
-        }
-        Ok(())
-    }
-
-    fn add_payload(&mut self, name: &str, payload: &Payload, jit: JitOptions) -> Result<()> {
-        let kind = match payload.kind {
-            FileKind::Cubin => CU_JIT_INPUT_CUBIN,
-            FileKind::Ptx => CU_JIT_INPUT_PTX,
-            FileKind::Fatbin => CU_JIT_INPUT_FATBINARY,
-            FileKind::Object => CU_JIT_INPUT_OBJECT,
-            _ => CU_JIT_INPUT_LIBRARY,
-        };
-        let c_name = CString::new(name.replace('\0', "?")).unwrap_or_default();
-        let mut raw_options = RawOptions::new(jit)?;
-        let arrays = raw_options.arrays();
-
-        self.ctx.bind_to_thread()?;
-        let start = Instant::now();
-        // SAFETY: the link is pending, the payload has the stated length, and the driver keeps none of the arguments.
-        let code = unsafe {
-            (self.gpu.driver.cuLinkAddData_v2)(
-                self.raw,
-                kind as u32,
-                payload.as_ptr(),
-                payload.len,
-                c_name.as_ptr(),
-                arrays.count,
-                arrays.keys,
-                arrays.values,
-            )
-        };
-        self.time_in_driver += start.elapsed();
-        self.input_names.push(name.to_owned());
-        code.check(format_args!("add {name} to a link")).map_err(|error| self.with_log(error))
     }
 }
 

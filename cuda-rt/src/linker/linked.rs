@@ -3,10 +3,10 @@
 //! [`Linker::complete`](crate::Linker::complete) makes a [`Linked`], which holds the cubin and the driver's log. The
 //! cubin can be kept as bytes, or loaded as a module.
 
+use crate::context::Context;
 use crate::error::Result;
 use crate::load::Catalog;
 use crate::{LoadOptions, Module, load};
-use cudarc::driver::CudaContext;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ pub struct Linked {
     pub(super) cubin: Vec<u8>,
     pub(super) info_log: String,
     pub(super) wall_time: Duration,
-    pub(super) ctx: Arc<CudaContext>,
+    pub(super) ctx: Context,
     pub(super) bundles: Vec<Arc<Catalog>>,
 }
 
@@ -43,7 +43,7 @@ impl Linked {
     /// Loads the cubin. Pass the module to a handle's `get`, or look kernels up in it.
     pub fn load(&self) -> Result<Module> {
         let loaded = load::bytes(&self.ctx, "the linked code", &self.cubin, &self.bundles, LoadOptions::default())?;
-        Ok(Module::owning(&self.ctx, loaded))
+        Ok(Module::owning(self.ctx.clone(), loaded))
     }
 }
 

@@ -3,9 +3,10 @@
 //! A [`Catalog`] is made from a bundle's table, or from the kernels that were read from an image. Given a name and the
 //! types that the caller states, it returns the kernel's index, or an error that shows both signatures.
 
+use crate::Signature;
 use crate::error::{Error, ErrorKind, Result, bail};
+use crate::sync::unpoisoned;
 use crate::types::{Shape, agree};
-use crate::{Signature, unpoisoned};
 use cuda_image::__private::{Table, VariableInfo, demangle, find_kernel, list};
 use cuda_image::KernelInfo;
 use rustc_hash::FxHashMap;

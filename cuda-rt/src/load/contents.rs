@@ -3,7 +3,7 @@
 //! The images that were chosen for a load or a link come in. Their kernels come out, with the block size of each kernel
 //! that requires one.
 
-use super::ImageGroup;
+use super::rank::ImageGroup;
 use crate::error::{Error, Result};
 use cuda_image::__private::untyped_kernel;
 use cuda_image::{Cubin, EntryKind, KernelInfo, Ptx};

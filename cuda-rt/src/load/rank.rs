@@ -7,7 +7,6 @@ use super::{Candidate, LoadOptions};
 use crate::context::Gpu;
 use crate::error::{Error, ErrorKind, Result};
 use cuda_image::{Capability, Device, EntryKind, FallbackStrategy, Image, Refusal, select};
-use cudarc::driver::CudaContext;
 use std::collections::BTreeSet;
 
 /// Images of one kind and architecture. If they are relocatable, they are linked together into one module.
@@ -25,7 +24,6 @@ impl<'a> ImageGroup<'a> {
 
 /// The groups of images that fit, best first, and at least one.
 pub fn rank<'a>(
-    ctx: &CudaContext,
     gpu: &Gpu,
     label: &str,
     candidates: &'a [Candidate<'a>],
@@ -54,22 +52,16 @@ pub fn rank<'a>(
         }
     }
     if groups.is_empty() {
-        return Err(no_image_error(label, &gpu.describe(ctx), capability, &images, &selection.refused));
+        return Err(no_image_error(label, &gpu.describe(), capability, &images, &selection.refused));
     }
     Ok(groups)
 }
 
 /// Fails, as [`rank`] would, if none of `images` fits. They are those of code that the CUDA runtime loads by itself.
-pub fn check_some_image_fits(
-    ctx: &CudaContext,
-    gpu: &Gpu,
-    label: &str,
-    images: &[Image],
-    options: LoadOptions,
-) -> Result<()> {
+pub fn check_some_image_fits(gpu: &Gpu, label: &str, images: &[Image], options: LoadOptions) -> Result<()> {
     let selection = select(images, gpu.device, options.strategy);
     if selection.ranked.is_empty() {
-        return Err(no_image_error(label, &gpu.describe(ctx), gpu.device.capability, images, &selection.refused));
+        return Err(no_image_error(label, &gpu.describe(), gpu.device.capability, images, &selection.refused));
     }
     Ok(())
 }

@@ -3,9 +3,9 @@
 //! The driver also answers through those arrays, so its logs and the time that it took are read back from here.
 
 use super::JitOptions;
+use crate::driver::numbers::JitOption;
 use crate::error::{Result, bail};
 use cuda_image::{Arch, Suffix};
-use cudarc::driver::sys::CUjit_option::{self, *};
 use std::ffi::{CStr, c_void};
 use std::time::Duration;
 
@@ -45,14 +45,14 @@ impl RawOptions {
             bail!(InvalidInput, "the driver does not take `target` together with `threads_per_block`; drop one");
         }
         let mut raw = Self { keys: Vec::new(), values: Vec::new(), logs: Vec::new() };
-        raw.push_if_set(CU_JIT_MAX_REGISTERS, jit.max_registers);
-        raw.push_if_set(CU_JIT_THREADS_PER_BLOCK, jit.threads_per_block);
-        raw.push_if_set(CU_JIT_OPTIMIZATION_LEVEL, jit.opt_level.map(|level| level as u32));
-        raw.push_if_set(CU_JIT_TARGET, jit.target.map(jit_target));
-        raw.push_if_set(CU_JIT_GENERATE_DEBUG_INFO, jit.debug_info.map(u32::from));
-        raw.push_if_set(CU_JIT_GENERATE_LINE_INFO, jit.line_info.map(u32::from));
-        raw.push_if_set(CU_JIT_CACHE_MODE, jit.cache_mode.map(|mode| mode as u32));
-        raw.push_if_set(CU_JIT_LOG_VERBOSE, jit.verbose.map(u32::from));
+        raw.push_if_set(JitOption::MaxRegisters, jit.max_registers);
+        raw.push_if_set(JitOption::ThreadsPerBlock, jit.threads_per_block);
+        raw.push_if_set(JitOption::OptLevel, jit.opt_level.map(|level| level as u32));
+        raw.push_if_set(JitOption::Target, jit.target.map(jit_target));
+        raw.push_if_set(JitOption::DebugInfo, jit.debug_info.map(u32::from));
+        raw.push_if_set(JitOption::LineInfo, jit.line_info.map(u32::from));
+        raw.push_if_set(JitOption::CacheMode, jit.cache_mode.map(|mode| mode as u32));
+        raw.push_if_set(JitOption::Verbose, jit.verbose.map(u32::from));
         Ok(raw)
     }
 
@@ -73,21 +73,21 @@ impl RawOptions {
         let error_log = info_log.wrapping_add(bytes);
         // The last byte of each log stays a NUL.
         let size = std::ptr::without_provenance_mut(bytes - 1);
-        raw.push(CU_JIT_INFO_LOG_BUFFER, info_log.cast());
-        raw.push(CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES, size);
-        raw.push(CU_JIT_ERROR_LOG_BUFFER, error_log.cast());
-        raw.push(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, size);
-        raw.push(CU_JIT_WALL_TIME, std::ptr::null_mut());
+        raw.push(JitOption::InfoLog, info_log.cast());
+        raw.push(JitOption::InfoLogBytes, size);
+        raw.push(JitOption::ErrorLog, error_log.cast());
+        raw.push(JitOption::ErrorLogBytes, size);
+        raw.push(JitOption::WallTime, std::ptr::null_mut());
         Ok(raw)
     }
 
-    fn push(&mut self, key: CUjit_option, value: *mut c_void) {
+    fn push(&mut self, key: JitOption, value: *mut c_void) {
         self.keys.push(key as u32);
         self.values.push(value);
     }
 
     /// The driver takes a number in the place of a pointer.
-    fn push_if_set(&mut self, key: CUjit_option, number: Option<u32>) {
+    fn push_if_set(&mut self, key: JitOption, number: Option<u32>) {
         if let Some(number) = number {
             self.push(key, std::ptr::without_provenance_mut(number as usize));
         }
@@ -113,7 +113,7 @@ impl RawOptions {
 
     /// The driver writes milliseconds, as a `float`, over the option's value.
     pub fn wall_time(&self) -> Option<Duration> {
-        let index = self.keys.iter().position(|&key| key == CU_JIT_WALL_TIME as u32)?;
+        let index = self.keys.iter().position(|&key| key == JitOption::WallTime as u32)?;
         let milliseconds = f32::from_bits(self.values[index].addr() as u32);
         Duration::try_from_secs_f32(milliseconds / 1000.0).ok()
     }

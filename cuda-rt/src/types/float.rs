@@ -3,9 +3,8 @@
 //! Each holds only the number's bits, and is the same type whatever features are on. With the features `f16` and `f8`,
 //! they convert to and from the types of the crates `half` and `float8`.
 
-use super::scalars;
+use super::traits::scalars;
 use cuda_image::Scalar;
-use cudarc::driver::{DeviceRepr, ValidAsZeroBits};
 
 /// Defines each float. A row has its name and bits, its C++ name, and the feature that adds another crate's type for
 /// it.
@@ -31,10 +30,6 @@ macro_rules! floats {
             }
         }
 
-        // SAFETY: it is an integer.
-        unsafe impl DeviceRepr for $name {}
-        // SAFETY: it is an integer.
-        unsafe impl ValidAsZeroBits for $name {}
         scalars!($name => $name,);
 
         #[cfg(feature = $feature)]
@@ -51,10 +46,9 @@ macro_rules! floats {
                 }
             }
 
-            use super::interchangeable;
+            use super::pointer::interchangeable;
             interchangeable!($name, $foreign;);
             scalars!($foreign => $name,);
-            crate::launch::by_value!([] $foreign => $name;);
         };
     )*};
 }

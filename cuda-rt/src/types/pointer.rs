@@ -1,10 +1,8 @@
 //! The Rust types that stand for C++ pointers into device memory.
 //!
-//! A [`ConstPtr`] or [`MutPtr`] is made from a raw address or a cudarc buffer. It holds only the 64-bit address, so it
-//! can be passed to a kernel or stored in a struct's field.
+//! A [`ConstPtr`] or [`MutPtr`] holds only the 64-bit address, so it can be passed to a kernel or stored in a struct's field.
 
 use super::{DeviceType, Element, Shape};
-use cudarc::driver::{DevicePtr, DevicePtrMut, DeviceRepr, ValidAsZeroBits};
 use std::marker::PhantomData;
 
 /// C++'s `void`, and a type that is only declared. A pointer to it takes a buffer of anything.
@@ -17,7 +15,7 @@ macro_rules! pointer {
         $(#[$doc])*
         ///
         /// As a value it is a bare address: for a struct's field, for a null or in-place argument, or for memory that
-        /// is not cudarc's. It does not keep the memory alive, and a launch does not order work on it across streams.
+        /// is in no [`Buffer`](crate::Buffer). It does not keep the memory alive, and a launch does not order work on it across streams.
         #[repr(transparent)]
         pub struct $name<T: ?Sized>(u64, PhantomData<fn(&T)>);
 
@@ -94,10 +92,6 @@ macro_rules! pointer {
             }
         }
 
-        // SAFETY: it is a `u64`.
-        unsafe impl<T: ?Sized> DeviceRepr for $name<T> {}
-        // SAFETY: zero is the null pointer.
-        unsafe impl<T: ?Sized> ValidAsZeroBits for $name<T> {}
 
         // SAFETY: a device pointer has 64 bits.
         unsafe impl<T: DeviceType> DeviceType for $name<T> {
@@ -121,26 +115,49 @@ pointer! {
     MutPtr, MutPointer
 }
 
-impl<T: ?Sized> ConstPtr<T> {
-    /// The address of a cudarc buffer or view. Taking it changes none of the buffer's events.
-    pub fn to<E: Element<T>>(buffer: &impl DevicePtr<E>) -> Self {
-        let (address, guard) = buffer.device_ptr(buffer.stream());
-        // Dropping cudarc's guard would record the read event anew, and so hide a read on another stream.
-        std::mem::forget(guard);
-        Self::from_raw(address)
-    }
+// SAFETY: `void` says nothing of the layout.
+unsafe impl<T> Element<Void> for T {}
+// SAFETY: both are an address, and the kernel only gives up writing.
+unsafe impl<T: ?Sized> Element<ConstPtr<T>> for MutPtr<T> {}
+
+/// Lets two types stand for each other, also in arrays and behind a further pointer.
+macro_rules! interchangeable {
+    ($($one:ty, $other:ty;)*) => {$(
+        interchangeable!(@one_way $one, $other);
+        interchangeable!(@one_way $other, $one);
+    )*};
+    (@one_way $from:ty, $to:ty) => {
+        // SAFETY: the two have the same bits for the same values.
+        unsafe impl $crate::Element<$to> for $from {}
+        // SAFETY: as above.
+        unsafe impl<const N: usize> $crate::Element<[$to; N]> for [$from; N] {}
+        // SAFETY: as above.
+        unsafe impl $crate::Element<$crate::ConstPtr<$to>> for $crate::ConstPtr<$from> {}
+        // SAFETY: as above.
+        unsafe impl $crate::Element<$crate::MutPtr<$to>> for $crate::MutPtr<$from> {}
+    };
+}
+#[cfg(any(feature = "f16", feature = "f8"))]
+pub(super) use interchangeable;
+
+#[cfg(target_pointer_width = "64")]
+interchangeable! {
+    usize, u64;
+    isize, i64;
 }
 
-impl<T: ?Sized> MutPtr<T> {
-    /// The address of a cudarc buffer or view. Taking it changes none of the buffer's events.
-    pub fn to<E: Element<T>>(buffer: &mut impl DevicePtrMut<E>) -> Self {
-        let stream = buffer.stream().clone();
-        let (address, guard) = buffer.device_ptr_mut(&stream);
-        // Dropping cudarc's guard would record the write event anew.
-        std::mem::forget(guard);
-        Self::from_raw(address)
-    }
-}
+/// [`ConstPtr`] or [`MutPtr`].
+pub trait DevicePointer {}
+
+impl<T> DevicePointer for ConstPtr<T> {}
+impl<T> DevicePointer for MutPtr<T> {}
+
+/// Says that a buffer with this pointer can be passed for a parameter of the type `P`.
+pub trait PassedAs<P> {}
+
+impl<T: ?Sized, E: Element<T>> PassedAs<ConstPtr<T>> for ConstPtr<E> {}
+impl<T: ?Sized, E: Element<T>> PassedAs<ConstPtr<T>> for MutPtr<E> {}
+impl<T: ?Sized, E: Element<T>> PassedAs<MutPtr<T>> for MutPtr<E> {}
 
 impl<T: ?Sized> From<MutPtr<T>> for ConstPtr<T> {
     fn from(pointer: MutPtr<T>) -> Self {

@@ -208,21 +208,68 @@ fn a_prepared_crate_builds_without_a_toolkit() {
 }
 
 #[test]
-#[ignore = "slow"]
-fn a_library_that_follows_the_readme_works_by_itself() {
-    let readme = include_str!("../../../README.md");
-    let block = |start: &str| readme[readme.find(start).unwrap()..].split("```").next().unwrap().to_owned();
+fn the_manual_quotes_the_adapters_that_are_tested() {
+    let adapters =
+        [include_str!("../../adapters/src/old_cudarc.rs"), include_str!("../../adapters/src/nvidia_core.rs")];
+    assert_has(include_str!("../../../docs/runtimes.md"), &adapters);
+}
+
+/// A library on these dependencies, for which the patches stand in for a registry that does not have our packages.
+fn library(name: &str, manifest: &str, files: &[(&str, &str)]) -> Project {
     let packages = [("cuda-bundle-rt", "cuda-rt"), ("cuda-build", "cuda-build")];
     let patches = packages.map(|(name, folder)| format!("{name} = {{ path = '{ROOT}/{folder}' }}\n")).concat();
-    let manifest = format!(
-        "{}[package.metadata.cuda.k]\nfile = 'k.cu'\narchs = '80'",
-        dependencies("version = '0', default-features = false", "version = '0'")
-    );
-    let project =
-        Project::package("alone", &manifest, &[("src/lib.rs", "cuda_rt::include_fatbin!(pub mod k);"), ("k.cu", K)]);
-    // The patches stand for the registry, which does not have these packages.
-    project.write(".cargo/config.toml", format!("{}[patch.crates-io]\n{patches}", block("# .cargo/config.toml")));
+    let project = Project::package(name, manifest, files);
+    project.write("../.cargo/config.toml", format!("[patch.crates-io]\n{patches}"));
+    project
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_library_on_cudarc_that_follows_the_manual_works_by_itself() {
+    let manual = include_str!("../../../docs/configuration.md");
+    let recipe = manual.split_once("# A library on cudarc\n").unwrap().1.split("```").next().unwrap();
+    let manifest = format!("{}[build-dependencies]\ncuda-build = '0'\n{BUNDLE}", recipe.replace(", git = \"URL\"", ""));
+    let source = "cuda_rt::include_fatbin!(pub mod k);\npub use cuda_rt::context;";
+    let project = library("on-cudarc", &manifest, &[("src/lib.rs", source), ("k.cu", K)]);
+    // This is what docs.rs makes of the recipe's metadata.
+    assert_has(recipe, &["[package.metadata.docs.rs]\nfeatures = [\"cuda-12000\"]"]);
     for command in ["check", "doc --no-deps", "package --allow-dirty"] {
+        project.expect(&format!("{command} --features cuda-12000"), true);
+    }
+    project.expect("test", true);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_library_with_no_cudarc_needs_no_settings_and_is_told_what_it_lacks() {
+    let source = r#"
+        cuda_rt::include_fatbin!(pub mod k);
+        cuda_rt::include_library!(pub mod ops);
+        #[cuda_rt::cuda_kernel(bundle = "k", name = "fill_{T}", each(T = [i32]), unsafe(elements = 1, requires(p.len() > 0)))]
+        pub fn fill<T>(p: &mut [T], at: k::At);
+        #[cuda_rt::cuda_library("ops")]
+        unsafe extern "C" { pub fn launch(stream: *mut std::ffi::c_void); }
+
+        pub unsafe fn both(stream: cuda_rt::RawStream) -> cuda_rt::Result<()> {
+            let config = cuda_rt::LaunchConfig::elements(1);
+            unsafe { fill::<i32>::get(0)?.launch(&stream, config, cuda_rt::MutPtr::null(), Default::default())? };
+            unsafe { ops::raw::launch(stream.handle().cast()); ops::launch(&stream) }
+        }"#;
+    let files = [
+        ("src/lib.rs", source),
+        ("k.cu", "struct At { int index; };\nextern \"C\" __global__ void fill_i32(int *p, At at) {}"),
+        ("ops.cu", "extern \"C\" void launch(cudaStream_t stream) {}"),
+    ];
+    let ops = "[package.metadata.cuda.ops]\nfile = 'ops.cu'\narchs = '80'\nstatic = true";
+    let manifest = format!("{}{BUNDLE}{ops}", dependencies("version = '0', default-features = false", "version = '0'"));
+    let project = library("alone", &manifest, &files);
+    for command in ["check", "doc --no-deps", "package --allow-dirty", "check --features cuda-rt/cuda-12000"] {
         project.expect(command, true);
     }
+    assert!(!project.expect("tree", true).contains("cudarc"));
+
+    let mistakes =
+        "pub fn start() { cuda_rt::context(0); }\npub fn call(stream: &String) { unsafe { ops::launch(stream) }; }";
+    project.write("src/lib.rs", format!("{source}\n{mistakes}"));
+    assert_has(&project.expect("check", false), &["gated behind the `cudarc` feature", "need the feature `cudarc`"]);
 }

@@ -1,6 +1,6 @@
 //! cudarc's own functions, PTX as text, and erased pointers.
 //!
-//! A function of cudarc's keeps its context alive, so these tests make contexts of their own.
+//! It matters who first loads a bundle into a context, so these tests make contexts of their own.
 
 use crate::{assert_error, threads};
 use cuda_rt::cudarc::driver::{CudaContext, CudaFunction, CudaStream, LaunchConfig, PushKernelArg};
@@ -44,6 +44,22 @@ gpu_tests! {
         let from_thread = std::thread::scope(|scope| scope.spawn(|| counter::BUNDLE.cudarc_function(&ctx, "next")).join());
         assert_eq!(next(&stream, &from_thread.unwrap()?)?, 43);
         assert_eq!(handle.as_raw(), function.cu_function());
+    }
+
+    fn a_function_holds_its_context_and_the_bundle_does_not(_, _) {
+        let ctx = CudaContext::new_non_primary(0, 0)?;
+        let (function, weak) = (counter::BUNDLE.cudarc_function(&ctx, "next")?, Arc::downgrade(&ctx));
+        assert_eq!(next(&ctx.default_stream(), &function)?, 1);
+        // Each call of `context` lets go of what no function holds.
+        drop(function);
+        cuda_rt::context(0)?;
+        let function = counter::BUNDLE.cudarc_function(&ctx, "next")?;
+        drop(ctx);
+        cuda_rt::context(0)?;
+        assert_eq!(next(&weak.upgrade().unwrap().default_stream(), &function)?, 2);
+        drop(function);
+        cuda_rt::context(0)?;
+        assert_eq!(weak.strong_count(), 0);
     }
 
     fn after_a_handle_only_a_bundle_without_variables_is_loaded_again(_, _) {

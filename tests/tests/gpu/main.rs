@@ -38,6 +38,8 @@ mod linking;
 mod loading;
 mod names;
 mod ordering;
+mod races;
+mod raw_streams;
 mod types;
 mod variables;
 

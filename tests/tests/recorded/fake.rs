@@ -58,6 +58,16 @@ impl Fake {
         call!(self.library, fake_set_launch_result(code => i32));
     }
 
+    /// Ends the use of the context, and waits until nothing holds the driver's.
+    pub fn see_the_context_end(self) {
+        drop(self.ctx);
+        let start = std::time::Instant::now();
+        while call!(self.library, fake_holds_on_the_context() -> i32) > 0 {
+            assert!(start.elapsed().as_secs() < 60, "the context is still held");
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+    }
+
     /// All variables are one place in memory, which has this size.
     pub fn set_variable_size(&self, size: usize) {
         call!(self.library, fake_set_variable_size(size => usize));

@@ -39,7 +39,7 @@ fn a_contract_that_fails_launches_nothing() -> Result<()> {
     let tile = |rows, columns| bundle::Tile { rows, columns };
 
     let launched = fake.calls(|| reverse.call(&stream, tile(4, 2), &mut data, none));
-    assert_has(launched.last().unwrap(), &["launch reverse_rows", "2x2x1 of 2x1x1"]);
+    assert_has(&launched.concat(), &["launch reverse_rows", "2x2x1 of 2x1x1"]);
 
     let calls = fake.calls(|| {
         for (result, message) in [

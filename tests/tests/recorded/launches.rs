@@ -19,7 +19,8 @@ fn one_image_is_loaded_once() -> Result<()> {
 #[test]
 fn each_argument_has_its_bytes() -> Result<()> {
     let fake = Fake::start();
-    let (stream, one) = (fake.ctx.default_stream(), LaunchConfig::new(1, 1));
+    // A context of cudarc's own uses no events on its one stream.
+    let (stream, one) = (cuda_rt::cudarc::driver::CudaContext::new(0)?.default_stream(), LaunchConfig::new(1, 1));
     let (add, shift) = (add::get(&fake.ctx)?, types::shift::get(&fake.ctx)?);
     let buffer = stream.alloc_zeros::<f32>(4)?;
     let third = ConstPtr::<f32>::to(&buffer).address() + 8;

@@ -27,6 +27,17 @@ fn variables_are_never_loaded_twice() -> Result<()> {
 }
 
 #[test]
+fn cudarcs_module_lasts_as_long_as_its_context_and_does_not_keep_it() -> Result<()> {
+    let fake = Fake::start();
+    let function = || counter::BUNDLE.cudarc_function(&fake.ctx, "next");
+    assert_eq!(fake.calls(function), ["load for cudarc"]);
+    cuda_rt::context(0)?;
+    assert_eq!(fake.calls(function), [""; 0]);
+    fake.see_the_context_end();
+    Ok(())
+}
+
+#[test]
 fn the_ptx_is_one_whole_program() -> Result<()> {
     let ptx = tiles::BUNDLE.ptx()?;
     assert_has(ptx, &[".target sm_80", ".entry swap_portable"]);

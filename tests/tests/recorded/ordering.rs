@@ -1,59 +1,81 @@
-//! A launch waits for and records the events that cudarc's builder does.
+//! Which events a launch waits for and records. The crate in `tests/ordering` checks that they are enough.
 
 use crate::fake::Fake;
 use cuda_rt::cudarc::driver::{CudaContext, CudaStream, PushKernelArg, sys::CUmemAttach_flags};
-use cuda_rt::{ConstPtr, ErrorKind, LaunchConfig, MutPtr, Result};
+use cuda_rt::{Buffer, ConstPtr, ErrorKind, LaunchConfig, MutPtr, RawStream, Result, Stream, Work};
 use cuda_tests::assert_error;
+use cuda_tests::families::map;
 use cuda_tests::launch::add;
-use std::sync::Arc;
 
 const ONE: cudarc::driver::LaunchConfig =
     cudarc::driver::LaunchConfig { grid_dim: (1, 1, 1), block_dim: (1, 1, 1), shared_mem_bytes: 0 };
 
-/// Launches on `stream` with each kind of buffer, both ways, and returns how many calls that made.
-fn compare_with_the_builder(fake: &Fake, home: &Arc<CudaStream>, stream: &CudaStream) -> Result<usize> {
-    let ours = add::get(&fake.ctx)?;
-    let theirs = fake.ctx.load_module("".into())?.load_function("add")?;
-    let mut count = 0;
-    macro_rules! compare {
-        ($input:expr, $out:expr) => {
-            // SAFETY: the fake driver runs no kernel.
-            let expected = fake.calls(|| unsafe { stream.launch_builder(&theirs).arg($input).arg($out).launch(ONE) });
-            assert_eq!(
-                fake.calls(|| launch!(ours, stream, ONE, 0, $input, 0.0, $out)),
-                expected,
-                stringify!($input, $out)
-            );
-            count += expected.len();
-        };
-    }
-    let (mut a, mut b) = (home.alloc_zeros::<f32>(2)?, home.alloc_zeros::<f32>(2)?);
-    // SAFETY: the elements are never read.
-    let (u, mut v) = unsafe { (fake.ctx.alloc_unified::<f32>(2, true)?, fake.ctx.alloc_unified::<f32>(2, true)?) };
-    compare!(&a, &mut b);
-    compare!(&mut a, &mut b);
-    compare!(&home.null::<f32>()?, &mut b);
-    compare!(&a.slice(1..), &mut b.slice_mut(1..));
-    compare!(&u, &mut v);
-    compare!(&a, &mut v);
-    compare!(&u.slice(1..), &mut v.slice_mut(1..));
-    Ok(count)
+#[test]
+fn a_safe_call_needs_no_more_events_than_cudarcs_builder() -> Result<()> {
+    let fake = Fake::start();
+    let (stream, square) = (fake.ctx.new_stream()?, map::<f32>::select(&fake.ctx, "square")?);
+    let (input, mut output) = (stream.alloc_zeros::<f32>(2)?, stream.alloc_zeros::<f32>(2)?);
+    let theirs = fake.ctx.load_module("".into())?.load_function("square")?;
+    square.call(&stream, &input, &mut output, 2)?;
+    // SAFETY: the fake driver runs no kernel.
+    let expected = fake.calls(|| unsafe { stream.launch_builder(&theirs).arg(&input).arg(&mut output).launch(ONE) });
+    assert_eq!(kinds(&fake.calls(|| square.call(&stream, &input, &mut output, 2))), kinds(&expected));
+    Ok(())
 }
 
 #[test]
-fn for_every_kind_of_buffer_and_stream() -> Result<()> {
+fn the_ways_to_the_raw_cost_use_no_event() -> Result<()> {
     let fake = Fake::start();
-    let (default, per_thread) = (fake.ctx.default_stream(), fake.ctx.per_thread_stream());
-    let untracked = compare_with_the_builder(&fake, &default, &default)?;
-    assert_eq!(compare_with_the_builder(&fake, &default, &per_thread)?, untracked);
-
-    let (one, other) = (fake.ctx.new_stream()?, fake.ctx.new_stream()?);
-    for stream in [&default, &per_thread, &one, &other] {
-        assert!(compare_with_the_builder(&fake, &one, stream)? > untracked);
-    }
+    let kernel = add::get(&fake.ctx)?;
+    let calls_on = |stream: &std::sync::Arc<CudaStream>| -> Result<String> {
+        let (input, mut out) = (stream.alloc_zeros::<f32>(1)?, stream.alloc_zeros::<f32>(1)?);
+        Ok(kinds(&fake.calls(|| launch!(kernel, stream, ONE, 0, &input, 0.0, &mut out))))
+    };
+    assert_eq!(calls_on(&CudaContext::new(0)?.default_stream())?, "launch");
+    let untracked = CudaContext::new(0)?;
     // SAFETY: the fake driver runs no kernel.
-    unsafe { fake.ctx.disable_event_tracking() };
-    assert_eq!(compare_with_the_builder(&fake, &one, &other)?, untracked);
+    unsafe { untracked.disable_event_tracking() };
+    assert_eq!(calls_on(&untracked.new_stream()?)?, "launch");
+
+    fake.set_variable_size(64);
+    let stream = fake.ctx.new_stream()?;
+    cuda_tests::launch::one::get(&stream)?.write(&stream, &[0; 16])?;
+    let raw = stream.raw()?;
+    assert_eq!(kinds(&fake.calls(|| launch!(kernel, &raw, ONE, 0, ConstPtr::null(), 0.0, MutPtr::null()))), "launch");
+    Ok(())
+}
+
+/// A buffer of another runtime, which has this stream and does this with its work.
+struct Foreign(RawStream, fn(Work<'_>, RawStream) -> Result<()>);
+
+// SAFETY: the fake driver runs no kernel.
+unsafe impl Buffer for Foreign {
+    type Pointer = MutPtr<f32>;
+
+    fn len(&self) -> usize {
+        1
+    }
+
+    fn lend(&mut self, work: Work<'_>) -> Result<()> {
+        (self.1)(work, self.0)
+    }
+}
+
+#[test]
+fn another_runtimes_buffer_orders_or_refuses_the_work() -> Result<()> {
+    let fake = Fake::start();
+    let (kernel, streams) = (add::get(&fake.ctx)?, [fake.ctx.new_stream()?, fake.ctx.new_stream()?]);
+    let [home, other] = [streams[0].raw()?, streams[1].raw()?];
+    let launch = |stream, lend| launch!(kernel, &stream, ONE, 0, ConstPtr::null(), 0.0, Foreign(home, lend));
+
+    assert_eq!(kinds(&fake.calls(|| launch(home, |work, home| work.queue_in_turn(8, home)))), "launch");
+    assert_eq!(
+        kinds(&fake.calls(|| launch(other, |work, home| work.queue_in_turn(8, home)))),
+        "record wait launch record wait"
+    );
+    let refused = launch(home, |work, _| Err(work.error("it is busy")));
+    assert_error(refused, ErrorKind::Driver, &["cannot use the buffer for `out` of `add` on this stream: it is busy"]);
+    assert_error(launch(home, |_, _| Ok(())), ErrorKind::InvalidInput, &["`out` of `add` has dropped the work"]);
     Ok(())
 }
 
@@ -63,30 +85,22 @@ fn kinds(calls: &[String]) -> String {
 }
 
 #[test]
-fn a_buffer_of_another_context_value_is_ordered_or_refused() -> Result<()> {
+fn a_buffer_of_another_context_value_is_ordered() -> Result<()> {
     let fake = Fake::start();
-    let (kernel, default) = (add::get(&fake.ctx)?, fake.ctx.default_stream());
-    let created = CudaContext::new(0)?.new_stream()?;
-    let (mut tracked, mut untracked) = (created.alloc_zeros::<f32>(1)?, default.alloc_zeros::<f32>(1)?);
-    let calls = fake.calls(|| launch!(kernel, &default, ONE, 0, ConstPtr::null(), 0.0, &mut tracked));
-    assert_eq!(kinds(&calls), "wait wait launch record");
-    let refused = launch!(kernel, &created, ONE, 0, ConstPtr::null(), 0.0, &mut untracked);
-    assert_error(refused, ErrorKind::WrongContext, &["the buffer for `out` of `add`"]);
+    let (kernel, stream) = (add::get(&fake.ctx)?, fake.ctx.new_stream()?);
+    let mut buffer = CudaContext::new(0)?.default_stream().alloc_zeros::<f32>(1)?;
+    let calls = fake.calls(|| launch!(kernel, &stream, ONE, 0, ConstPtr::null(), 0.0, &mut buffer));
+    assert!(kinds(&calls).ends_with("wait wait launch record"), "{calls:?}");
+    assert!(buffer.context().is_managing_stream_synchronization());
     Ok(())
 }
 
 #[test]
-fn neither_an_address_nor_a_failed_launch_records_an_event() -> Result<()> {
+fn taking_an_address_records_no_event() -> Result<()> {
     let fake = Fake::start();
-    let (kernel, stream) = (add::get(&fake.ctx)?, fake.ctx.new_stream()?);
-    let mut buffer = stream.alloc_zeros::<f32>(1)?;
+    let mut buffer = fake.ctx.new_stream()?.alloc_zeros::<f32>(1)?;
     let calls = fake.calls(|| Result::<_>::Ok((ConstPtr::<f32>::to(&buffer), MutPtr::<f32>::to(&mut buffer))));
     assert_eq!(kinds(&calls), "wait wait wait");
-
-    fake.set_launch_result(701);
-    let calls =
-        fake.calls(|| launch!(kernel, &stream, ONE, 0, ConstPtr::null(), 0.0, &mut buffer).err().ok_or("it ran"));
-    assert_eq!(kinds(&calls), "wait wait");
     Ok(())
 }
 

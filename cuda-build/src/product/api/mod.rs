@@ -32,11 +32,19 @@ struct MergedVariable<'a> {
     place: Option<&'a Place>,
 }
 
+/// Where the cubins have a variable. If they differ, the later variant counts.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Memory {
+    Constant,
+    Global,
+}
+
 /// What is known so far of the kernels and variables, by symbol.
 #[derive(Default)]
 struct Union<'a> {
     kernels: BTreeMap<String, MergedKernel<'a>>,
     variables: BTreeMap<String, MergedVariable<'a>>,
+    memory: BTreeMap<String, Memory>,
     manifest: Manifest,
     warnings: Vec<String>,
 }
@@ -68,7 +76,11 @@ pub fn describe(reports: &[ArchCode], relocatable: bool) -> Result<Description> 
             union.check(report, image.kind, &image.bytes)?;
         }
     }
-    let Union { kernels, variables, mut manifest, mut warnings } = union;
+    let Union { kernels, variables, mut manifest, mut warnings, memory } = union;
+    let mut changeable = variables.iter().filter(|(_, merged)| !merged.declared.constant).peekable();
+    manifest.kernels_write_nothing = !manifest.hidden_variables
+        && changeable.peek().is_some()
+        && changeable.all(|(symbol, _)| memory.get(symbol) == Some(&Memory::Constant));
 
     let (dropped, mut kernels): (Vec<_>, Vec<_>) =
         kernels.into_values().partition(|merged| merged.archs.is_empty() && merged.unbuilt.is_empty());
@@ -176,6 +188,9 @@ impl<'a> Union<'a> {
             self.manifest.hidden_variables |= is_users_local_static(variable.symbol);
             if !is_of_device_runtime(variable.symbol) && is_users_variable(variable.symbol) {
                 self.check_variable(report.arch, variable.symbol, variable.size);
+                let found = if variable.is_in_constant_memory { Memory::Constant } else { Memory::Global };
+                let known = self.memory.entry(variable.symbol.to_owned()).or_insert(found);
+                *known = found.max(*known);
             }
         }
         for kernel in cubin.kernels().iter() {

@@ -70,6 +70,8 @@ pub fn join<'env>(tools: &'env Tools, recipe: &'env LibraryRecipe<'env>, parts: 
     members.push(joiner.keeper(&kept::choose(&joiner.built)?)?);
 
     let mut library = joiner.empty_manifest()?;
+    library.has_unseen_work =
+        !recipe.prebuilt.is_empty() || needs.undefined.iter().any(|symbol| host::may_queue_unseen(symbol));
     let notes = joiner.add_functions(&mut library)?;
     let mut warnings = joiner.host_warnings();
     warnings.extend(notes.into_iter().map(Warning::plain));

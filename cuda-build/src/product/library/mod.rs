@@ -21,7 +21,7 @@ mod same_types;
 
 use super::nearer::{self, Survey, usual_targets};
 use super::pipeline::Resources;
-use super::{prepared, search};
+use super::{output, prepared, search};
 use crate::base::error::{Result, bail};
 use crate::base::files::update;
 use crate::base::{cargo, env};
@@ -101,5 +101,5 @@ pub fn write_absent(plan: &Plan) -> Result<()> {
 fn announce(plan: &Plan, manifest: &str) -> Result<()> {
     let path = plan.out_dir.join(format!("{}.library.json", plan.name));
     update(&path, manifest.as_bytes())?;
-    cargo::directive("rustc-env", &format!("{LIBRARY_VARIABLE}{}={}", plan.name, cargo::path_as_str(&path)?))
+    output::tell_macros(plan, LIBRARY_VARIABLE, cargo::path_as_str(&path)?)
 }

@@ -13,7 +13,7 @@ use crate::base::{cargo, env};
 use crate::plan::Plan;
 use crate::runner::cache::Key;
 use archive::Archive;
-use cuda_image::__private::manifest::{LOCATION_VARIABLE, Location, Storage};
+use cuda_image::__private::manifest::{LOCATION_VARIABLE, Location, Mapping, Storage};
 use cuda_image::__private::{container, entry_bytes};
 use cuda_image::{Arch, Fatbin};
 use std::collections::BTreeSet;
@@ -71,7 +71,16 @@ fn announce(plan: &Plan, artifacts: &Artifacts, storage: Storage) -> Result<()> 
     let table = file("table", &artifacts.table)?;
     let location = Location { manifest, table, id: id(plan, artifacts), storage };
 
-    cargo::directive("rustc-env", &format!("{LOCATION_VARIABLE}{}={}", plan.name, location.encode()))
+    tell_macros(plan, LOCATION_VARIABLE, &location.encode())
+}
+
+/// Tells the macros where a product is, in the variable that has its name after `prefix`, and what its types mean.
+pub fn tell_macros(plan: &Plan, prefix: &str, location: &str) -> Result<()> {
+    let variable = format!("{prefix}{}", plan.name);
+    if plan.mapping != Mapping::default() {
+        cargo::directive("rustc-env", &format!("{}={}", Mapping::variable(&variable), plan.mapping.encode()))?;
+    }
+    cargo::directive("rustc-env", &format!("{variable}={location}"))
 }
 
 fn write_each_arch(plan: &Plan, fatbin: &Fatbin<'_>) -> Result<()> {

@@ -3,7 +3,7 @@
 //! The symbols that a library's objects refer to come in. Out goes a shared library that defines the driver's among them.
 //! It has the driver's name inside, so a program that was linked with it loads the real one.
 
-use super::launches;
+use super::hooks;
 use crate::base::error::Result;
 use crate::runner::{Content, Subject};
 use crate::toolkit::{Tool, Tools};
@@ -13,7 +13,7 @@ pub fn link_driver_stub(tools: &Tools, subject: Subject, undefined: &BTreeSet<St
     let is_of_driver = |symbol: &&str| {
         symbol.strip_prefix("cu").is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_uppercase()))
     };
-    let symbols: BTreeSet<_> = undefined.iter().map(|symbol| launches::original(symbol)).filter(is_of_driver).collect();
+    let symbols: BTreeSet<_> = undefined.iter().map(|symbol| hooks::original(symbol)).filter(is_of_driver).collect();
     let source: String = symbols.iter().map(|symbol| format!("void {symbol}(void) {{}}\n")).collect();
     let step = tools
         .step(Tool::Nvcc, "make a stub of the driver for", subject)

@@ -3,7 +3,7 @@
 //! How each function is called comes in, and one object goes out. A guard takes the function's address and a pointer to
 //! each argument, so that no Rust frame lies between a `throw` and its `catch`. Functions that are called alike share one.
 
-use super::launches::{self, FAILURE_VARIABLE};
+use super::hooks;
 use super::object::{HostCompile, OBJECT_FILE};
 use crate::base::error::Result;
 use crate::plan::{Input, InputKind};
@@ -77,9 +77,7 @@ impl Guards {
     }
 
     fn source(&self) -> String {
-        let mut code = "#include <exception>\n#include <stdio.h>\n".to_owned();
-        code += &launches::definitions(&self.undefined);
-        code += &format!("#define LAUNCH_FAILURE {FAILURE_VARIABLE}\n{COMMON}");
+        let mut code = format!("{COMMON}{}", hooks::definitions(&self.undefined));
         code.extend(BTreeSet::from_iter(self.stubs.iter().map(LeftOutStub::definition)));
         let guards: BTreeMap<_, _> = self.conventions.iter().map(|one| (guard_symbol(one), body(one))).collect();
         for (symbol, body) in guards {
@@ -102,9 +100,9 @@ fn body(Convention { params, returns, returns_status }: &Convention) -> String {
     let store = if *returns == Passing::Nothing { "" } else { "*(R *)result = " };
     let status = if *returns_status { "(const int *)result" } else { "0" };
     code + &format!(
-        "int outer_failure = begin(outcome);
+        "Outcome *outer = begin(outcome);
 try {{ {store}((R (*)({types}))function)({arguments}); }} catch (...) {{ note_exception(outcome); }}
-end(outcome, outer_failure, {status});
+end(outcome, outer, {status});
 "
     )
 }

@@ -4,7 +4,7 @@
 //! [exports stage](crate::stage::exports) reads.
 
 use super::assembler::{self, Reads};
-use super::launches;
+use super::hooks;
 use super::source::HostSource;
 use super::symbols::{called_symbols, defined_symbols, undefined_symbols};
 use crate::base::error::{Cause, Result};
@@ -41,11 +41,11 @@ pub struct HostCompile<'a> {
 
 impl<'a> HostCompile<'a> {
     pub fn compile(self, source: &HostSource<'_>) -> Result<HostObject> {
-        let compiled = self.compile_with(source, &launches::redirections(&BTreeSet::new()))?;
+        let compiled = self.compile_with(source, &hooks::redirections(&BTreeSet::new()))?;
         // A source that loads the driver by itself defines `cuLaunchKernel`, or uses a variable of that name. Both keep it.
         let not_called = &undefined_symbols(&compiled.object)? - &called_symbols(&compiled.object)?;
-        let own = launches::renamed_among(&(&defined_symbols(&compiled.object)? | &not_called));
-        if own.is_empty() { Ok(compiled) } else { self.compile_with(source, &launches::redirections(&own)) }
+        let own = hooks::renamed_among(&(&defined_symbols(&compiled.object)? | &not_called));
+        if own.is_empty() { Ok(compiled) } else { self.compile_with(source, &hooks::redirections(&own)) }
     }
 
     fn compile_with(self, source: &HostSource<'_>, redirections: &str) -> Result<HostObject> {

@@ -1,21 +1,18 @@
 //! What a comparison can find, and the words for it.
 
-use super::leaves::is_integer;
-use super::{Comparison, Rigor};
+use super::request::Rigor;
+use super::state::{Comparison, Step};
 use crate::layout::passing::REGISTER_BYTES;
 use crate::layout::report::Report;
 use crate::layout::{Enumerator, Form, Kind};
+use cuda_image::Scalar;
 
-/// One step from a type to a part of it.
-#[derive(Clone, Copy)]
-pub enum Step<'a> {
-    Field(&'a str),
-    Element,
-    Pointee,
-    /// A callback's parameter, by its index.
-    Parameter(usize),
-    /// A callback's result.
-    Result,
+pub const fn is_small_float(scalar: Scalar) -> bool {
+    matches!(scalar, Scalar::F16 | Scalar::Bf16 | Scalar::F8E4M3 | Scalar::F8E5M2)
+}
+
+pub const fn is_integer(scalar: Scalar) -> bool {
+    !is_small_float(scalar) && !matches!(scalar, Scalar::F32 | Scalar::F64)
 }
 
 /// A difference.

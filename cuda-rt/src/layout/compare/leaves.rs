@@ -1,17 +1,10 @@
 //! Compares a number, an enum, a pointer or a callback of C++ with what Rust has in its place.
 
-use super::finding::{Doubt, Fault, Step};
-use super::{Comparison, Place, Rigor, names};
+use super::finding::{Doubt, Fault, is_integer, is_small_float};
+use super::state::{Comparison, Step};
+use super::{Place, Rigor, names};
 use crate::layout::{Form, Kind, Link};
 use cuda_image::Scalar;
-
-const fn is_small_float(scalar: Scalar) -> bool {
-    matches!(scalar, Scalar::F16 | Scalar::Bf16 | Scalar::F8E4M3 | Scalar::F8E5M2)
-}
-
-pub const fn is_integer(scalar: Scalar) -> bool {
-    !is_small_float(scalar) && !matches!(scalar, Scalar::F32 | Scalar::F64)
-}
 
 /// The two have one size.
 const fn are_alike(cpp: Scalar, rust: Scalar, rigor: Rigor) -> bool {

@@ -6,53 +6,17 @@
 mod finding;
 mod leaves;
 mod names;
+mod request;
+mod state;
+
+pub use request::{Check, Place, Rigor};
 
 use super::form::Within;
 use super::passing::{self, Passing, REGISTER_BYTES};
 use super::report::Report;
 use super::{Form, Gaps, Kind, Link, Record};
-use finding::{Doubt, Fault, Step};
-
-/// How deeply fields, elements and pointees are followed. rustc allows a constant 128 nested calls.
-const MAX_DEPTH: usize = 32;
-/// How many pairs of structs are compared through pointers.
-const MAX_POINTEES: usize = 256;
-
-/// One comparison that a macro asks for.
-pub struct Check {
-    /// The start of the message, such as "the parameter `n` is `i32`".
-    pub subject: &'static str,
-    /// Its last line.
-    pub note: &'static str,
-    /// Which differences count.
-    pub rigor: Rigor,
-    /// Where the value goes.
-    pub place: Place,
-    /// Whether the user has written `#[unchecked]`. A difference that can be seen is an error all the same.
-    pub accepts_doubt: bool,
-}
-
-/// Which differences count.
-#[derive(Clone, Copy)]
-pub enum Rigor {
-    /// Only those that change a value's bits or where they are. Integers and pointers of one size are alike.
-    Loose,
-    /// Also those of sign and constness.
-    Exact,
-    /// Also a pointer to some type for one to `void`.
-    Strict,
-}
-
-/// Where a value goes.
-#[derive(Clone, Copy)]
-pub enum Place {
-    /// It stays in memory, as a kernel's parameter does.
-    Memory,
-    /// Rust passes it to a C function, or returns it from a callback.
-    ToCpp,
-    /// A C function returns it, or passes it to a callback.
-    FromCpp,
-}
+use finding::{Doubt, Fault};
+use state::{Comparison, MAX_DEPTH, MAX_POINTEES, Step};
 
 impl Check {
     /// What is wrong with `rust` in the place of `cpp`.
@@ -69,19 +33,6 @@ impl Check {
         comparison.whole(cpp.form(), rust.form(), self.rigor, self.place);
         comparison.report
     }
-}
-
-struct Comparison<'a> {
-    check: &'a Check,
-    /// The first fault or, until there is one, the first doubt.
-    report: Report,
-    has_fault: bool,
-    /// What leads from the whole to the part that is being compared.
-    path: [Step<'a>; MAX_DEPTH],
-    depth: usize,
-    /// The identities of the C++ and Rust structs that have been reached through pointers.
-    pointees: [(u64, u64); MAX_POINTEES],
-    pointee_count: usize,
 }
 
 impl<'a> Comparison<'a> {

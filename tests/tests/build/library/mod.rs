@@ -4,6 +4,7 @@ mod bindings;
 mod building;
 mod calls;
 mod linking;
+mod mapping;
 mod mistakes;
 mod neighbours;
 mod oddities;

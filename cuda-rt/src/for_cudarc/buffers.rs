@@ -1,0 +1,176 @@
+//! Lends cudarc's buffers to a launch, in the order that cudarc's own copies and drops keep to.
+//!
+//! | Buffer | Its events are used |
+//! |---|---|
+//! | Device memory | unless event tracking is off, or an `unsafe` launch is on the only stream that its wrapper has ever had |
+//! | Unified memory | always, as the host waits for that event too; but not in a capture, which runs nothing |
+
+use super::contexts::raw_stream;
+use super::events::{self, Tracked};
+use super::tracking;
+use crate::error::{Error, Result, bail, driver};
+use crate::order::{Access, Trust, Turns};
+use crate::{Buffer, ConstPtr, Element, MutPtr, Work};
+use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice};
+use cudarc::driver::{UnifiedSlice, UnifiedView, UnifiedViewMut};
+use std::sync::Arc;
+
+/// Implements [`Buffer`]. A row has the reference, its pointer, and how it is lent.
+macro_rules! buffers {
+    ($($buffer:ty => $pointer:ident, |$this:ident, $work:ident| $lend:expr;)*) => {$(
+        // SAFETY: it is cudarc's own address and length, and the work takes its turn by the buffer's events.
+        unsafe impl<E> Buffer for $buffer {
+            type Pointer = $pointer<E>;
+
+            #[inline]
+            fn len(&self) -> usize {
+                DeviceSlice::len(&**self)
+            }
+
+            #[inline]
+            fn lend(&mut self, $work: Work<'_>) -> Result<()> {
+                let $this = &**self;
+                $lend
+            }
+        }
+    )*};
+}
+
+buffers! {
+    &CudaSlice<E> => ConstPtr, |buffer, work| lend_device(&erased(&buffer.as_view()), Use::Read, work);
+    &CudaView<'_, E> => ConstPtr, |buffer, work| lend_device(&erased(buffer), Use::Read, work);
+    &CudaViewMut<'_, E> => ConstPtr, |buffer, work| lend_device(&erased(&buffer.as_view()), Use::Read, work);
+    &mut CudaSlice<E> => MutPtr, |buffer, work| lend_device(&erased(&buffer.as_view()), Use::Write, work);
+    &mut CudaViewMut<'_, E> => MutPtr, |buffer, work| lend_device(&erased(&buffer.as_view()), Use::Write, work);
+    &UnifiedSlice<E> => ConstPtr, |buffer, work| lend_unified(buffer, work);
+    &UnifiedView<'_, E> => ConstPtr, |buffer, work| lend_unified(buffer, work);
+    &UnifiedViewMut<'_, E> => ConstPtr, |buffer, work| lend_unified(buffer, work);
+    &mut UnifiedSlice<E> => MutPtr, |buffer, work| lend_unified(buffer, work);
+    &mut UnifiedViewMut<'_, E> => MutPtr, |buffer, work| lend_unified(buffer, work);
+}
+
+#[derive(Clone, Copy)]
+enum Use {
+    Read,
+    Write,
+}
+
+/// A view of no bytes at the same address, so that all elements share the code below.
+#[inline]
+fn erased<'a, E>(view: &CudaView<'a, E>) -> CudaView<'a, u8> {
+    // SAFETY: it has no element that could be misread.
+    unsafe { view.transmute(0) }.expect("every view has room for no bytes")
+}
+
+/// The address, after cudarc has made the buffer's own stream wait for its writers. No event changes.
+#[inline]
+fn address_of<E>(buffer: &impl DevicePtr<E>) -> u64 {
+    let (address, guard) = buffer.device_ptr(buffer.stream());
+    std::mem::forget(guard);
+    address
+}
+
+#[inline]
+fn lend_device(view: &CudaView<'_, u8>, how: Use, work: Work<'_>) -> Result<()> {
+    let (stream, ctx) = (work.stream(), view.stream().context());
+    work.check_context(ctx.cu_ctx().cast())?;
+    let is_on_the_only_stream = work.trust() == Trust::Caller && stream.is_legacy() && !ctx.is_in_multi_stream_mode();
+    if is_on_the_only_stream || !ctx.is_event_tracking() {
+        return work.queue(address_of(view));
+    }
+    lend_tracked(view, how, work)
+}
+
+fn lend_tracked(view: &CudaView<'_, u8>, how: Use, work: Work<'_>) -> Result<()> {
+    let (driver, stream, home) = (driver()?, work.stream(), view.stream());
+    if !tracking::has_started(home.context()) {
+        // To start would break the capture. Only an `unsafe` launch gets this far in one.
+        if stream.is_capturing(driver)? {
+            return work.queue(address_of(view));
+        }
+        tracking::start(home.context())?;
+    }
+    let access = match (how, work.trust()) {
+        (Use::Write, _) => Access::Write,
+        (Use::Read, Trust::Contract) => Access::LoneRead,
+        (Use::Read, Trust::Caller) => Access::SharedRead,
+    };
+    match events::of_view(view, home)? {
+        Some(Tracked { address, turns }) => turns.take(driver, stream, access, || work.queue(address)),
+        None if work.trust() == Trust::Caller => work.queue_in_turn(address_of(view), raw_stream(home)),
+        // Nothing would make cudarc's later work wait, so the host does.
+        None => {
+            home.context().synchronize()?;
+            work.queue(address_of(view)).and(stream.synchronize(driver))
+        }
+    }
+}
+
+fn lend_unified<E>(buffer: &impl DevicePtr<E>, work: Work<'_>) -> Result<()> {
+    let (driver, stream, home) = (driver()?, work.stream(), buffer.stream());
+    let ctx = home.context();
+    work.check_context(ctx.cu_ctx().cast())?;
+    ctx.check_err()?;
+    if stream.is_capturing(driver)? {
+        let address = address_in_capture(buffer, &work)?;
+        return work.queue(address);
+    }
+    // Otherwise cudarc's own copies would not record the event.
+    if work.trust() == Trust::Contract && ctx.is_event_tracking() && !tracking::has_started(ctx) {
+        tracking::start(ctx)?;
+    }
+
+    let wrapped: Arc<CudaStream> = match home.cu_stream().cast() == stream.handle {
+        true => home.clone(),
+        // SAFETY: the stream is alive for the launch, and in that context.
+        false => unsafe { ctx.wrap_borrowed_stream(stream.handle.cast()) },
+    };
+    let (address, guard) = buffer.device_ptr(&wrapped);
+    let event = events::of_guard(guard).map(events::borrow).expect("unified memory always has its event");
+    ctx.check_err()
+        .map_err(|error| Error::from_code(error.0 as u32, format_args!("use {} on this stream", work.describe())))?;
+    Turns { reads: event, writes: event }.take(driver, stream, Access::LoneRead, || work.queue(address))
+}
+
+/// The address of unified memory, for a stream that is being captured.
+///
+/// cudarc gives it only to a stream that waits for the memory's event, which a capture may not do. So the thread's own
+/// stream waits in its place.
+#[cold]
+fn address_in_capture<E>(buffer: &impl DevicePtr<E>, work: &Work<'_>) -> Result<u64> {
+    let (home, captured) = (buffer.stream(), work.stream().handle);
+    let per_thread_stream = home.context().per_thread_stream();
+    let (address, guard) = buffer.device_ptr(&per_thread_stream);
+    // The capture runs nothing, so no event is to be recorded.
+    std::mem::forget(guard);
+    match home.context().check_err() {
+        Ok(()) => Ok(address),
+        Err(_) if per_thread_stream.cu_stream().cast() == captured => bail!(
+            InvalidInput,
+            "{} is unified memory that earlier work has used, which a capture on the per-thread stream cannot wait \
+             for; capture on a created stream",
+            work.describe()
+        ),
+        // Memory that is attached to one stream is refused to every other, the per-thread stream too.
+        Err(_) if home.cu_stream().cast() == captured => Ok(address),
+        Err(error) => Err(Error::from_code(error.0 as u32, format_args!("use {} on this stream", work.describe()))),
+    }
+}
+
+impl<T: ?Sized> ConstPtr<T> {
+    /// The address of a cudarc buffer or view. Taking it changes none of the buffer's events.
+    pub fn to<E: Element<T>>(buffer: &impl DevicePtr<E>) -> Self {
+        Self::from_raw(address_of(buffer))
+    }
+}
+
+impl<T: ?Sized> MutPtr<T> {
+    /// The address of a cudarc buffer or view. Taking it changes none of the buffer's events.
+    pub fn to<E: Element<T>>(buffer: &mut impl DevicePtrMut<E>) -> Self {
+        let stream = buffer.stream().clone();
+        let (address, guard) = buffer.device_ptr_mut(&stream);
+        // Dropping cudarc's guard would record the write event anew.
+        std::mem::forget(guard);
+        Self::from_raw(address)
+    }
+}

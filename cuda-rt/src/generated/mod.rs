@@ -1,0 +1,7 @@
+//! What the code that the macros generate calls.
+
+pub mod contract;
+pub mod declared;
+pub mod expansion;
+pub mod family;
+pub mod imports;

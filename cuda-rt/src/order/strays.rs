@@ -1,0 +1,88 @@
+//! Orders what a host function queues on other streams than the one that it was called with.
+//!
+//! The library's C++ reports each such launch or copy, before and after it is queued.
+
+use super::event::{Event, join};
+use crate::context;
+use crate::driver::Driver;
+use crate::driver::handles::CUstream;
+use crate::error::Result;
+use crate::stream::RawStream;
+use std::ffi::c_void;
+
+/// Whom a library's C++ reports to. cuda-build's `guard.cpp` has the same struct.
+#[repr(C)]
+pub struct Observer {
+    /// Work on this stream is not reported.
+    stream: CUstream,
+    report: Option<unsafe extern "C" fn(strays: *mut c_void, stream: CUstream, is_queued: bool)>,
+    strays: *mut c_void,
+}
+
+impl Observer {
+    /// Nothing is reported.
+    pub const NONE: Self = Self { stream: std::ptr::null_mut(), report: None, strays: std::ptr::null_mut() };
+}
+
+/// The other streams of one call.
+pub struct Strays<'a> {
+    driver: &'a Driver,
+    /// The call's.
+    stream: RawStream,
+    /// The ID of each created stream, and an event after its work. The function may destroy the stream before it returns.
+    created: Vec<(u64, Event)>,
+    result: Result<()>,
+}
+
+impl<'a> Strays<'a> {
+    /// Gives `call` an observer, and orders what it reports between the stream's earlier and later work.
+    #[inline]
+    pub fn around(driver: &'a Driver, stream: RawStream, call: impl FnOnce(Observer)) -> Result<()> {
+        let mut strays = Self { driver, stream, created: Vec::new(), result: Ok(()) };
+        call(Observer { stream: stream.explicit_handle(), report: Some(report), strays: (&raw mut strays).cast() });
+        let mut result = strays.result;
+        for (_, event) in strays.created {
+            result = result.and(event.hold_up(driver, stream));
+            // SAFETY: it is ours, and this is its last use.
+            unsafe { event.destroy(driver) };
+        }
+        result
+    }
+
+    fn note(&mut self, handle: CUstream, is_queued: bool) -> Result<()> {
+        let Self { driver, stream, .. } = *self;
+        let stray = RawStream { handle, ..stream };
+        // Work on another GPU has its own default streams, and cannot use our events.
+        if context::current(driver) != stream.context {
+            return Ok(());
+        }
+        if !stray.is_created() {
+            // A stream that was forgotten means that the work belongs in this very place.
+            return if is_queued { join(driver, stream, stray) } else { join(driver, stray, stream) };
+        }
+
+        // A stream that was chosen may be meant to overlap with the others, so it is joined only at the two ends.
+        let mut id = 0;
+        // SAFETY: the function is using this stream, and the call only writes the number.
+        unsafe { (driver.cuStreamGetId)(handle, &mut id) }.check("identify a host function's stream")?;
+        match self.created.iter().find(|(known, _)| *known == id) {
+            Some((_, event)) if is_queued => event.record(driver, stray),
+            Some(_) => Ok(()),
+            None => {
+                self.created.push((id, Event::create(driver)?));
+                join(driver, stray, stream)
+            }
+        }
+    }
+}
+
+/// # Safety
+///
+/// `strays` must be that of an [`Observer`] whose call is running on this thread.
+unsafe extern "C" fn report(strays: *mut c_void, stream: CUstream, is_queued: bool) {
+    // SAFETY: passed on from the caller.
+    let strays = unsafe { &mut *strays.cast::<Strays<'_>>() };
+    if strays.result.is_ok() {
+        strays.result = strays.note(stream, is_queued);
+    }
+}

@@ -1,0 +1,3 @@
+fn main() {
+    cuda_build::Build::new().file("../kernels/races.cu").archs("90").compile("races");
+}

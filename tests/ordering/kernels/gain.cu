@@ -1,0 +1,2 @@
+__constant__ float gain;
+extern "C" __global__ void read_gain(float *to) { *to = gain; }

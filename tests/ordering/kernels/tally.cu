@@ -1,0 +1,2 @@
+__device__ float tally;
+extern "C" __global__ void raise_tally(float *to) { *to = ++tally; }
