@@ -41,10 +41,19 @@ def port_backend(folder):
         for file in files:
             port.replace(f"src/cuda/{file}.rs", EXTERN_BLOCK, f'#[cuda_rt::cuda_library("{library}")]\n')
 
+    # This one is declared beside those of the other library.
+    stray = r"^(?=    /// Fused bitrev \+ K=2[^;]*fn _bit_rev_frac_ext_build_k2)"
+    port.replace("src/cuda/ntt.rs", stray, '}\n\n#[cuda_rt::cuda_library("backend")]\nextern "C" {\n')
+    # The fields of these are private.
+    for file, name in [("whir", "BatchingTracePacket"), ("stacked_reduction", "UnstackedSlice")]:
+        port.replace(f"src/{file}.rs", rf"^(?=pub\(crate\) struct {name} )", "#[derive(cuda_rt::Layout)]\n")
+
     matrix = "src/cuda/matrix.rs"
     port.replace(matrix, r'^extern "C" \{.*?^\}\n', port.ours("typed_calls.rs"))
     call = r"CudaError::from_result\((_\w+)\((.*?)\s*stream,?\s*\)\)"
     port.replace(matrix, call, lambda found: f"on(stream, |stream| backend::{found[1]}(stream, {found[2]}))")
+    # The C++ of these two parameters lacks a `const`.
+    port.replace(matrix, r"(row_indices|d_poly)\.as_ptr\(\)", lambda found: f"{found[1]}.as_mut_ptr()")
     return port
 
 

@@ -30,6 +30,8 @@ mod error;
 mod fatbin;
 mod file_kind;
 mod host;
+mod limits;
+mod list;
 #[cfg(feature = "manifest")]
 mod manifest;
 mod ptx;
@@ -47,22 +49,17 @@ pub use error::Error;
 pub use fatbin::{Compression, Entry, EntryKind, Fatbin, Flags, Host};
 pub use file_kind::FileKind;
 pub use host::{Found, find_fatbins};
+pub use limits::{MAX_ENTRIES, MAX_ENTRY_BYTES, MAX_TYPE_DEPTH};
 pub use ptx::Ptx;
 pub use select::{Device, FallbackStrategy, Image, Refusal, Selection, select};
 pub use signature::{KernelInfo, Param, Scalar, Type};
 pub use version::Version;
 
-/// The most bytes that [`Entry::data`] decompresses. [`Entry::data_with_limit`] takes another limit.
-pub const MAX_ENTRY_BYTES: usize = 1 << 30;
-/// The most entries that a fatbin may have.
-pub const MAX_ENTRIES: usize = 65_536;
-/// The deepest that types may nest.
-pub const MAX_TYPE_DEPTH: usize = 128;
-
 /// Shared with the sibling crates, which pin this crate's exact version. Not public API.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::fatbin::{container, container_header, entry_bytes};
+    pub use crate::list::list;
     pub use crate::signature::demangle::{
         Demangled, demangle, demangle_in_full, demangle_words, without_hidden_namespaces,
     };
@@ -76,11 +73,5 @@ pub mod __private {
     #[cfg(feature = "manifest")]
     pub mod manifest {
         pub use crate::manifest::*;
-    }
-
-    /// The items, separated by commas.
-    pub fn list<T: ToString>(items: impl IntoIterator<Item = T>) -> String {
-        let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
-        items.join(", ")
     }
 }

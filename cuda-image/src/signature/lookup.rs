@@ -5,8 +5,8 @@
 
 use super::KernelInfo;
 use super::demangle::{demangle, without_hidden_namespaces};
-use crate::__private::list;
 use crate::error::{Error, Result};
+use crate::list::list;
 use crate::suggest::did_you_mean;
 
 /// The index of the one kernel with this symbol, C++ name, C++ name and parameter types, or name from `instantiate`.

@@ -17,6 +17,7 @@ use crate::runner::cache::Key;
 use crate::stage::host::{self, DeviceLink, Guards, HostSource, LeftOutStub, QuietSource};
 use crate::stage::preprocess::Unit;
 use crate::toolkit::Tools;
+use cuda_image::__private::demangle;
 use cuda_image::__private::manifest::{Library, LibraryState};
 use object::Object;
 use std::collections::{BTreeMap, BTreeSet};
@@ -86,6 +87,9 @@ impl Joiner<'_, '_> {
             let variants: Vec<_> = self.shadowed_by(source).collect();
             variants.iter().try_for_each(|variant| check_same_host_code(source, variant))?;
             let Role::Cuda { module } = member.role else { continue };
+            if !self.parts.modules[module].is_linked() {
+                self.check_no_variable_of_another(source)?;
+            }
 
             for source in variants.into_iter().chain([&**source]) {
                 cubins[module].iter().try_for_each(|cubin| cubin.check_against(source, member.arch))?;
@@ -96,6 +100,18 @@ impl Joiner<'_, '_> {
             return Ok(());
         }
         api::check_budgets(self.recipe.plan, cubins.iter().flatten().flat_map(ArchCubin::usages))
+    }
+
+    /// Code that is not linked gets a copy of its own, full of zeros, of each variable that it declares `extern`.
+    fn check_no_variable_of_another(&self, source: &HostSource<'_>) -> Result<()> {
+        for variable in &source.registered.extern_variables {
+            if let Some(owner) = self.built.iter().find(|other| other.source.registered.defines(variable)) {
+                let (user, owner) = (&source.unit.input.label, &owner.source.unit.input.label);
+                let message = format!("{user} would see zeros in `{}`, which {owner} defines", demangle(variable));
+                return Err(Error::new(message).with_remedy(host::LINK_SHARED_VARIABLES));
+            }
+        }
+        Ok(())
     }
 
     /// The host code of the other variants of a source's file.

@@ -21,7 +21,7 @@ pub use device_link::{DeviceLink, QuietSource, compile_device_link, is_device_li
 pub use driver_stub::link_driver_stub;
 pub use guard::{Guards, LeftOutStub, guard_symbol};
 pub use hooks::may_queue_unseen;
-pub use object::{HostCompile, HostObject};
+pub use object::{HostCompile, HostObject, LINK_SHARED_VARIABLES};
 pub use registered::Disagreement;
 pub use source::{HostSource, SplitInput, split};
 pub use symbols::{

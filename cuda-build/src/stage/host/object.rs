@@ -7,13 +7,16 @@ use super::assembler::{self, Reads};
 use super::hooks;
 use super::source::HostSource;
 use super::symbols::{called_symbols, defined_symbols, undefined_symbols};
-use crate::base::error::{Cause, Result};
+use crate::base::error::{Cause, Error, Result};
 use crate::plan::{HostOptions, InputKind};
 use crate::runner::{Content, Outputs, Step, Subject};
 use crate::toolkit::{Tool, Tools, for_host_compiler};
 use std::collections::BTreeSet;
 
 pub(super) const OBJECT_FILE: &str = "unit.o";
+/// The remedy where one file declares a variable that another defines.
+pub const LINK_SHARED_VARIABLES: &str =
+    "files share a variable only if their device code is linked, so add the flag `-rdc=true`";
 
 /// What gcc and clang are told last, so that a plain linker can put the object in a program or a shared library, and can drop
 /// what is not called. With `-fplt`, the object also tells a call of a function from the use of a variable.
@@ -41,7 +44,13 @@ pub struct HostCompile<'a> {
 
 impl<'a> HostCompile<'a> {
     pub fn compile(self, source: &HostSource<'_>) -> Result<HostObject> {
-        let compiled = self.compile_with(source, &hooks::redirections(&BTreeSet::new()))?;
+        // Without a link, nvcc makes a definition of each `extern` variable, which clashes with the source's own.
+        let with_remedy = |error: Error| {
+            let is_clash =
+                source.log.contains("treated as a static definition") && error.to_string().contains("redefinition");
+            if is_clash { error.with_remedy(LINK_SHARED_VARIABLES) } else { error }
+        };
+        let compiled = self.compile_with(source, &hooks::redirections(&BTreeSet::new())).map_err(with_remedy)?;
         // A source that loads the driver by itself defines `cuLaunchKernel`, or uses a variable of that name. Both keep it.
         let not_called = &undefined_symbols(&compiled.object)? - &called_symbols(&compiled.object)?;
         let own = hooks::renamed_among(&(&defined_symbols(&compiled.object)? | &not_called));

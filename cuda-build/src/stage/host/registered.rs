@@ -13,6 +13,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 pub struct Registered {
     pub kernels: BTreeSet<String>,
     pub variables: BTreeSet<String>,
+    /// Those of the variables that the source only declares, as `extern`.
+    pub extern_variables: BTreeSet<String>,
 }
 
 /// A symbol that the host code expects, and that a cubin does not have.
@@ -27,10 +29,21 @@ impl Registered {
     pub fn in_stubs(stubs: &str) -> Self {
         // The arguments are a handle, the host's function in parentheses, the symbol and a limit.
         let kernel = |call: &str| symbol(after_parentheses(call)?.strip_prefix(',')?);
+        // The symbol and the host's variable are in parentheses, and the next argument says whether it is `extern`.
+        let extern_variable = |call: &str| {
+            let is_extern = after_parentheses(call)?.starts_with(", 1,");
+            symbol(call.strip_prefix('(').filter(|_| is_extern)?)
+        };
         Self {
             kernels: stubs.split("__cudaRegisterEntry(").skip(1).filter_map(kernel).collect(),
             variables: stubs.split("__shadow_var(").skip(1).filter_map(symbol).collect(),
+            extern_variables: stubs.split("__shadow_var").skip(1).filter_map(extern_variable).collect(),
         }
+    }
+
+    /// Whether the source has the definition of a variable.
+    pub fn defines(&self, variable: &str) -> bool {
+        self.variables.contains(variable) && !self.extern_variables.contains(variable)
     }
 
     /// The first disagreement with `cubin`. Unless the stubs are `of_this_cubin`, its architecture may lack a kernel.
@@ -75,9 +88,11 @@ fn compare(expected: &BTreeSet<String>, present: &HashSet<&str>, must_have_all: 
 #[test]
 fn a_kernel_may_be_absent_but_not_renamed() {
     let stubs = "{ __cudaRegisterEntry(__T0, ((void ( *)(float *, int))k< 1, 2> ), _ZN3cub10CUB_1_SM_81kEv, (P<(int)1, float, 2>::N)); \
-                 __cudaRegisterVariable(__T0, __shadow_var(counter,::counter), 0, 4UL, 0, 0); }";
-    let Registered { kernels, variables } = Registered::in_stubs(stubs);
-    assert_eq!(Vec::from_iter(variables), ["counter"]);
+                 __cudaRegisterVariable(__T0, __shadow_var(counter,::counter), 0, 4UL, 0, 0); \
+                 __cudaRegisterVariable(__T0, __shadow_var(table,::table), 1, 16UL, 1, 0); }";
+    let Registered { kernels, variables, extern_variables } = Registered::in_stubs(stubs);
+    assert_eq!(Vec::from_iter(variables), ["counter", "table"]);
+    assert_eq!(Vec::from_iter(extern_variables), ["table"]);
     let expected = "_ZN3cub10CUB_1_SM_81kEv".to_owned();
     assert_eq!(compare(&kernels, &HashSet::from([expected.as_str()]), true), None);
     assert_eq!(compare(&kernels, &HashSet::from(["other"]), false), None);

@@ -142,6 +142,8 @@ fn capture_and_replay(stream: &Arc<CudaStream>, buffer: &mut CudaSlice<f32>) -> 
         return Ok(());
     }
     let fill = fill::get(stream.context())?;
+    // Any race that follows is then the replay's.
+    stream.context().synchronize()?;
     stream.begin_capture(CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL)?;
     let called = fill.call(stream, &mut *buffer);
     let graph = stream.end_capture(CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH)?.unwrap();

@@ -266,3 +266,20 @@ fn of_the_machines_flags_that_the_compiler_lacks_only_warnings_are_skipped() {
             .all(|name| outcome.directives("rerun-if-env-changed").contains(name))
     );
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_variable_that_two_files_share_needs_a_link() {
+    let declaration = "namespace ntt { extern __constant__ int roots[4]; }\n";
+    let user = format!("{declaration}__global__ void read(int* out) {{ *out = ntt::roots[1]; }}");
+    let owner = "namespace ntt { __constant__ int roots[4] = {1, 2, 3, 4}; }";
+    let sources = "sources = ['user.cu', 'owner.cu']";
+
+    let apart = Project::with_library(sources, &[("user.cu", &user), ("owner.cu", owner)]);
+    apart.fails(&["user.cu would see zeros in `ntt::roots`, which owner.cu defines", "-rdc=true"]);
+
+    let declared_first = format!("{declaration}{owner}");
+    let files = [("user.cu", user.as_str()), ("owner.cu", &declared_first)];
+    Project::with_library(sources, &files).fails(&["redefinition", "-rdc=true"]);
+    Project::with_library(&format!("{sources}\nflags = ['-rdc=true']"), &files).build();
+}
