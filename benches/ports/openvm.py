@@ -47,6 +47,7 @@ def port_backend(folder):
     # The fields of these are private.
     for file, name in [("whir", "BatchingTracePacket"), ("stacked_reduction", "UnstackedSlice")]:
         port.replace(f"src/{file}.rs", rf"^(?=pub\(crate\) struct {name} )", "#[derive(cuda_rt::Layout)]\n")
+    port.replace("src/whir.rs", r"^(?=    ptr: \*const F,)", "    #[unchecked]\n")
 
     matrix = "src/cuda/matrix.rs"
     port.replace(matrix, r'^extern "C" \{.*?^\}\n', port.ours("typed_calls.rs"))

@@ -19,7 +19,10 @@ fn read_gain(to: &mut [f32]);
 
 /// Our context and one of cudarc's own. The kernels are loaded, since loading one waits for the GPU.
 fn both_contexts(ours: Arc<CudaContext>) -> Result<[Arc<CudaContext>; 2]> {
-    (slow_copy::get(&ours)?, copy::get(&ours)?, fill::get(&ours)?, read_gain::get(&ours)?);
+    slow_copy::get(&ours)?;
+    copy::get(&ours)?;
+    fill::get(&ours)?;
+    read_gain::get(&ours)?;
     Ok([ours, CudaContext::new(0)?])
 }
 
