@@ -147,25 +147,21 @@ impl<T: Copy> Global<T> {
     unsafe fn read_to(&self, stream: &(impl Stream + ?Sized), value: *mut T) -> Result<()> {
         if self.values.is_any() && self.pointers.len() == 1 {
             // SAFETY: passed on from the caller.
-            return unsafe { self.read_bytes(self.as_ptr(), stream, value.cast()) };
+            return unsafe { self.read_copies(stream, value.cast()) };
         }
-        let read = |pointer| {
-            let mut bytes = vec![0; size_of::<T>()];
-            // SAFETY: the vector has the size of a `T`.
-            unsafe { self.read_bytes(pointer, stream, bytes.as_mut_ptr()) }.map(|()| bytes)
-        };
-        let bytes = read(self.as_ptr())?;
-        for &other in &self.pointers[1..] {
-            if read(other)? != bytes {
-                bail!(
-                    InvalidInput,
-                    "the files' copies of the variable `{}` hold different values; define it in one file, and declare it `extern` \
-                     in the header",
-                    self.name()
-                );
-            }
+        let mut copies = vec![0; self.pointers.len() * size_of::<T>()];
+        // SAFETY: the vector has room for them all.
+        unsafe { self.read_copies(stream, copies.as_mut_ptr()) }?;
+        let bytes = &copies[..size_of::<T>()];
+        if copies != bytes.repeat(self.pointers.len()) {
+            bail!(
+                InvalidInput,
+                "the files' copies of the variable `{}` hold different values; define it in one file, and declare it `extern` \
+                 in the header",
+                self.name()
+            );
         }
-        match self.values.check(&bytes, 0) {
+        match self.values.check(bytes, 0) {
             Ok(()) => {}
             Err(Invalid::Bool { offset, byte }) => bail!(
                 InvalidInput,
@@ -185,17 +181,27 @@ impl<T: Copy> Global<T> {
         Ok(())
     }
 
+    /// Reads every copy in one turn, so that no write comes between them.
+    ///
     /// # Safety
     ///
-    /// `bytes` must be valid for writes of the size of a `T`.
-    unsafe fn read_bytes(&self, pointer: MutPtr<T>, stream: &(impl Stream + ?Sized), bytes: *mut u8) -> Result<()> {
+    /// `bytes` must be valid for writes of one `T` for each copy.
+    unsafe fn read_copies(&self, stream: &(impl Stream + ?Sized), bytes: *mut u8) -> Result<()> {
         self.copy(stream, |driver, stream| {
-            // SAFETY: both sides have the size of a `T`, and the copy has ended when this function returns.
-            let code = unsafe {
-                (driver.cuMemcpyDtoHAsync_v2)(bytes.cast(), pointer.address(), size_of::<T>(), stream.handle)
-            };
-            code.check("read a variable")?;
-            stream.synchronize(driver)
+            let size = size_of::<T>();
+            let queued = self.pointers.iter().enumerate().try_for_each(|(index, pointer)| {
+                // SAFETY: both sides have the size of a `T`, and the copy has ended when this function returns.
+                unsafe {
+                    (driver.cuMemcpyDtoHAsync_v2)(
+                        bytes.add(index * size).cast(),
+                        pointer.address(),
+                        size,
+                        stream.handle,
+                    )
+                }
+                .check("read a variable")
+            });
+            queued.and(stream.synchronize(driver))
         })
     }
 

@@ -25,7 +25,7 @@
 //! ```
 
 mod bundle;
-mod context;
+mod contexts;
 mod driver;
 mod error;
 #[cfg(feature = "cudarc")]
@@ -44,7 +44,7 @@ pub mod sys;
 mod types;
 
 pub use bundle::{Bundle, LoadTarget};
-pub use context::InContext;
+pub use contexts::InContext;
 pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "cudarc")]
 pub use for_cudarc::{capture, context};

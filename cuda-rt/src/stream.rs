@@ -1,6 +1,6 @@
 //! The streams that work is queued on.
 
-use crate::context::{self, Context, InContext, Owner};
+use crate::contexts::{self, Context, InContext, Owner};
 use crate::driver::handles::{CUcontext, CUstream};
 use crate::driver::numbers::{LEGACY_STREAM, PER_THREAD_STREAM};
 use crate::driver::{Driver, ResultCode};
@@ -16,7 +16,7 @@ use std::sync::Arc;
 /// # Safety
 ///
 /// The stream that [`raw`](Self::raw) gives must be alive while this value is borrowed. Its context must be alive while the
-/// [`owner`](Self::owner) is, or else outlive every handle that is got with this stream.
+/// [`owner`](Self::owner) is, or else outlive every handle that is got with this stream, and all that is got from those.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a stream that `cuda_rt` knows",
     note = "cudarc's streams need the feature `cudarc` of `cuda-bundle-rt`, and cudarc 0.19",
@@ -34,6 +34,11 @@ pub unsafe trait Stream {
     /// Whether a module's variables, and what a host function queues elsewhere, are ordered with this stream.
     fn is_ordered(&self) -> bool {
         true
+    }
+
+    #[doc(hidden)]
+    fn __before_call(&self) -> Result<()> {
+        Ok(())
     }
 
     #[doc(hidden)]
@@ -128,7 +133,7 @@ impl RawStream {
     #[inline]
     pub(crate) fn bind(self) -> Result<&'static Driver> {
         // SAFETY: whoever made this value has vouched for the context.
-        unsafe { context::bind(self.context) }
+        unsafe { contexts::bind(self.context) }
     }
 
     /// Whether work on it is being recorded as a graph. Its context must be current.
@@ -190,6 +195,11 @@ macro_rules! pointers_to_streams {
             #[inline]
             fn is_ordered(&self) -> bool {
                 S::is_ordered(self)
+            }
+
+            #[inline]
+            fn __before_call(&self) -> Result<()> {
+                S::__before_call(self)
             }
 
             #[inline]

@@ -14,7 +14,7 @@ const RUNTIME_LAYERS: &[&str] = &[
     "sync",
     "driver",
     "error",
-    "context",
+    "contexts",
     "stream",
     "order",
     "types",

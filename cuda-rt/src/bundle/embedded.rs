@@ -3,7 +3,7 @@
 
 use super::loaded_modules::LoadedModules;
 use super::ptx;
-use crate::context::{Context, InContext};
+use crate::contexts::{Context, InContext};
 use crate::error::{Error, Result, bail};
 use crate::load::{self, Catalog, LoadedModule, Loader};
 use crate::sync::unpoisoned;

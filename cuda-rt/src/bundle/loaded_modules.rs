@@ -2,7 +2,7 @@
 //!
 //! A context is known by its ID, because a later one can get the same handle. Nothing here keeps a context alive.
 
-use crate::context::Context;
+use crate::contexts::Context;
 use crate::error::Result;
 use crate::load::LoadedModule;
 use crate::sync::unpoisoned;

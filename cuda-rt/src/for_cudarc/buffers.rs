@@ -8,9 +8,10 @@
 use super::contexts::raw_stream;
 use super::events::{self, Tracked};
 use super::tracking;
+use crate::driver::Driver;
 use crate::error::{Error, Result, bail, driver};
-use crate::order::{Access, Trust, Turns};
-use crate::{Buffer, ConstPtr, Element, MutPtr, Work};
+use crate::order::{Access, Trust, Turns, join};
+use crate::{Buffer, ConstPtr, Element, MutPtr, RawStream, Work};
 use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice};
 use cudarc::driver::{UnifiedSlice, UnifiedView, UnifiedViewMut};
 use std::sync::Arc;
@@ -96,7 +97,12 @@ fn lend_tracked(view: &CudaView<'_, u8>, how: Use, work: Work<'_>) -> Result<()>
         (Use::Read, Trust::Caller) => Access::SharedRead,
     };
     match events::of_view(view, home)? {
-        Some(Tracked { address, turns }) => turns.take(driver, stream, access, || work.queue(address)),
+        Some(Tracked { address, turns }) => {
+            if access == Access::Write && work.trust() == Trust::Contract {
+                wait_for_allocation(driver, stream, raw_stream(home), turns)?;
+            }
+            turns.take(driver, stream, access, || work.queue(address))
+        }
         None if work.trust() == Trust::Caller => work.queue_in_turn(address_of(view), raw_stream(home)),
         // Nothing would make cudarc's later work wait, so the host does.
         None => {
@@ -104,6 +110,14 @@ fn lend_tracked(view: &CudaView<'_, u8>, how: Use, work: Work<'_>) -> Result<()>
             work.queue(address_of(view)).and(stream.synchronize(driver))
         }
     }
+}
+
+/// cudarc's `alloc` records no event, and may give memory that earlier work on its stream still uses.
+#[inline]
+fn wait_for_allocation(driver: &Driver, stream: RawStream, home: RawStream, turns: Turns) -> Result<()> {
+    // An event that was never recorded counts as passed.
+    let may_be_new = stream.handle != home.handle && turns.writes.has_passed(driver);
+    if may_be_new && (home.is_legacy() || !home.is_capturing(driver)?) { join(driver, stream, home) } else { Ok(()) }
 }
 
 fn lend_unified<E>(buffer: &impl DevicePtr<E>, work: Work<'_>) -> Result<()> {
@@ -116,7 +130,7 @@ fn lend_unified<E>(buffer: &impl DevicePtr<E>, work: Work<'_>) -> Result<()> {
         return work.queue(address);
     }
     // Otherwise cudarc's own copies would not record the event.
-    if work.trust() == Trust::Contract && ctx.is_event_tracking() && !tracking::has_started(ctx) {
+    if work.trust() == Trust::Contract && tracking::is_to_start(ctx) {
         tracking::start(ctx)?;
     }
 

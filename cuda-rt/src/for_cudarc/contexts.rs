@@ -3,7 +3,7 @@
 //! A *wrapper* is one of cudarc's `CudaContext` values. Several can stand for one context of the driver's.
 
 use super::tracking;
-use crate::context::{Context, InContext, Owner, find_gpu};
+use crate::contexts::{Context, InContext, Owner, find_gpu};
 use crate::sync::unpoisoned;
 use crate::{Function, Module, RawStream, Result, Stream};
 use cudarc::driver::{CudaContext, CudaStream};
@@ -102,6 +102,21 @@ unsafe impl Stream for CudaStream {
         self.context().is_event_tracking()
     }
 
+    // cudarc's copies on this stream record a buffer's events only if the stream's own wrapper is tracking.
+    #[inline]
+    fn __before_call(&self) -> Result<()> {
+        if !tracking::is_to_start(self.context()) {
+            return Ok(());
+        }
+        // To start would break a capture, in which the call is about to be refused.
+        let stream = raw_stream(self);
+        if !stream.is_legacy() && stream.is_capturing(stream.bind()?)? {
+            Ok(())
+        } else {
+            tracking::start(self.context())
+        }
+    }
+
     #[inline]
     fn __stream_context(&self) -> Result<Context> {
         self.context().__context()
@@ -109,7 +124,10 @@ unsafe impl Stream for CudaStream {
 }
 
 impl Module {
-    /// The context that it is loaded in. For a module that was got with another runtime's stream, it only borrows that.
+    /// The context that it is loaded in.
+    ///
+    /// If the module was got with another runtime's stream, the result keeps that stream's [`owner`](Stream::owner) until the
+    /// process ends, since nothing tells when its last clone is dropped. With no owner, it only borrows the context.
     ///
     /// # Panics
     ///
@@ -117,8 +135,10 @@ impl Module {
     pub fn context(&self) -> &Arc<CudaContext> {
         let wrapper = self.ctx.adapted.get_or_init(|| {
             let own = self.ctx.owner.clone().and_then(|owner| owner.downcast().ok());
-            let borrowed =
-                || borrowing_wrapper(&self.ctx, self.loaded.gpu.ordinal).expect("a module's context is alive");
+            let borrowed = || {
+                std::mem::forget(self.ctx.owner.clone());
+                borrowing_wrapper(&self.ctx, self.loaded.gpu.ordinal).expect("a module's context is alive")
+            };
             Box::new(own.unwrap_or_else(borrowed))
         });
         wrapper.downcast_ref().expect("only this function stores a context there")

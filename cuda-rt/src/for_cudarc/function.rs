@@ -5,7 +5,7 @@
 
 use super::contexts::borrowing_wrapper;
 use super::leases;
-use crate::context::{Context, Gpu};
+use crate::contexts::{Context, Gpu};
 use crate::driver::handles::CUmodule;
 use crate::error::{Error, Result, bail};
 use crate::load::{LoadedModule, Payload, ToLoad};

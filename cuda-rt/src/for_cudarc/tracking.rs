@@ -17,10 +17,15 @@ pub fn has_started(ctx: &Arc<CudaContext>) -> bool {
     unpoisoned(COUNTED.read()).iter().any(|known| known.as_ptr() == Arc::as_ptr(ctx))
 }
 
+/// Whether it has not started, although the program leaves tracking on.
+#[inline]
+pub fn is_to_start(ctx: &Arc<CudaContext>) -> bool {
+    ctx.is_event_tracking() && !has_started(ctx)
+}
+
 /// Makes cudarc use the events of the wrapper's buffers from now on, and waits for the work that it has not tracked.
 #[cold]
 pub fn start(ctx: &Arc<CudaContext>) -> Result<()> {
-    let had_streams = ctx.is_in_multi_stream_mode();
     let stream = ManuallyDrop::new(Arc::into_inner(ctx.new_stream()?).expect("a new stream has one holder"));
     // Its destructor would lower the count. Here is the rest of that, so that the context can still end.
     // SAFETY: the stream is never used or dropped again, so its handle and its hold on the wrapper are ours.
@@ -28,8 +33,8 @@ pub fn start(ctx: &Arc<CudaContext>) -> Result<()> {
         drop(std::ptr::read(stream.context()));
         (driver()?.cuStreamDestroy_v2)(stream.cu_stream().cast()).check("destroy a stream")?;
     }
-    // cudarc has waited if that was the first stream. An earlier one from `fork` has not.
-    if had_streams {
+    // cudarc waits only when it makes the first stream, and not if that came from `fork`.
+    if ctx.is_event_tracking() {
         ctx.synchronize()?;
     }
 

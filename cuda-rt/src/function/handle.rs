@@ -5,7 +5,7 @@
 //! call.
 
 use crate::Module;
-use crate::context::Gpu;
+use crate::contexts::Gpu;
 use crate::driver::handles::CUfunction;
 use crate::driver::numbers::FunctionAttribute;
 use crate::driver::{Driver, ResultCode};

@@ -3,7 +3,7 @@
 //! The C++ that guards the call fills in an [`Outcome`]. That comes in with what the build knows of the function, and an
 //! [`Error`] that names the function goes out.
 
-use crate::context::Gpu;
+use crate::contexts::Gpu;
 use crate::driver::ResultCode;
 use crate::error::{AFTER_FORK, Error, ErrorKind, Result};
 use crate::load::{LoadOptions, check_some_image_fits};

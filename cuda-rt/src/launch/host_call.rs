@@ -148,9 +148,12 @@ impl Callee {
                 join(driver, default, stream)?;
             }
             let mut outcome = Outcome::new();
+            let mut rebound = Ok(());
             let mut call = |observer| {
                 outcome.observer = observer;
                 guard(pointers, &mut outcome);
+                // The function may have chosen another GPU.
+                rebound = stream.bind().map(drop);
             };
             let mut ordered = Ok(());
             if is_ordered {
@@ -158,8 +161,9 @@ impl Callee {
             } else {
                 call(Observer::NONE);
             }
+            ordered = rebound.and(ordered);
             if joins_default {
-                ordered = ordered.and(stream.bind().and_then(|driver| join(driver, stream, default)));
+                ordered = ordered.and(join(driver, stream, default));
             }
             outcome.check(function, stream).and(ordered)
         })

@@ -29,6 +29,9 @@ impl Function {
     ) -> Result<()> {
         let describe = &|index: usize| format!("`{}` of `{}`", self.info().params()[index].name(), self.name());
         let call = Call { stream: stream.raw()?, trust, describe };
+        if trust == Trust::Contract {
+            stream.__before_call()?;
+        }
         // SAFETY: passed on from the caller.
         unsafe { self.queue(&call, stream.is_ordered(), config, &mut slots, &mut [std::ptr::null(); N]) }
     }

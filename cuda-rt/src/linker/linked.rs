@@ -3,7 +3,7 @@
 //! [`Linker::complete`](crate::Linker::complete) makes a [`Linked`], which holds the cubin and the driver's log. The
 //! cubin can be kept as bytes, or loaded as a module.
 
-use crate::context::Context;
+use crate::contexts::Context;
 use crate::error::Result;
 use crate::load::Catalog;
 use crate::{LoadOptions, Module, load};

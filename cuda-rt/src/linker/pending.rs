@@ -2,7 +2,7 @@
 
 use super::Linked;
 use crate::LoadOptions;
-use crate::context::InContext;
+use crate::contexts::InContext;
 use crate::error::{Result, bail};
 use crate::load::{Catalog, PendingLink};
 use std::sync::Arc;

@@ -4,7 +4,7 @@
 //! the image and can give its bytes.
 
 use super::Payload;
-use crate::context::Gpu;
+use crate::contexts::Gpu;
 use crate::error::{Error, Result, bail};
 use cuda_image::__private::{container_header, entry_bytes};
 use cuda_image::{Compression, Cubin, Entry, EntryKind, FileKind, Found, Image, Ptx, Version, find_fatbins};

@@ -5,7 +5,7 @@ use super::rank::{ImageGroup, rank};
 use super::{
     Candidate, Catalog, JitOptions, LoadOptions, LoadedModule, Loader, Payload, PendingLink, ToLoad, candidates,
 };
-use crate::context::{Context, Gpu};
+use crate::contexts::{Context, Gpu};
 use crate::driver::ResultCode;
 use crate::error::{Error, Result};
 use cuda_image::__private::{Header, Writers};

@@ -2,7 +2,7 @@
 
 use super::rank::ImageGroup;
 use super::{JitOptions, Payload, RawOptions};
-use crate::context::{Context, Gpu};
+use crate::contexts::{Context, Gpu};
 use crate::driver::handles::CUlinkState;
 use crate::driver::numbers::LinkInput;
 use crate::error::{Error, Result};

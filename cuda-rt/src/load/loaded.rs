@@ -2,7 +2,7 @@
 
 use super::staging::Staging;
 use super::{Catalog, FixedBlock, LoadOptions, Payload, RawOptions, ResolvedKernel};
-use crate::context::{Context, Gpu};
+use crate::contexts::{Context, Gpu};
 use crate::driver::handles::CUmodule;
 use crate::error::{Error, Result};
 use crate::order::VariableOrder;

@@ -1,7 +1,7 @@
 //! What users see of the code that the driver has loaded into a context.
 
 use super::{LoadOptions, LoadedModule};
-use crate::context::{Context, InContext};
+use crate::contexts::{Context, InContext};
 use crate::error::{Error, Result};
 use cuda_image::{Image, KernelInfo};
 use std::path::Path;

@@ -4,7 +4,7 @@
 //! fits, the error says why each was refused, and what to rebuild.
 
 use super::{Candidate, LoadOptions};
-use crate::context::Gpu;
+use crate::contexts::Gpu;
 use crate::error::{Error, ErrorKind, Result};
 use cuda_image::{Capability, Device, EntryKind, FallbackStrategy, Image, Refusal, select};
 use std::collections::BTreeSet;

@@ -3,7 +3,7 @@
 //! The library's C++ reports each such launch or copy, before and after it is queued.
 
 use super::event::{Event, join};
-use crate::context;
+use crate::contexts;
 use crate::driver::Driver;
 use crate::driver::handles::CUstream;
 use crate::error::Result;
@@ -53,7 +53,11 @@ impl<'a> Strays<'a> {
         let Self { driver, stream, .. } = *self;
         let stray = RawStream { handle, ..stream };
         // Work on another GPU has its own default streams, and cannot use our events.
-        if context::current(driver) != stream.context {
+        if contexts::current(driver) != stream.context {
+            return Ok(());
+        }
+        // The function is recording a graph, which runs nothing yet and may wait for nothing outside it.
+        if !stray.is_legacy() && stray.is_capturing(driver)? {
             return Ok(());
         }
         if !stray.is_created() {

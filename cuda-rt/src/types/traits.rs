@@ -35,7 +35,7 @@ pub unsafe trait Signature: 'static {
 /// An element type whose buffers can be passed for a pointer to `T`.
 ///
 /// That is `T` itself, an integer of the same width and sign, the `half` or `float8` type for one of our small floats
-/// and the reverse, and anything for [`Void`].
+/// and the reverse, and anything for [`Void`](crate::Void).
 ///
 /// # Safety
 ///

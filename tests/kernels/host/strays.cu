@@ -20,6 +20,21 @@ extern "C" void copy_on_its_own(const float *from, float *to, cudaStream_t) {
     cudaStreamDestroy(config.stream);
 }
 
+extern "C" void copy_by_a_graph(const float *from, float *to, cudaStream_t) {
+    cudaStream_t own;
+    cudaGraph_t graph;
+    cudaGraphExec_t replay;
+    cudaStreamCreateWithFlags(&own, cudaStreamNonBlocking);
+    cudaStreamBeginCapture(own, cudaStreamCaptureModeThreadLocal);
+    slow_copy<<<1, 1, 0, own>>>(from, to);
+    cudaStreamEndCapture(own, &graph);
+    cudaGraphInstantiateWithFlags(&replay, graph, 0);
+    cudaGraphLaunch(replay, own);
+    cudaGraphExecDestroy(replay);
+    cudaGraphDestroy(graph);
+    cudaStreamDestroy(own);
+}
+
 class Meters {
     int value;
 public:

@@ -49,7 +49,32 @@ gpu_tests! {
         }
     }
 
-    fn the_per_thread_stream_is_ordered_across_threads(ctx, _) {
+    fn a_call_waits_for_the_last_user_of_memory_that_was_just_allocated(ctx, _) {
+        for ctx in both_contexts(ctx)? {
+            let (home, other) = (ctx.new_stream()?, ctx.new_stream()?);
+            let [x, mut dropped, _spare] = buffers(&home)?;
+            slow_copy::get(&ctx)?.call(&home, &x, &mut dropped)?;
+            drop(dropped);
+            // SAFETY: the call writes it before anything reads it.
+            let mut y = unsafe { home.alloc::<f32>(1) }?;
+            fill::get(&ctx)?.call(&other, &mut y, 5.0)?;
+            ctx.synchronize()?;
+            assert_eq!(other.clone_dtoh(&y)?, [5.0]);
+        }
+    }
+
+    fn copies_on_a_stream_of_another_wrapper_are_ordered_once_a_call_has_used_it(ctx, _) {
+        let [ours, theirs] = both_contexts(ctx)?;
+        let (own, foreign) = (ours.new_stream()?, theirs.default_stream());
+        let [one, mut x, mut y] = buffers(&own)?;
+        slow_copy::get(&ours)?.call(&foreign, &one, &mut y)?;
+        foreign.memcpy_dtod(&one, &mut x)?;
+        fill::get(&ours)?.call(&own, &mut x, 5.0)?;
+        ours.synchronize()?;
+        assert_eq!(own.clone_dtoh(&x)?, [5.0]);
+    }
+
+fn the_per_thread_stream_is_ordered_across_threads(ctx, _) {
         for ctx in both_contexts(ctx)? {
             let stream = ctx.per_thread_stream();
             let [x, mut y, mut z] = buffers(&stream)?;
@@ -125,7 +150,7 @@ gpu_tests! {
     fn a_host_function_is_ordered_whichever_stream_it_uses(ctx, _) {
         let (stream, slow_copy) = (ctx.new_stream()?, slow_copy::get(&ctx)?);
         // The first round loads the library's kernels, which waits for the GPU.
-        for function in (0..4).chain(0..4) {
+        for function in (0..5).chain(0..5) {
             let [x, mut y, mut z] = buffers(&stream)?;
             slow_copy.call(&stream, &x, &mut y)?;
             // SAFETY: each buffer holds one number.
@@ -134,7 +159,8 @@ gpu_tests! {
                     0 => stream.memcpy_htod(&[strays::total(&stream, &y, 1)?], &mut z)?,
                     1 => strays::copy_forgetting(&stream, &y, &mut z)?,
                     2 => strays::memcpy_forgetting(&stream, &y, &mut z)?,
-                    _ => strays::copy_on_its_own(&stream, &y, &mut z)?,
+                    3 => strays::copy_by_a_graph(&stream, &y, &mut z)?,
+_ => strays::copy_on_its_own(&stream, &y, &mut z)?,
                 }
             }
             assert_eq!(stream.clone_dtoh(&z)?, [1.0], "function {function}");

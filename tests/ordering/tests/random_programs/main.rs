@@ -113,6 +113,11 @@ fn a_copy_that_reads_does_not_hide_a_call() {
 }
 
 #[test]
+fn a_call_waits_for_an_allocation_on_another_stream() {
+    assert!(Programs { steps: &[ReallocateAndFill, CallThatReads], ..ON_CREATED_STREAMS }.have_no_race() > 0);
+}
+
+#[test]
 fn the_per_thread_stream_is_ordered_across_threads() {
     let (streams, steps) = (&[Lasting::PerThread], &[CallThatWrites, Zero, Reallocate]);
     assert!(Programs { streams, threads: 3, steps, ..ON_THE_DEFAULT_STREAM }.have_no_race() > 0);

@@ -20,6 +20,8 @@ pub enum Step {
     DropStream,
     /// It drops a buffer, and allocates another in its place.
     Reallocate,
+    /// The same without zeroing it. A call on any stream then writes it.
+    ReallocateAndFill,
     CallThatWrites,
     CallThatReads,
     CallThatReadsAView,
@@ -85,6 +87,11 @@ impl Program {
             Step::DropStream if on >= *lasting => drop(streams.remove(on)),
             Step::DropStream => {}
             Step::Reallocate => *to = stream.alloc_zeros(LEN)?,
+            Step::ReallocateAndFill => {
+                // SAFETY: the call writes it before anything reads it.
+                *to = unsafe { stream.alloc(LEN) }?;
+                fill::get(ctx)?.call(&random.pick(streams), to)?;
+            }
             Step::CallThatWrites => fill::get(ctx)?.call(stream, to)?,
             Step::CallThatReads => copy::get(ctx)?.call(stream, from, to)?,
             Step::CallThatReadsAView => copy::get(ctx)?.call(stream, &from.slice(1..), &mut to.slice_mut(2..))?,

@@ -273,7 +273,7 @@ fn a_variable_that_two_files_share_needs_a_link() {
     let declaration = "namespace ntt { extern __constant__ int roots[4]; }\n";
     let user = format!("{declaration}__global__ void read(int* out) {{ *out = ntt::roots[1]; }}");
     let owner = "namespace ntt { __constant__ int roots[4] = {1, 2, 3, 4}; }";
-    let sources = "sources = ['user.cu', 'owner.cu']";
+    let sources = "files = ['user.cu', 'owner.cu']";
 
     let apart = Project::with_library(sources, &[("user.cu", &user), ("owner.cu", owner)]);
     apart.fails(&["user.cu would see zeros in `ntt::roots`, which owner.cu defines", "-rdc=true"]);

@@ -92,7 +92,7 @@ fn a_status_becomes_an_error_and_a_type_is_the_crates_own() {
         ),
         ("'count'", "'cuont'", "`cuont` is given as a `plain_result`, but the library `ops` has no such function"),
         ("'crate::check_code'", "'check_code); exit('", "the `status` of `int` is \"check_code); exit(\"; give a path"),
-        ("Wrapped<u32>'", "Wrapped<u64>'", "the `rust_type_unchecked` of `Fp`"),
+        ("Wrapped<u32>'", "Wrapped<u64>'", "the C++ type `Fp`, so this type must have 4 bytes"),
         ("'crate::check_code'", "'crate::check_verdict'", "mismatched types"),
     ] {
         project.write("Cargo.toml", manifest.replace(right, wrong));

@@ -19,7 +19,7 @@ pub fn find_gpu(ordinal: usize) -> Result<&'static Driver> {
 
 #[cfg(not(feature = "cudarc"))]
 mod retained {
-    use crate::context::handle::{Context, InContext};
+    use crate::contexts::handle::{Context, InContext};
     use crate::driver::Driver;
     use crate::error::Result;
     use std::ffi::c_int;
