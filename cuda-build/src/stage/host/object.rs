@@ -46,8 +46,9 @@ impl<'a> HostCompile<'a> {
     pub fn compile(self, source: &HostSource<'_>) -> Result<HostObject> {
         // Without a link, nvcc makes a definition of each `extern` variable, which clashes with the source's own.
         let with_remedy = |error: Error| {
+            let input = source.unit.input;
             let is_clash =
-                source.log.contains("treated as a static definition") && error.to_string().contains("redefinition");
+                input.kind == InputKind::Cuda && !input.flags.rdc && error.to_string().contains("redefinition");
             if is_clash { error.with_remedy(LINK_SHARED_VARIABLES) } else { error }
         };
         let compiled = self.compile_with(source, &hooks::redirections(&BTreeSet::new())).map_err(with_remedy)?;
