@@ -4,8 +4,9 @@
 Makes DIR a workspace of openvm-cuda-common and openvm-cuda-backend 2.0.1 on our API, with no cudarc. Their `extern` blocks are
 checked, and the backend's matrix functions become typed calls on raw streams. There:
 
-    CUDA_BUILD_ARCHS=90 cargo check                 needs no GPU
-    cargo test -p openvm-cuda-backend --lib         needs one
+    CUDA_BUILD_ARCHS=90 cargo check       needs no GPU
+    cargo run --example keccakf           needs one, and proves and verifies
+    cargo test --test ntt_roundtrip       needs one
 
 The backend's feature `baby-bear-bn254-poseidon2` is not ported.
 """

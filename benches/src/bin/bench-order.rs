@@ -32,14 +32,18 @@ fn launches(ctx: &Arc<CudaContext>) -> Result<()> {
     let values = [at_a.address(), at_b.address(), at_out.address(), 32];
     let (function, handle, none) = (sum.as_raw(), stream.cu_stream(), std::ptr::null_mut());
 
+    // SAFETY: the stream outlives it, and is the only one.
+    let raw_stream = unsafe { RawStream::new(handle.cast()) }?;
+
     // SAFETY: each buffer has 32 elements, the raw arguments are the kernel's, and there is one stream.
-    let [call, builder, on_raw, raw] = alternate(ROUNDS, |side| unsafe {
+    let [call, builder, on_raw, on_new_raw, raw] = alternate(ROUNDS, |side| unsafe {
         match side {
             0 => per_call(&stream, || sum.call(&stream, &a, &b, &mut out, 32).unwrap()),
             1 => per_call(&stream, || {
                 stream.launch_builder(&cudarcs).arg(&a).arg(&b).arg(&mut out).arg(&32).launch(CONFIG).unwrap();
             }),
-            2 => per_call(&stream, || {
+            2 => per_call(&stream, || sum.launch(&raw_stream, CONFIG, at_a, at_b, at_out, 32).unwrap()),
+            3 => per_call(&stream, || {
                 sum.launch(&RawStream::new(handle.cast()).unwrap(), CONFIG, at_a, at_b, at_out, 32).unwrap()
             }),
             _ => per_call(&stream, || {
@@ -52,7 +56,8 @@ fn launches(ctx: &Arc<CudaContext>) -> Result<()> {
     });
     report("a safe call", "ns", &call, ("cudarc's builder", &builder));
     report("a safe call", "ns", &call, ("cuLaunchKernel", &raw));
-    report("a launch on a new RawStream", "ns", &on_raw, ("cuLaunchKernel", &raw));
+    report("a launch on a RawStream", "ns", &on_raw, ("cuLaunchKernel", &raw));
+    report("a launch on a new RawStream", "ns", &on_new_raw, ("cuLaunchKernel", &raw));
     Ok(())
 }
 

@@ -10,15 +10,16 @@ use super::events::{self, Tracked};
 use super::tracking;
 use crate::driver::Driver;
 use crate::error::{Error, Result, bail, driver};
+use crate::launch::Call;
 use crate::order::{Access, Trust, Turns, join};
 use crate::{Buffer, ConstPtr, Element, MutPtr, RawStream, Work};
-use cudarc::driver::{CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice};
+use cudarc::driver::{CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice};
 use cudarc::driver::{UnifiedSlice, UnifiedView, UnifiedViewMut};
 use std::sync::Arc;
 
-/// Implements [`Buffer`]. A row has the reference, its pointer, and how it is lent.
-macro_rules! buffers {
-    ($($buffer:ty => $pointer:ident, |$this:ident, $work:ident| $lend:expr;)*) => {$(
+/// Implements [`Buffer`] for device memory. A row has the reference, its pointer, its use, and a view of it.
+macro_rules! device_buffers {
+    ($($buffer:ty => $pointer:ident, $how:ident, |$this:ident| $view:expr;)*) => {$(
         // SAFETY: it is cudarc's own address and length, and the work takes its turn by the buffer's events.
         unsafe impl<E> Buffer for $buffer {
             type Pointer = $pointer<E>;
@@ -29,25 +30,55 @@ macro_rules! buffers {
             }
 
             #[inline]
-            fn lend(&mut self, $work: Work<'_>) -> Result<()> {
+            fn lend(&mut self, work: Work<'_>) -> Result<()> {
                 let $this = &**self;
-                $lend
+                lend_device(&erased($view), Use::$how, work)
+            }
+
+            #[inline]
+            fn __unordered_address(&self, call: &Call<'_>) -> Option<u64> {
+                let ctx = DeviceSlice::stream(&**self).context();
+                let is_unordered = ctx.cu_ctx().cast() == call.stream.context && needs_no_events(ctx, call.stream, call.trust);
+                is_unordered.then(|| address_of(&**self))
             }
         }
     )*};
 }
 
-buffers! {
-    &CudaSlice<E> => ConstPtr, |buffer, work| lend_device(&erased(&buffer.as_view()), Use::Read, work);
-    &CudaView<'_, E> => ConstPtr, |buffer, work| lend_device(&erased(buffer), Use::Read, work);
-    &CudaViewMut<'_, E> => ConstPtr, |buffer, work| lend_device(&erased(&buffer.as_view()), Use::Read, work);
-    &mut CudaSlice<E> => MutPtr, |buffer, work| lend_device(&erased(&buffer.as_view()), Use::Write, work);
-    &mut CudaViewMut<'_, E> => MutPtr, |buffer, work| lend_device(&erased(&buffer.as_view()), Use::Write, work);
-    &UnifiedSlice<E> => ConstPtr, |buffer, work| lend_unified(buffer, work);
-    &UnifiedView<'_, E> => ConstPtr, |buffer, work| lend_unified(buffer, work);
-    &UnifiedViewMut<'_, E> => ConstPtr, |buffer, work| lend_unified(buffer, work);
-    &mut UnifiedSlice<E> => MutPtr, |buffer, work| lend_unified(buffer, work);
-    &mut UnifiedViewMut<'_, E> => MutPtr, |buffer, work| lend_unified(buffer, work);
+device_buffers! {
+    &CudaSlice<E> => ConstPtr, Read, |buffer| &buffer.as_view();
+    &CudaView<'_, E> => ConstPtr, Read, |buffer| buffer;
+    &CudaViewMut<'_, E> => ConstPtr, Read, |buffer| &buffer.as_view();
+    &mut CudaSlice<E> => MutPtr, Write, |buffer| &buffer.as_view();
+    &mut CudaViewMut<'_, E> => MutPtr, Write, |buffer| &buffer.as_view();
+}
+
+/// Implements [`Buffer`] for unified memory. A row has the reference and its pointer.
+macro_rules! unified_buffers {
+    ($($buffer:ty => $pointer:ident;)*) => {$(
+        // SAFETY: it is cudarc's own address and length, and the work takes its turn by the memory's event.
+        unsafe impl<E> Buffer for $buffer {
+            type Pointer = $pointer<E>;
+
+            #[inline]
+            fn len(&self) -> usize {
+                DeviceSlice::len(&**self)
+            }
+
+            #[inline]
+            fn lend(&mut self, work: Work<'_>) -> Result<()> {
+                lend_unified(&**self, work)
+            }
+        }
+    )*};
+}
+
+unified_buffers! {
+    &UnifiedSlice<E> => ConstPtr;
+    &UnifiedView<'_, E> => ConstPtr;
+    &UnifiedViewMut<'_, E> => ConstPtr;
+    &mut UnifiedSlice<E> => MutPtr;
+    &mut UnifiedViewMut<'_, E> => MutPtr;
 }
 
 #[derive(Clone, Copy)]
@@ -72,18 +103,17 @@ fn address_of<E>(buffer: &impl DevicePtr<E>) -> u64 {
 }
 
 #[inline]
-fn lend_device(view: &CudaView<'_, u8>, how: Use, work: Work<'_>) -> Result<()> {
-    let (stream, ctx) = (work.stream(), view.stream().context());
-    work.check_context(ctx.cu_ctx().cast())?;
-    let is_on_the_only_stream = work.trust() == Trust::Caller && stream.is_legacy() && !ctx.is_in_multi_stream_mode();
-    if is_on_the_only_stream || !ctx.is_event_tracking() {
-        return work.queue(address_of(view));
-    }
-    lend_tracked(view, how, work)
+fn needs_no_events(ctx: &CudaContext, stream: RawStream, trust: Trust) -> bool {
+    let is_on_the_only_stream = || trust == Trust::Caller && stream.is_legacy() && !ctx.is_in_multi_stream_mode();
+    !ctx.is_event_tracking() || is_on_the_only_stream()
 }
 
-fn lend_tracked(view: &CudaView<'_, u8>, how: Use, work: Work<'_>) -> Result<()> {
+fn lend_device(view: &CudaView<'_, u8>, how: Use, work: Work<'_>) -> Result<()> {
     let (driver, stream, home) = (driver()?, work.stream(), view.stream());
+    work.check_context(home.context().cu_ctx().cast())?;
+    if needs_no_events(home.context(), stream, work.trust()) {
+        return work.queue(address_of(view));
+    }
     if !tracking::has_started(home.context()) {
         // To start would break the capture. Only an `unsafe` launch gets this far in one.
         if stream.is_capturing(driver)? {

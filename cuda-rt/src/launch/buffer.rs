@@ -47,6 +47,12 @@ pub unsafe trait Buffer {
     ///
     /// Work that fails may have been queued in part, so order it all the same.
     fn lend(&mut self, work: Work<'_>) -> Result<()>;
+
+    /// The address, if `lend` would do nothing but queue the work with it. That spares the launch a nest of calls.
+    #[doc(hidden)]
+    fn __unordered_address(&self, _: &Call<'_>) -> Option<u64> {
+        None
+    }
 }
 
 /// A launch or a host function's call, which waits for the address of one [`Buffer`].
@@ -107,12 +113,18 @@ impl Work<'_> {
 /// A [`Buffer`] of any type.
 pub trait AnyBuffer {
     fn lend_to(&mut self, work: Work<'_>) -> Result<()>;
+    fn unordered_address(&self, call: &Call<'_>) -> Option<u64>;
 }
 
 impl<B: Buffer> AnyBuffer for B {
     #[inline]
     fn lend_to(&mut self, work: Work<'_>) -> Result<()> {
         self.lend(work)
+    }
+
+    #[inline]
+    fn unordered_address(&self, call: &Call<'_>) -> Option<u64> {
+        self.__unordered_address(call)
     }
 }
 
@@ -133,6 +145,16 @@ impl<'a> Slot<'a> {
     pub(crate) fn value<T>(value: &'a T) -> Self {
         Self::Value(std::ptr::from_ref(value).cast())
     }
+
+    /// Where the parameter's bytes are. A buffer has none yet.
+    #[inline(always)]
+    fn pointer(&self) -> *const c_void {
+        match self {
+            Self::Value(value) => *value,
+            Self::Address(address) | Self::CallsStream(address) => std::ptr::from_ref(address).cast(),
+            Self::Buffer(_) => std::ptr::null(),
+        }
+    }
 }
 
 /// What all the arguments of one launch or call share.
@@ -145,31 +167,43 @@ pub struct Call<'a> {
 }
 
 /// Queues the work, given a pointer to each argument.
-pub type Queue<'a> = &'a mut dyn FnMut(&mut [*const c_void]) -> Result<()>;
+type Queue<'a> = &'a mut dyn FnMut(&mut [*const c_void]) -> Result<()>;
 
 impl Call<'_> {
     /// Borrows each buffer in `slots`, and meanwhile calls `queue`. The slots are those of the last of `pointers`.
-    pub fn with_buffers(
+    #[inline(always)]
+    pub(crate) fn with_buffers(
         &self,
-        mut slots: &mut [Slot<'_>],
+        slots: &mut [Slot<'_>],
         pointers: &mut [*const c_void],
-        queue: Queue<'_>,
+        mut queue: impl FnMut(&mut [*const c_void]) -> Result<()>,
     ) -> Result<()> {
+        let first = pointers.len() - slots.len();
+        for (index, slot) in slots.iter_mut().enumerate() {
+            if let Slot::Buffer(buffer) = slot {
+                match buffer.unordered_address(self) {
+                    Some(address) => *slot = Slot::Address(address),
+                    None => return self.lend_each(&mut slots[index..], pointers, &mut queue),
+                }
+            }
+            pointers[first + index] = slot.pointer();
+        }
+        queue(pointers)
+    }
+
+    fn lend_each(&self, mut slots: &mut [Slot<'_>], pointers: &mut [*const c_void], queue: Queue<'_>) -> Result<()> {
         while let Some((slot, later)) = slots.split_first_mut() {
             let index = pointers.len() - later.len() - 1;
-            pointers[index] = match slot {
-                Slot::Value(value) => *value,
-                Slot::Address(address) | Slot::CallsStream(address) => std::ptr::from_ref(address).cast(),
-                Slot::Buffer(buffer) => {
-                    let mut is_queued = false;
-                    let rest = &mut |address: u64| {
-                        pointers[index] = (&raw const address).cast();
-                        self.with_buffers(later, pointers, queue).inspect(|()| is_queued = true)
-                    };
-                    buffer.lend_to(Work { call: self, index, rest })?;
-                    return if is_queued { Ok(()) } else { Err(self.not_queued(index)) };
-                }
-            };
+            if let Slot::Buffer(buffer) = slot {
+                let mut is_queued = false;
+                let rest = &mut |address: u64| {
+                    pointers[index] = (&raw const address).cast();
+                    self.lend_each(later, pointers, queue).inspect(|()| is_queued = true)
+                };
+                buffer.lend_to(Work { call: self, index, rest })?;
+                return if is_queued { Ok(()) } else { Err(self.not_queued(index)) };
+            }
+            pointers[index] = slot.pointer();
             slots = later;
         }
         queue(pointers)

@@ -143,7 +143,7 @@ impl Callee {
         let default = RawStream { handle: std::ptr::without_provenance_mut(LEGACY_STREAM), ..stream };
         let joins_default = is_ordered && may_use_default && !stream.is_legacy() && !stream.is_capturing(driver)?;
 
-        Call { stream, trust: Trust::Caller, describe }.with_buffers(slots, pointers, &mut |pointers| {
+        Call { stream, trust: Trust::Caller, describe }.with_buffers(slots, pointers, |pointers| {
             if joins_default {
                 join(driver, default, stream)?;
             }

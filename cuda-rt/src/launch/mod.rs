@@ -14,6 +14,8 @@ mod kernel;
 mod queue;
 
 pub use arg::Arg;
+#[cfg(feature = "cudarc")]
+pub use buffer::Call;
 pub use buffer::{Buffer, Slot, Work};
 pub use config::{Dim3, LaunchConfig};
 pub use failure::{DeviceModule, HostFunction, Outcome, left_out};

@@ -53,7 +53,7 @@ impl Function {
         let driver = stream.bind()?;
         self.refuse_capture(driver, stream, trust)?;
 
-        call.with_buffers(slots, pointers, &mut |pointers| {
+        call.with_buffers(slots, pointers, |pointers| {
             let mut launch = || {
                 // To wait for work that is being captured draws this stream into that capture.
                 self.refuse_capture(driver, stream, trust)?;

@@ -81,7 +81,7 @@ gpu_tests! {
         assert_error(
             launch!(add, &foreign_stream, threads(1), 1, &own, 1.0, &mut out),
             ErrorKind::WrongContext,
-            &["the stream for `add`"],
+            &["the handle of `add` belongs to another context than the stream"],
         );
         assert_error(
             launch!(add, &stream, threads(1), 1, &foreign, 1.0, &mut out),
