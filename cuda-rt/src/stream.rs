@@ -66,6 +66,10 @@ pub struct RawStream {
     pub(crate) context: CUcontext,
 }
 
+/// Tells a stream from every other, even one that gets the same handle later.
+#[derive(Clone, Copy, PartialEq)]
+pub struct StreamId(u64);
+
 // SAFETY: a stream may be used from any thread.
 unsafe impl Send for RawStream {}
 // SAFETY: the driver's calls are thread-safe.
@@ -124,11 +128,6 @@ impl RawStream {
         self.handle.addr() <= LEGACY_STREAM
     }
 
-    /// Whether it is neither of the default streams.
-    pub(crate) fn is_created(self) -> bool {
-        self.handle.addr() > PER_THREAD_STREAM
-    }
-
     /// Makes its context current.
     #[inline]
     pub(crate) fn bind(self) -> Result<&'static Driver> {
@@ -142,6 +141,19 @@ impl RawStream {
         // SAFETY: the stream is alive, and the call only writes the status.
         unsafe { (driver.cuStreamIsCapturing)(self.handle, &mut status) }.check("ask for a stream's state")?;
         Ok(status != 0)
+    }
+
+    /// The number that no other stream ever has. It must not be capturing, and its context must be current.
+    ///
+    /// The per-thread stream has none, since it is another on each thread.
+    pub(crate) fn id(self, driver: &Driver) -> Result<Option<StreamId>> {
+        if self.handle.addr() == PER_THREAD_STREAM {
+            return Ok(None);
+        }
+        let mut id = 0;
+        // SAFETY: the stream is alive, and the call only writes the number.
+        unsafe { (driver.cuStreamGetId)(self.explicit_handle(), &mut id) }.check("identify a stream")?;
+        Ok(Some(StreamId(id)))
     }
 
     /// Waits on the host for its work. Its context must be current.

@@ -6,17 +6,23 @@
 use crate::driver::Driver;
 use crate::error::Result;
 use crate::order::Event;
-use crate::stream::RawStream;
+use crate::stream::{RawStream, StreamId};
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
 
 /// The driver makes the host wait for a larger copy from pageable memory anyway.
 const MAX_STAGED_BYTES: usize = 64 << 10;
 
-/// The values, oldest first. The module's context must be current for each method.
+/// An event costs a third of what a copy does, so small values on one stream share one until they have this many bytes.
+const SHARED_ROOM_BYTES: usize = 4 << 10;
+
+/// The module's context must be current for each method.
 #[derive(Default)]
 pub struct Staging {
+    /// Oldest first.
     pending: VecDeque<Staged>,
+    /// The latest values of the first stream to write. Their event is not recorded yet, and only that stream can do it.
+    shared: Option<(StreamId, Staged)>,
 }
 
 struct Staged {
@@ -50,18 +56,49 @@ impl Staging {
             return copy(value).and(stream.synchronize(driver));
         }
 
+        if let Some(bytes) = self.shared_room(driver, stream, value.len())? {
+            let start = bytes.len();
+            bytes.extend_from_slice(value);
+            return copy(&bytes[start..]);
+        }
         let mut staged = self.free_room(driver)?;
-        staged.bytes.clear();
         staged.bytes.extend_from_slice(value);
         let queued = copy(&staged.bytes).and(staged.event.record(driver, stream));
         self.pending.push_back(staged);
         queued
     }
 
-    /// The oldest room if its stream has passed it, and otherwise a new one.
+    /// The shared room, if it is this stream's. It takes `len` more bytes without moving the others.
+    fn shared_room(
+        &mut self,
+        driver: &Driver,
+        stream: RawStream,
+        len: usize,
+    ) -> Result<Option<&mut Vec<MaybeUninit<u8>>>> {
+        let Some(id) = stream.id(driver)?.filter(|_| len <= SHARED_ROOM_BYTES) else { return Ok(None) };
+        match &self.shared {
+            Some((own, _)) if *own != id => return Ok(None),
+            Some((_, full)) if full.bytes.len() + len > SHARED_ROOM_BYTES => {
+                full.event.record(driver, stream)?;
+                self.pending.extend(self.shared.take().map(|(_, full)| full));
+            }
+            _ => {}
+        }
+        if self.shared.is_none() {
+            let mut room = self.free_room(driver)?;
+            room.bytes.reserve(SHARED_ROOM_BYTES);
+            self.shared = Some((id, room));
+        }
+        Ok(self.shared.as_mut().map(|(_, room)| &mut room.bytes))
+    }
+
+    /// An empty room. It is the oldest if its stream has passed that.
     fn free_room(&mut self, driver: &Driver) -> Result<Staged> {
         match self.pending.pop_front() {
-            Some(oldest) if oldest.event.has_passed(driver) => return Ok(oldest),
+            Some(mut oldest) if oldest.event.has_passed(driver) => {
+                oldest.bytes.clear();
+                return Ok(oldest);
+            }
             // It goes to the back, so that one stream which is held up does not block the rooms behind it.
             Some(oldest) => self.pending.push_back(oldest),
             None => {}
@@ -71,6 +108,7 @@ impl Staging {
 
     /// Destroys the events, for a module that has been unloaded before its context ends.
     pub fn release(&mut self, driver: &Driver) {
+        self.pending.extend(self.shared.take().map(|(_, room)| room));
         // SAFETY: they are ours, and no longer stored.
         self.pending.drain(..).for_each(|staged| unsafe { staged.event.destroy(driver) });
     }

@@ -7,7 +7,7 @@ use crate::contexts;
 use crate::driver::Driver;
 use crate::driver::handles::CUstream;
 use crate::error::Result;
-use crate::stream::RawStream;
+use crate::stream::{RawStream, StreamId};
 use std::ffi::c_void;
 
 /// Whom a library's C++ reports to. cuda-build's `guard.cpp` has the same struct.
@@ -30,7 +30,7 @@ pub struct Strays<'a> {
     /// The call's.
     stream: RawStream,
     /// The ID of each created stream, and an event after its work. The function may destroy the stream before it returns.
-    created: Vec<(u64, Event)>,
+    created: Vec<(StreamId, Event)>,
     result: Result<()>,
 }
 
@@ -60,15 +60,12 @@ impl<'a> Strays<'a> {
         if !stray.is_legacy() && stray.is_capturing(driver)? {
             return Ok(());
         }
-        if !stray.is_created() {
+        let Some(id) = stray.id(driver)?.filter(|_| !stray.is_legacy()) else {
             // A stream that was forgotten means that the work belongs in this very place.
             return if is_queued { join(driver, stream, stray) } else { join(driver, stray, stream) };
-        }
+        };
 
         // A stream that was chosen may be meant to overlap with the others, so it is joined only at the two ends.
-        let mut id = 0;
-        // SAFETY: the function is using this stream, and the call only writes the number.
-        unsafe { (driver.cuStreamGetId)(handle, &mut id) }.check("identify a host function's stream")?;
         match self.created.iter().find(|(known, _)| *known == id) {
             Some((_, event)) if is_queued => event.record(driver, stray),
             Some(_) => Ok(()),

@@ -7,11 +7,10 @@ use super::event::Event;
 use super::turns::{Access, Turns};
 use crate::driver::Driver;
 use crate::error::Result;
-use crate::stream::RawStream;
+use crate::stream::{RawStream, StreamId};
 use crate::sync::unpoisoned;
 use cuda_image::__private::Writers;
 use std::sync::RwLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Who answers for the soundness of some work.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,15 +24,38 @@ pub enum Trust {
 /// The order of one module's variables. The module's context must be current for each method.
 pub struct VariableOrder {
     writers: Writers,
-    /// They are made for the first writer, so that a module which has none pays for no events.
-    turns: RwLock<Option<Turns>>,
-    /// Whether a kernel was launched before that.
-    has_early_launch: AtomicBool,
+    users: RwLock<Users>,
+}
+
+/// Who has used the variables so far. Only two streams and a writer need events, so no other program pays for them.
+#[derive(Clone, Copy)]
+enum Users {
+    Nobody,
+    ReadersOn(StreamId),
+    ReadersAnywhere,
+    WritersOn(StreamId),
+    Any(Turns),
+}
+
+impl Users {
+    /// The same with one more, unless that needs events for the first time.
+    fn with(self, stream: Option<StreamId>, access: Access) -> Option<Self> {
+        let only_stream = match self {
+            Self::Nobody => stream,
+            Self::ReadersOn(own) | Self::WritersOn(own) => stream.filter(|&stream| stream == own),
+            Self::ReadersAnywhere => None,
+            Self::Any(_) => return Some(self),
+        };
+        if access == Access::Write || matches!(self, Self::WritersOn(_)) {
+            return only_stream.map(Self::WritersOn);
+        }
+        Some(only_stream.map_or(Self::ReadersAnywhere, Self::ReadersOn))
+    }
 }
 
 impl VariableOrder {
     pub fn new(writers: Writers) -> Self {
-        Self { writers, turns: RwLock::new(None), has_early_launch: AtomicBool::new(false) }
+        Self { writers, users: RwLock::new(Users::Nobody) }
     }
 
     /// Has `queue` launch one of the module's kernels.
@@ -47,43 +69,64 @@ impl VariableOrder {
     ) -> Result<()> {
         match (self.writers, trust) {
             (Writers::Nobody, _) => queue(),
-            (Writers::Kernels, Trust::Contract) => self.alone(driver, stream, queue),
+            (Writers::Kernels, Trust::Contract) if stream.is_legacy() || !stream.is_capturing(driver)? => {
+                self.alone(driver, stream, queue)
+            }
             _ => self.beside_others(driver, stream, queue),
         }
     }
 
     fn beside_others(&self, driver: &Driver, stream: RawStream, queue: impl FnOnce() -> Result<()>) -> Result<()> {
-        let turns = unpoisoned(self.turns.read());
-        match *turns {
-            // A capture runs nothing, and may not wait for an event from outside it.
-            Some(_) if stream.is_capturing(driver)? => queue(),
-            Some(turns) => turns.take(driver, stream, Access::SharedRead, queue),
-            None => {
-                self.has_early_launch.store(true, Ordering::Relaxed);
-                queue()
+        // A capture runs nothing, and may not wait for an event from outside it.
+        if !stream.is_legacy() && stream.is_capturing(driver)? {
+            return queue();
+        }
+        let users = unpoisoned(self.users.read());
+        match *users {
+            Users::Any(turns) => turns.take(driver, stream, Access::SharedRead, queue),
+            Users::ReadersAnywhere => queue(),
+            Users::ReadersOn(own) | Users::WritersOn(own) if stream.id(driver)? == Some(own) => queue(),
+            _ => {
+                drop(users);
+                self.as_new_user(driver, stream, Access::SharedRead, queue)
             }
         }
     }
 
-    /// Has `queue` put work on the stream that overlaps with no other work on the variables.
+    /// Has `queue` put work on the stream that overlaps with no other work on the variables. The stream is not capturing.
     pub fn alone(&self, driver: &Driver, stream: RawStream, queue: impl FnOnce() -> Result<()>) -> Result<()> {
-        let mut stored = unpoisoned(self.turns.write());
-        let turns = match *stored {
-            Some(turns) => turns,
+        self.as_new_user(driver, stream, Access::Write, queue)
+    }
+
+    fn as_new_user(
+        &self,
+        driver: &Driver,
+        stream: RawStream,
+        access: Access,
+        queue: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let mut users = unpoisoned(self.users.write());
+        *users = match users.with(stream.id(driver)?, access) {
+            Some(more) => more,
             None => {
-                if self.has_early_launch.load(Ordering::Relaxed) {
+                // No event stands for the earlier work, and its streams may be gone.
+                if !matches!(*users, Users::Nobody) {
                     // SAFETY: the call has no preconditions.
-                    unsafe { (driver.cuCtxSynchronize)() }.check("wait for the kernels that may use a variable")?;
+                    unsafe { (driver.cuCtxSynchronize)() }.check("wait for the work that may use a variable")?;
                 }
-                *stored.insert(Turns { reads: Event::create(driver)?, writes: Event::create(driver)? })
+                Users::Any(Turns { reads: Event::create(driver)?, writes: Event::create(driver)? })
             }
         };
-        turns.take(driver, stream, Access::Write, queue)
+        match *users {
+            Users::Any(turns) => turns.take(driver, stream, access, queue),
+            _ => queue(),
+        }
     }
 
     /// Destroys the events, for a module that ends before its context does.
     pub fn release(&mut self, driver: &Driver) {
-        if let Some(Turns { reads, writes }) = unpoisoned(self.turns.get_mut()).take() {
+        if let Users::Any(Turns { reads, writes }) = std::mem::replace(unpoisoned(self.users.get_mut()), Users::Nobody)
+        {
             // SAFETY: they are ours, and no longer stored.
             [reads, writes].into_iter().for_each(|event| unsafe { event.destroy(driver) });
         }

@@ -1,10 +1,12 @@
 //! A differential test: whatever the options, each pass has the macros of plain nvcc's, and gives its instructions.
 
 use crate::project::Project;
-use crate::tools::{NVCC, RELEASE, instructions, pip};
+use crate::tools::{NVCC, RELEASE, instructions, pip, run};
 use cuda_tests::random::Random;
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 const BUILDS_PER_SEED: usize = 4;
 
@@ -46,7 +48,7 @@ impl Case {
         let lists = [vec!["80"], vec!["90a"], vec![random.pick(newest)], vec!["86", random.pick(newest)]];
         let mut flags: BTreeSet<_> = (0..random.below(4)).map(|_| random.pick(&FLAGS)).collect();
         let is_library = random.one_in(2);
-        let is_lto = !is_library && random.one_in(3);
+        let is_lto = !is_library && random.one_in(2);
         if is_lto || flags.contains("-lineinfo") {
             flags.remove("-G");
         }
@@ -111,6 +113,25 @@ fn host_macros(file: &Path) -> Vec<String> {
     bytes.split_once("<<<").unwrap().1.split_once(">>>").unwrap().0.split(';').map(str::to_owned).collect()
 }
 
+/// pip's toolkit does not have libNVVM where nvlink looks for it, so this is in a copy of that, made of links, which does.
+fn nvcc_that_can_link(project: &Project) -> PathBuf {
+    let (real, copy) = (Path::new(NVCC).with_file_name(".."), project.beside("toolkit"));
+    let library = real.join("lib/libnvvm.so.4");
+    if !library.exists() {
+        return NVCC.into();
+    }
+    for folder in ["bin", "nvvm/lib64"] {
+        std::fs::create_dir_all(copy.join(folder)).unwrap();
+    }
+    symlink(library, copy.join("nvvm/lib64/libnvvm.so")).unwrap();
+    let programs =
+        std::fs::read_dir(real.join("bin")).unwrap().map(|entry| Path::new("bin").join(entry.unwrap().file_name()));
+    for part in programs.chain(["include", "lib", "nvvm/libdevice"].map(PathBuf::from)) {
+        symlink(real.join(&part), copy.join(&part)).unwrap();
+    }
+    copy.join("bin/nvcc")
+}
+
 #[test]
 #[ignore = "slow"]
 fn each_pass_sees_what_nvccs_would() {
@@ -127,11 +148,8 @@ fn each_pass_sees_what_nvccs_would() {
             let objects = Vec::from_iter(case.files.iter().map(|file| format!("{file}.o")));
             let mut expected = if case.is_linked() {
                 let lto = if case.is_lto { " -dlto" } else { "" };
-                project.nvcc(&format!(
-                    "-dlink{lto} -cudadevrt none {} {} -o linked.o",
-                    case.args("sm"),
-                    objects.join(" ")
-                ));
+                let args = format!("-dlink{lto} -cudadevrt none {} {} -o linked.o", case.args("sm"), objects.join(" "));
+                run(Command::new(nvcc_that_can_link(&project)).args(args.split(' ')).current_dir(project.path("")));
                 instructions(&project.path("linked.o"))
             } else {
                 objects.iter().flat_map(|object| instructions(&project.path(object))).collect()

@@ -98,16 +98,12 @@ gpu_tests! {
         })?;
         assert_eq!(stream.clone_dtoh(&out)?, [2.0]);
 
-        // A second wrapper of the same context works until only one of the two orders its streams.
+        // A second wrapper of the same context works too, on any of its streams.
         let twin = CudaContext::new(0)?;
         assert_eq!(add::get(&twin)?.as_raw(), add.as_raw());
         launch!(add, &twin.default_stream(), threads(1), 1, &own, 2.0, &mut out)?;
-        let created = twin.new_stream()?;
-        assert_error(
-            launch!(add, &created, threads(1), 1, &own, 9.0, &mut out),
-            ErrorKind::WrongContext,
-            &["`CudaContext::new`"],
-        );
         assert_eq!(stream.clone_dtoh(&out)?, [3.0]);
+        launch!(add, &twin.new_stream()?, threads(1), 1, &own, 9.0, &mut out)?;
+        assert_eq!(stream.clone_dtoh(&out)?, [10.0]);
     }
 }

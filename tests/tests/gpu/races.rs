@@ -74,6 +74,19 @@ gpu_tests! {
         assert_eq!(own.clone_dtoh(&x)?, [5.0]);
     }
 
+fn each_of_many_queued_writes_keeps_its_value(ctx, _) {
+        const WRITES: usize = 3000;
+        let (stream, gain, read) = (ctx.new_stream()?, gain::get(&ctx)?, read_gain::get(&ctx)?);
+        let [x, mut y, _] = buffers(&stream)?;
+        let mut seen = stream.alloc_zeros::<f32>(WRITES)?;
+        slow_copy::get(&ctx)?.call(&stream, &x, &mut y)?;
+        for index in 0..WRITES {
+            gain.write(&stream, &(index as f32))?;
+            read.call(&stream, &mut seen.slice_mut(index..))?;
+        }
+        assert_eq!(stream.clone_dtoh(&seen)?, Vec::from_iter((0..WRITES).map(|index| index as f32)));
+    }
+
 fn the_per_thread_stream_is_ordered_across_threads(ctx, _) {
         for ctx in both_contexts(ctx)? {
             let stream = ctx.per_thread_stream();

@@ -78,6 +78,12 @@ fn derive(shape: &mut Shape) {
     }
 }
 
+/// The inner one may be small, with padding beside a float. Only a derive shows that Rust has no field there.
+fn only_wraps_a_struct(shape: &Shape) -> bool {
+    let Shape::Struct { members, .. } = shape else { return false };
+    matches!(members[..], [Member { shape: Shape::Struct { .. }, .. }])
+}
+
 fn mutate(random: &mut Random, members: &mut Vec<Member>) {
     let [at, other] = [(); 2].map(|()| random.below(members.len()));
     let has_extra = members.iter().any(|member| member.name == "extra");
@@ -221,7 +227,11 @@ fn whatever_compiles_passes_its_values_intact() {
             for variant in 0..=MUTANTS {
                 let mut params = params.clone();
                 (0..variant.min(1 + random.below(2))).for_each(|_| mutate(&mut random, &mut params));
-                params.iter_mut().filter(|_| random.one_in(2)).for_each(|param| derive(&mut param.shape));
+                for param in &mut params {
+                    if random.one_in(2) || only_wraps_a_struct(&param.shape) {
+                        derive(&mut param.shape);
+                    }
+                }
                 modules.push(rust_module(modules.len(), &name, &params));
             }
         }
