@@ -147,8 +147,12 @@ fn each_pass_sees_what_nvccs_would() {
             }
             let objects = Vec::from_iter(case.files.iter().map(|file| format!("{file}.o")));
             let mut expected = if case.is_linked() {
-                let lto = if case.is_lto { " -dlto" } else { "" };
-                let args = format!("-dlink{lto} -cudadevrt none {} {} -o linked.o", case.args("sm"), objects.join(" "));
+                // With LTO, nvlink wants the device runtime even where nothing calls it.
+                let link = match case.is_lto {
+                    true => format!("-dlto -L{}", Path::new(NVCC).with_file_name("../lib").display()),
+                    false => "-cudadevrt none".to_owned(),
+                };
+                let args = format!("-dlink {link} {} {} -o linked.o", case.args("sm"), objects.join(" "));
                 run(Command::new(nvcc_that_can_link(&project)).args(args.split(' ')).current_dir(project.path("")));
                 instructions(&project.path("linked.o"))
             } else {
