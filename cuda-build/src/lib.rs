@@ -11,6 +11,8 @@
 // The layers, from the bottom up. Each imports only those before it, which `tests/layers.rs` checks.
 mod base;
 
+mod syntax;
+
 mod plan;
 
 mod runner;

@@ -60,6 +60,7 @@ pub use version::Version;
 pub mod __private {
     pub use crate::fatbin::{container, container_header, entry_bytes};
     pub use crate::list::list;
+    pub use crate::ptx::Tokens as PtxTokens;
     pub use crate::signature::demangle::{
         Demangled, demangle, demangle_in_full, demangle_words, without_hidden_namespaces,
     };

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use syn::visit::Visit;
 
 /// From the bottom up.
-const BUILD_LAYERS: &[&str] = &["base", "plan", "runner", "toolkit", "stage", "product", "entry"];
+const BUILD_LAYERS: &[&str] = &["base", "syntax", "plan", "runner", "toolkit", "stage", "product", "entry"];
 /// From the bottom up.
 const RUNTIME_LAYERS: &[&str] = &[
     "sync",

@@ -4,8 +4,8 @@
 
 use super::error::{Error, Result};
 use serde::{Deserialize, Serialize};
+use std::io::Write;
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
@@ -46,22 +46,15 @@ impl Stamp {
     }
 }
 
-/// A name that no other thread or process uses.
-pub fn unique_name() -> String {
-    static COUNTER: AtomicU64 = AtomicU64::new(0);
-    // Process ids repeat across containers that share a folder.
-    let now = SystemTime::now().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
-    format!("{:x}-{now:x}-{:x}", std::process::id(), COUNTER.fetch_add(1, Ordering::Relaxed))
-}
-
 /// Replaces the file in one step, so that no reader sees a part of it.
 pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let sibling = path.with_extension(format!("{}.tmp", unique_name()));
-    let result = fs::write(&sibling, bytes).and_then(|()| fs::rename(&sibling, path));
-    if result.is_err() {
-        let _ = fs::remove_file(&sibling);
-    }
-    result
+    // The sibling starts with the file's name, so that the cache counts one that a killed build has left.
+    let mut sibling = tempfile::Builder::new()
+        .prefix(path.file_name().unwrap_or_default())
+        .suffix(".tmp")
+        .make_in(path.parent().unwrap_or(path), |sibling| fs::File::create_new(sibling))?;
+    sibling.write_all(bytes)?;
+    Ok(sibling.into_temp_path().persist(path)?)
 }
 
 /// Writes the file unless it is already right, so that what depends on it is not rebuilt.

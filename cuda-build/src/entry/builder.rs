@@ -7,7 +7,7 @@ use crate::base::error::Error;
 use crate::entry::exit::exit_on_error;
 use crate::plan::repository::GitInclude;
 use crate::plan::{self, Compression, Cudart, FastCompile, Named, Settings, Source};
-use crate::product::batch::{self, Order};
+use crate::product::batch;
 use crate::product::resolve::{self, Resolved};
 use cuda_image::__private::manifest::RustType;
 use std::path::Path;
@@ -302,8 +302,7 @@ impl Build {
 
     /// Like [`compile`](Self::compile), returning the error.
     pub fn try_compile(&self, name: &str) -> Result<(), Error> {
-        let plan = plan::one(&self.settings, name)?;
-        batch::build(&[Order::Bundles(vec![plan])])
+        batch::build(&[vec![plan::one(&self.settings, name)?]])
     }
 
     /// Builds a bundle of each input, named by its stem. Equal stems get their folders as a prefix (`a_k`, `b_k`).
@@ -315,8 +314,7 @@ impl Build {
 
     /// Like [`compile_each`](Self::compile_each), returning the error.
     pub fn try_compile_each(&self) -> Result<(), Error> {
-        let plans = plan::each(&self.settings)?;
-        batch::build(&[Order::Bundles(plans)])
+        batch::build(&[plan::each(&self.settings)?])
     }
 
     /// Builds `.cu` files with host code (`<<<...>>>`) into a static library, and links it and the CUDA runtime.
@@ -329,7 +327,6 @@ impl Build {
 
     /// Like [`compile_static`](Self::compile_static), returning the error.
     pub fn try_compile_static(&self, name: &str) -> Result<(), Error> {
-        let plan = plan::library(&self.settings, name)?;
-        batch::build(&[Order::Library(Box::new(plan))])
+        batch::build(&[vec![plan::library(&self.settings, name)?]])
     }
 }

@@ -8,4 +8,3 @@ pub mod cargo_toml;
 pub mod cli;
 mod exit;
 pub mod products;
-mod toml_value;

@@ -38,9 +38,9 @@ impl Product {
 
     fn order(&self) -> Result<Order, Error> {
         Ok(match &self.kind {
-            Kind::Bundle { name } => Order::Bundles(vec![plan::one(&self.settings, name)?]),
-            Kind::Each => Order::Bundles(plan::each(&self.settings)?),
-            Kind::Library { name } => Order::Library(Box::new(plan::library(&self.settings, name)?)),
+            Kind::Bundle { name } => vec![plan::one(&self.settings, name)?],
+            Kind::Each => plan::each(&self.settings)?,
+            Kind::Library { name } => vec![plan::library(&self.settings, name)?],
         })
     }
 }

@@ -31,9 +31,9 @@ pub use host_options::{HostOptions, StandardLibrary};
 pub use input::Input;
 pub use instances::Instance;
 pub use options::{ArchOptions, BundleOptions, Compression, Cudart, FastCompile};
-pub use planning::{PREPARE_VARIABLE, Plan, Product, Settings, each, library, one};
+pub use planning::{PREPARE_VARIABLE, Plan, ProductKind, Settings, each, library, one};
 pub use selection::Named;
-pub use source::{InputKind, Source, SourceOptions, owned_choices};
+pub use source::{InputKind, Source, owned_choices};
 
 /// Splits flags, for the fuzzer.
 #[cfg(fuzzing)]

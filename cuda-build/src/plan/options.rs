@@ -2,8 +2,11 @@
 //!
 //! The builder or `Cargo.toml` fills in a [`BundleOptions`], and the plan carries it to the layers above.
 
+use serde::Deserialize;
+
 /// How a bundle's images are compressed. The driver decompresses the one that it loads.
-#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Compression {
     /// Zstandard at its usual level, on every image. It is LZ4 before CUDA 12.8, and in a static library before 13.
@@ -18,7 +21,8 @@ pub enum Compression {
 }
 
 /// How much optimisation nvcc gives up to compile sooner (`-Ofc`). Any level but `Off` changes the machine code.
-#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FastCompile {
     /// The same code as plain nvcc.
@@ -45,7 +49,8 @@ pub struct BundleOptions {
 }
 
 /// How a library gets the CUDA runtime.
-#[derive(Clone, Copy, PartialEq, Eq, Debug, Default)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Default, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Cudart {
     /// It is linked into the program, which then needs only the driver.

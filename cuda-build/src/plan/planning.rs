@@ -80,12 +80,12 @@ impl Settings {
 
 /// What a plan is for. It displays as the word for that.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Product {
+pub enum ProductKind {
     Bundle,
     Library,
 }
 
-impl fmt::Display for Product {
+impl fmt::Display for ProductKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Bundle => "bundle",
@@ -96,7 +96,7 @@ impl fmt::Display for Product {
 
 /// One bundle or static library to build.
 pub struct Plan {
-    pub product: Product,
+    pub product: ProductKind,
     pub name: String,
     /// Sorted by name. The variants of a file are side by side.
     pub inputs: Vec<Input>,
@@ -166,12 +166,12 @@ impl Plan {
 
 /// The plan for one bundle of all the inputs.
 pub fn one(settings: &Settings, name: &str) -> Result<Plan> {
-    plan_of_all_inputs(settings, Product::Bundle, name, bundle_environment(settings))
+    plan_of_all_inputs(settings, ProductKind::Bundle, name, bundle_environment(settings))
 }
 
 /// The plan for a static library of all the inputs.
 pub fn library(settings: &Settings, name: &str) -> Result<Plan> {
-    plan_of_all_inputs(settings, Product::Library, name, EnvironmentFlags::read(&[]))
+    plan_of_all_inputs(settings, ProductKind::Library, name, EnvironmentFlags::read(&[]))
 }
 
 /// A plan for each of the files.
@@ -182,7 +182,7 @@ pub fn each(settings: &Settings) -> Result<Vec<Plan>> {
     let names = names_by_stem(&paths);
     let mut plans = Vec::new();
     for (variants, name) in files.into_iter().zip(names) {
-        plans.push(plan(settings, Product::Bundle, name, variants, environment.clone())?);
+        plans.push(plan(settings, ProductKind::Bundle, name, variants, environment.clone())?);
     }
     Ok(plans)
 }
@@ -193,7 +193,7 @@ fn bundle_environment(settings: &Settings) -> EnvironmentFlags {
 
 fn plan_of_all_inputs(
     settings: &Settings,
-    product: Product,
+    product: ProductKind,
     name: &str,
     environment: EnvironmentFlags,
 ) -> Result<Plan> {
@@ -250,7 +250,7 @@ fn read_files(settings: &Settings, environment: &EnvironmentFlags) -> Result<Vec
 
 fn plan(
     settings: &Settings,
-    product: Product,
+    product: ProductKind,
     name: String,
     mut inputs: Vec<Input>,
     environment: EnvironmentFlags,
@@ -274,8 +274,8 @@ fn plan(
     };
     check_variants(&plan)?;
     match product {
-        Product::Bundle => check_bundle(&plan)?,
-        Product::Library => check_library(&plan)?,
+        ProductKind::Bundle => check_bundle(&plan)?,
+        ProductKind::Library => check_library(&plan)?,
     }
     Ok(plan)
 }

@@ -5,10 +5,12 @@
 use super::defines::Define;
 use super::instances::Instantiation;
 use super::repository::GitInclude;
+use serde::Deserialize;
 use std::path::{Path, PathBuf};
 
 /// What an input holds. It is told from the content unless [`Source::kind`] states it.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum InputKind {
     /// CUDA C++.

@@ -1,7 +1,10 @@
 //! The three files that make a finished bundle.
 
+use super::life_cycle::Cached;
+use crate::runner::cache::Entry;
 use cuda_image::__private::content_id;
 use cuda_image::__private::manifest::{FORMAT, Manifest};
+use std::borrow::Cow;
 
 pub struct Artifacts {
     pub fatbin: Vec<u8>,
@@ -9,6 +12,17 @@ pub struct Artifacts {
     pub manifest: Vec<u8>,
     /// The kernel table's text, for the program.
     pub table: Vec<u8>,
+}
+
+impl Cached for Artifacts {
+    fn from_entry(entry: &mut Entry) -> Option<Self> {
+        Some(Self { fatbin: entry.take("fatbin")?, manifest: entry.take("manifest")?, table: entry.take("table")? })
+    }
+
+    fn parts(&self) -> Option<Vec<(&str, Cow<'_, [u8]>)>> {
+        let Self { fatbin, manifest, table } = self;
+        Some(vec![("fatbin", fatbin.into()), ("manifest", manifest.into()), ("table", table.into())])
+    }
 }
 
 impl Artifacts {

@@ -1,116 +1,152 @@
 //! Builds the bundles and libraries of one call on one pool of jobs, so that no core idles between them.
 //!
-//! [`Order`]s come in. Each has its own tools, since their flags may choose different host compilers.
+//! A product is taken from the crate's prepared copy if that matches. Only for the others is a toolkit looked for.
 
-use super::bundle::{self, BundleRecipe, Bundles};
-use super::compile_commands;
-use super::library::{self, Compiled, LibraryRecipe};
+use super::artifacts::Artifacts;
+use super::kinds::{ProductRecipe, ToCompile, write_absent};
 use super::names::Names;
 use super::pipeline::{Pipeline, Resources};
-use super::snapshot;
+use super::prepared::{self, Prepared};
+use super::{compile_commands, nearer, output, search, snapshot};
 use crate::base::cargo;
 use crate::base::error::{Error, Result};
-use crate::plan::{Plan, Product};
-use crate::runner::{Scheduler, all, both};
+use crate::plan::{Plan, ProductKind};
+use crate::runner::{Scheduler, all};
+use crate::toolkit::{Nvcc, Search};
 use std::cell::Cell;
 use std::rc::Rc;
 
-/// Products that share their tools.
-pub enum Order {
-    Bundles(Vec<Plan>),
-    Library(Box<Plan>),
+/// Plans that share their tools. Those of another order may have flags that choose another host compiler.
+pub type Order = Vec<Plan>;
+
+/// A product with no prepared copy that can be used.
+struct Unprepared<'a> {
+    plan: &'a Plan,
+    /// What is wrong with its prepared copy, if it has one.
+    why: Option<String>,
 }
 
-impl Order {
-    fn plans(&self) -> &[Plan] {
-        match self {
-            Self::Bundles(plans) => plans,
-            Self::Library(plan) => std::slice::from_ref(plan),
-        }
-    }
+/// A product whose prepared copy can be used, but may be bettered.
+struct Doubtful<'a> {
+    plan: &'a Plan,
+    artifacts: Artifacts,
+    doubt: String,
 }
 
-struct BundleWork<'a> {
+/// At least one product, and the tools for them.
+struct Group<'a> {
+    resources: Resources,
+    products: Vec<ToCompile<'a>>,
+}
+
+/// A product that is being compiled.
+struct Work<'a> {
     resources: &'a Resources,
-    recipes: Vec<BundleRecipe<'a>>,
-}
-
-struct LibraryWork<'a> {
-    library: &'a library::ToCompile<'a>,
-    recipe: LibraryRecipe<'a>,
-}
-
-struct Outcome {
-    bundle_warnings: Vec<String>,
-    /// In the order of the work.
-    libraries: Vec<Compiled>,
+    recipe: ProductRecipe<'a>,
 }
 
 pub fn build(orders: &[Order]) -> Result<()> {
-    let plans = || orders.iter().flat_map(Order::plans);
     if let Some(results) = compile_commands::wanted_in() {
-        return orders.iter().try_for_each(|order| compile_commands::write(order.plans(), &results));
+        return orders.iter().try_for_each(|order| compile_commands::write(order, &results));
     }
 
-    let names = Names::claim(plans())?;
-    let most_jobs = plans().filter_map(|plan| plan.jobs).min();
-    let mut bundles = Vec::new();
-    let mut libraries = Vec::new();
+    let names = Names::claim(orders.iter().flatten())?;
+    let mut groups = Vec::new();
+    let mut doubtful = Vec::new();
     for order in orders {
-        match order {
-            Order::Bundles(plans) => bundles.push(Bundles::open(plans)?),
-            Order::Library(plan) => libraries.extend(library::ToCompile::open(plan)?),
+        let mut unprepared = Vec::new();
+        for plan in order {
+            match prepared::load(plan)? {
+                Prepared::Fresh(artifacts) => output::write(plan, &artifacts)?,
+                Prepared::Doubtful { artifacts, doubt } => doubtful.push(Doubtful { plan, artifacts, doubt }),
+                Prepared::Stale(why) => unprepared.push(Unprepared { plan, why: Some(why) }),
+                Prepared::Absent => unprepared.push(Unprepared { plan, why: None }),
+            }
         }
+        groups.extend(Group::for_unprepared(&unprepared)?);
     }
-    let mut bundle_work = Vec::new();
-    for to_compile in bundles.iter().filter_map(|bundles| bundles.to_compile.as_ref()) {
-        bundle_work.push(BundleWork { resources: &to_compile.resources, recipes: to_compile.recipes(most_jobs)? });
-    }
-    let mut library_work = Vec::new();
-    for library in &libraries {
-        library_work.push(LibraryWork { library, recipe: library.recipe(most_jobs)? });
-    }
-
-    let outcome = compile(&bundle_work, &library_work, most_jobs)?;
-    for warning in &outcome.bundle_warnings {
-        cargo::warn(warning);
-    }
-    bundles.iter().try_for_each(Bundles::finish)?;
-    // The linker gets them in the order that they were given in.
-    for (LibraryWork { library, recipe }, compiled) in library_work.iter().zip(&outcome.libraries) {
-        library.finish(recipe, compiled)?;
-    }
+    compile(&groups, orders.iter().flatten().filter_map(|plan| plan.jobs).min())?;
+    doubtful.iter().try_for_each(build_doubtful)?;
     names.keep();
     snapshot::write()
 }
 
-fn compile<'env>(
-    bundles: &'env [BundleWork<'env>],
-    libraries: &'env [LibraryWork<'env>],
-    most_jobs: Option<usize>,
-) -> Result<Outcome> {
-    let scheduler = Rc::new(Scheduler::new(most_jobs));
-    let failed_library = Cell::new(None);
-    let compile_bundles = async |work: &'env BundleWork<'env>| {
-        bundle::compile_all(&Pipeline::new(work.resources, &scheduler, Product::Bundle), &work.recipes).await
-    };
-    let compile_library = async |work: &'env LibraryWork<'env>| {
-        let pipeline = Pipeline::new(&work.library.resources, &scheduler, Product::Library);
-        library::compile(&pipeline, &work.recipe).await.inspect_err(|_| failed_library.set(Some(&work.recipe)))
-    };
-    let abandon = |_: &Error| {
-        let of_libraries = libraries.iter().map(|work| &work.library.resources);
-        for resources in bundles.iter().map(|work| work.resources).chain(of_libraries) {
-            resources.tools.runner.abandon();
-        }
-    };
-    let everything = both(all(bundles.iter().map(&compile_bundles)), all(libraries.iter().map(&compile_library)));
-
-    match scheduler.run(async { everything.await.inspect_err(abandon) }) {
-        Ok((warnings, libraries)) => Ok(Outcome { bundle_warnings: warnings.concat(), libraries }),
-        Err(error) => Err(match failed_library.get() {
-            Some(recipe) => recipe.with_remedy(error),
-            None => bundle::naming_optix(error),
-        }),
+impl<'a> Group<'a> {
+    fn open(nvcc: &Nvcc, plans: &[&'a Plan]) -> Result<Self> {
+        let resources = Resources::open(nvcc, plans)?;
+        let products = plans.iter().map(|plan| ToCompile::new(plan, &resources.tools.toolkit));
+        Ok(Self { products: products.collect::<Result<_>>()?, resources })
     }
+
+    /// Looks for the toolkit. Documentation is built without one, and then nothing is left to compile.
+    fn for_unprepared(products: &[Unprepared<'a>]) -> Result<Option<Self>> {
+        let Some(first) = products.first() else { return Ok(None) };
+        match search::find_nvcc_for(&first.plan.out_dir)? {
+            Search::Found(nvcc) => Self::open(&nvcc, &Vec::from_iter(products.iter().map(|one| one.plan))).map(Some),
+            Search::Missing(_) if search::is_for_docs() => products.iter().try_for_each(write_for_docs).map(|()| None),
+            Search::Missing(where_we_looked) => {
+                let mut lines: Vec<_> = products.iter().filter_map(|product| product.why.clone()).collect();
+                lines.push(where_we_looked);
+                Err(Error::new(lines.join("\n")))
+            }
+        }
+    }
+}
+
+fn compile<'env>(groups: &'env [Group<'env>], most_jobs: Option<usize>) -> Result<()> {
+    let mut usual = Vec::new();
+    for Group { resources, products } in groups {
+        for product in products {
+            usual.push(Work { resources, recipe: product.usual_recipe(&resources.tools)? });
+        }
+    }
+    let searches = Vec::from_iter(usual.iter().map(|work| work.recipe.nearer_search(work.resources)));
+    let targets = nearer::run(&searches, most_jobs)?;
+
+    let mut work = Vec::new();
+    for (Work { resources, recipe }, targets) in usual.into_iter().zip(targets) {
+        work.push(Work { resources, recipe: recipe.with_targets(targets, &resources.tools)? });
+    }
+    run(&work, most_jobs)
+}
+
+fn run<'env>(work: &'env [Work<'env>], most_jobs: Option<usize>) -> Result<()> {
+    let scheduler = Rc::new(Scheduler::new(most_jobs));
+    let failed = Cell::new(None);
+    let build = async |Work { resources, recipe }: &'env Work<'env>| {
+        let pipeline = Pipeline::new(resources, &scheduler, recipe.plan().product);
+        recipe.build(&pipeline).await.inspect_err(|_| {
+            failed.set(Some(recipe));
+            work.iter().for_each(|work| work.resources.tools.runner.abandon());
+        })
+    };
+    let writes = scheduler.run(all(work.iter().map(&build))).map_err(|error| match failed.get() {
+        Some(recipe) => recipe.with_remedy(error),
+        None => error,
+    })?;
+    writes.into_iter().try_for_each(|write| write())
+}
+
+/// Its prepared copy is right, or has been accepted, so nothing that goes wrong in compiling it stops the build.
+fn build_doubtful(Doubtful { plan, artifacts, doubt }: &Doubtful<'_>) -> Result<()> {
+    let nvcc = search::find_nvcc_for(&plan.out_dir).and_then(Search::required);
+    let compiled = nvcc.and_then(|nvcc| compile(&[Group::open(&nvcc, &[plan])?], plan.jobs));
+    let Err(error) = compiled else { return Ok(()) };
+    let error = error.to_string();
+    let summary = error.lines().next().unwrap_or_default();
+    cargo::warn(&format!("{doubt}\nit is used, because it cannot be compiled again: {summary}"));
+    output::write(plan, artifacts)
+}
+
+fn write_for_docs(Unprepared { plan, why }: &Unprepared<'_>) -> Result<()> {
+    let title = plan.title();
+    cargo::warn(&match plan.product {
+        ProductKind::Bundle => {
+            let why =
+                why.as_deref().unwrap_or("nothing is prepared; run `cargo fatbin prepare` to document its kernels");
+            format!("{title} is empty, because DOCS_RS is set, there is no toolkit and {why}")
+        }
+        ProductKind::Library => format!("{title} is not built, because DOCS_RS is set and there is no toolkit"),
+    });
+    write_absent(plan)
 }

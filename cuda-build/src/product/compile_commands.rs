@@ -3,12 +3,14 @@
 //! Plans come in. For each, a file with its part of `compile_commands.json` goes to `cargo fatbin compile-commands`, and the
 //! macros are told that the product is absent.
 
+use super::kinds::write_absent;
 use super::pipeline::Resources;
-use super::{bundle, library, prepared, search};
+use super::{prepared, search};
 use crate::base::env;
 use crate::base::error::Result;
-use crate::base::files::{unique_name, update};
-use crate::plan::{Include, Input, InputKind, Plan, PreInclude, Product};
+use crate::base::files::update;
+use crate::plan::{Include, Input, InputKind, Plan, PreInclude};
+use crate::runner::cache::Key;
 use crate::toolkit::Toolkit;
 use cuda_image::{Arch, Suffix};
 use serde::{Deserialize, Serialize};
@@ -47,12 +49,10 @@ pub fn write(plans: &[Plan], results: &Path) -> Result<()> {
         let archs = prepared::request(&plan.archs, toolkit)?.targets(toolkit)?.archs();
         let files = plan.inputs.chunk_by(Input::is_same_file);
         entries.extend(files.filter_map(|variants| entry(variants, &archs, toolkit)));
-        match plan.product {
-            Product::Bundle => bundle::write_absent(plan)?,
-            Product::Library => library::write_absent(plan)?,
-        }
+        write_absent(plan)?;
     }
-    update(&results.join(unique_name()), &serde_json::to_vec(&entries).expect("the paths are UTF-8"))
+    let name = Key::new("commands").part(env::crate_root().as_os_str().as_encoded_bytes()).part(first.title()).finish();
+    update(&results.join(name.to_string()), &serde_json::to_vec(&entries).expect("the paths are UTF-8"))
 }
 
 /// The entry of a file, if it is a source. clangd reads only one, so that is for the newest architecture that it knows.

@@ -1,7 +1,7 @@
 //! The product layer: composes the stages into a bundle or a static library, and tells Cargo and the macros of the result.
 //!
-//! Plans come in as a [`batch`], and files in `OUT_DIR` go out. Both products start from a [`recipe`] and run in a [`pipeline`]. A
-//! [`bundle`] sends each architecture through the [`device`] stages. A [`library`] does that for each source, beside the host stages.
+//! A [`batch`] takes its plans through one [`life_cycle`], whatever their [`kinds`]. A [`bundle`] sends each architecture of its
+//! [`recipe`] through the [`device`] stages. A [`library`] does that for each source, beside the host stages.
 
 mod api;
 mod artifacts;
@@ -9,7 +9,9 @@ pub mod batch;
 mod bundle;
 pub mod compile_commands;
 mod device;
+mod kinds;
 mod library;
+mod life_cycle;
 mod names;
 mod nearer;
 mod output;

@@ -3,7 +3,7 @@
 use crate::base::env;
 use crate::base::error::{Result, bail};
 use crate::base::sync::lock;
-use crate::plan::{Plan, Product};
+use crate::plan::{Plan, ProductKind};
 use cuda_image::__private::list;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -14,7 +14,7 @@ static TAKEN: Mutex<BTreeMap<Name, String>> = Mutex::new(BTreeMap::new());
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Name {
-    product: Product,
+    product: ProductKind,
     /// The folder that the name must be unique in, or `None` for everywhere.
     scope: Option<PathBuf>,
     lowercase: String,

@@ -38,7 +38,7 @@ pub fn adds_an_input(plan: &Plan, arch: Arch, usual: Arch) -> bool {
 }
 
 /// One product's device code, as it would be built for the `usual` targets.
-pub struct Survey<'env> {
+pub struct NearerSearch<'env> {
     pub resources: &'env Resources,
     pub plan: &'env Plan,
     pub request: &'env Request,
@@ -53,7 +53,7 @@ enum Reading {
     Rejected,
 }
 
-impl<'env> Survey<'env> {
+impl<'env> NearerSearch<'env> {
     /// The targets to build.
     async fn targets(&self, pipeline: &Pipeline<'env>) -> Result<Targets> {
         let candidates = self.request.nearer_targets(self.usual, &pipeline.tools().toolkit);
@@ -125,11 +125,11 @@ fn read<'env>(pipeline: &Pipeline<'env>, recipe: &'env Recipe<'env>, text: &Arc<
     })
 }
 
-/// The targets that each survey finds, in order.
-pub fn run<'env>(surveys: &'env [Survey<'env>], most_jobs: Option<usize>) -> Result<Vec<Targets>> {
+/// The targets that each search finds, in order.
+pub fn run<'env>(searches: &'env [NearerSearch<'env>], most_jobs: Option<usize>) -> Result<Vec<Targets>> {
     let scheduler = Rc::new(Scheduler::new(most_jobs));
-    let targets = async |survey: &'env Survey<'env>| {
-        survey.targets(&Pipeline::new(survey.resources, &scheduler, survey.plan.product)).await
+    let targets = async |search: &'env NearerSearch<'env>| {
+        search.targets(&Pipeline::new(search.resources, &scheduler, search.plan.product)).await
     };
-    scheduler.run(all(surveys.iter().map(&targets)))
+    scheduler.run(all(searches.iter().map(&targets)))
 }

@@ -2,7 +2,7 @@
 
 use super::watcher::Watcher;
 use crate::base::error::Result;
-use crate::plan::{Input, Plan, Product};
+use crate::plan::{Input, Plan, ProductKind};
 use crate::runner::{Demand, Job, Scheduler};
 use crate::stage::preprocess::{Files, Preprocessed, Scan, Sources, Text, Unit, View, preprocess};
 use crate::toolkit::{Nvcc, Tools, git};
@@ -58,11 +58,11 @@ impl Resources {
 pub struct Pipeline<'env> {
     pub resources: &'env Resources,
     pub scheduler: Rc<Scheduler<'env>>,
-    product: Product,
+    product: ProductKind,
 }
 
 impl<'env> Pipeline<'env> {
-    pub fn new(resources: &'env Resources, scheduler: &Rc<Scheduler<'env>>, product: Product) -> Self {
+    pub fn new(resources: &'env Resources, scheduler: &Rc<Scheduler<'env>>, product: ProductKind) -> Self {
         Self { resources, scheduler: scheduler.clone(), product }
     }
 
@@ -72,7 +72,7 @@ impl<'env> Pipeline<'env> {
 
     /// The priority of a job on these inputs. The slowest go first, so that the longest chain does not start last.
     pub fn priority<'i>(&self, inputs: impl IntoIterator<Item = &'i Input>) -> u64 {
-        let head_start = if self.product == Product::Bundle { BEFORE_HOST_CODE } else { 0 };
+        let head_start = if self.product == ProductKind::Bundle { BEFORE_HOST_CODE } else { 0 };
         head_start + inputs.into_iter().map(|input| self.expected_millis(input)).sum::<u64>()
     }
 

@@ -154,8 +154,8 @@ impl Runner {
     }
 
     fn attempt(&self, step: &Step<'_>, most_beside: usize) -> Result<Attempt> {
-        let folder = match &step.folder_name {
-            Some(name) => self.scratch.named(name)?,
+        let folder = match step.parent_folder {
+            Some(parent) => parent.child()?,
             None => self.scratch.folder()?,
         };
         let mut input_bytes = 0;

@@ -4,17 +4,15 @@
 
 use crate::base::env;
 use crate::base::error::{Error, Result};
-use crate::base::files::unique_name;
 use std::path::{Path, PathBuf};
 use std::{fs, io, sync::Once};
+use tempfile::{Builder, TempDir};
 
 const PREFIX: &str = "cuda-scratch-";
 const SPILLED_FILE: &str = "spilled";
 
-/// A folder that is removed with all it holds when dropped.
-pub struct Workspace {
-    path: PathBuf,
-}
+/// A folder that is removed with all it holds when dropped. Links in it are not followed.
+pub struct Workspace(TempDir);
 
 /// The parent of one build's workspaces.
 pub struct Scratch {
@@ -40,22 +38,17 @@ impl Scratch {
         // A compiler may put its working folder in a shell command, within double quotes.
         let is_safe = |folder: &PathBuf| !folder.to_string_lossy().contains(['`', '$', '"']);
         let parent = [out_dir.to_owned(), std::env::temp_dir()].into_iter().find(is_safe).unwrap_or("/tmp".into());
-        let parent = Workspace::create(parent.join(format!("{PREFIX}{}", unique_name())))?;
-        Ok(Self { parent })
+        Ok(Self { parent: Workspace::create(Builder::new().prefix(PREFIX), &parent)? })
     }
 
     pub fn folder(&self) -> Result<Workspace> {
-        self.named(&unique_name())
+        Workspace::create(Builder::new().prefix("step_"), self.parent.path())
     }
 
     pub fn spill(&self, bytes: &[u8]) -> Result<Spilled> {
         let folder = self.folder()?;
         folder.write(SPILLED_FILE, bytes)?;
         Ok(Spilled { folder })
-    }
-
-    pub fn named(&self, name: &str) -> Result<Workspace> {
-        Workspace::create(self.parent.path().join(name))
     }
 }
 
@@ -74,31 +67,38 @@ fn remove_leftovers(out_dir: &Path) {
 }
 
 impl Workspace {
-    fn create(path: PathBuf) -> Result<Self> {
-        fs::create_dir_all(&path).map_err(Error::io("create", &path))?;
-        Ok(Self { path })
+    fn create(name: &Builder<'_, '_>, parent: &Path) -> Result<Self> {
+        fs::create_dir_all(parent)
+            .and_then(|()| name.tempdir_in(parent))
+            .map(Self)
+            .map_err(Error::io("create a folder in", parent))
+    }
+
+    /// A folder in this one, which has the same path each time.
+    pub fn child(&self) -> Result<Self> {
+        Self::create(Builder::new().prefix("child").rand_bytes(0), self.path())
     }
 
     pub fn path(&self) -> &Path {
-        &self.path
+        self.0.path()
     }
 
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        let path = self.path.join(name);
-        fs::create_dir_all(path.parent().unwrap_or(&self.path))
+        let path = self.path().join(name);
+        fs::create_dir_all(path.parent().unwrap_or(self.path()))
             .and_then(|()| fs::write(&path, bytes))
             .map_err(Error::io("write", &path))
     }
 
     pub fn read(&self, name: &str) -> Result<Vec<u8>> {
-        let path = self.path.join(name);
+        let path = self.path().join(name);
         fs::read(&path).map_err(Error::io("read", &path))
     }
 
     /// Makes `target` reachable under a plain name.
     pub fn link(&self, name: &str, target: &Path) -> Result<()> {
-        let path = self.path.join(name);
-        fs::create_dir_all(path.parent().unwrap_or(&self.path))
+        let path = self.path().join(name);
+        fs::create_dir_all(path.parent().unwrap_or(self.path()))
             .and_then(|()| link(target, &path))
             .map_err(Error::io("link", &path))
     }
@@ -121,11 +121,4 @@ fn link(target: &Path, link: &Path) -> io::Result<()> {
     command.raw_arg(r#"/d /c mklink /j "%LINK%" "%TARGET%""#).env("LINK", link).env("TARGET", target);
     let output = command.output()?;
     if output.status.success() { Ok(()) } else { Err(io::Error::other(String::from_utf8_lossy(&output.stderr))) }
-}
-
-impl Drop for Workspace {
-    fn drop(&mut self) {
-        // Links are removed, not followed. What is left is swept by the next build.
-        let _ = fs::remove_dir_all(&self.path);
-    }
 }

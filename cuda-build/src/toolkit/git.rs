@@ -6,7 +6,7 @@
 use super::git_tree;
 use crate::base::env;
 use crate::base::error::{Error, Result, bail};
-use crate::base::files::{backdate, unique_name};
+use crate::base::files::backdate;
 use crate::plan::repository::{Checkout, SHA_256_DIGITS, create_lock_file};
 use crate::runner::terminal;
 use std::fs;
@@ -60,9 +60,11 @@ fn fetch_once(checkout: &Checkout) -> Result<()> {
     let attempts = root.with_extension("partial");
     let _ = fs::remove_dir_all(&attempts);
     // The git of a killed build may still be writing to the folder of its own attempt.
-    let attempt = attempts.join(unique_name());
-    let fetched = fetch_into(checkout, &attempt).and_then(|()| {
-        let files = attempt.join("files");
+    let attempt = fs::create_dir_all(&attempts)
+        .and_then(|()| tempfile::tempdir_in(&attempts))
+        .map_err(Error::io("create", &attempts))?;
+    let fetched = fetch_into(checkout, attempt.path()).and_then(|()| {
+        let files = attempt.path().join("files");
         backdate(&files);
         fs::rename(&files, root).map_err(Error::io("create", root))
     });

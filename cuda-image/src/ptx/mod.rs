@@ -9,7 +9,8 @@ mod tokens;
 use crate::bytes::until_nul;
 use crate::error::{Error, Result};
 use crate::{Arch, CompiledKernel, MAX_ENTRIES, Version};
-use tokens::{END, Tokens};
+use tokens::END;
+pub use tokens::Tokens;
 
 /// Parsed PTX, borrowed from its text.
 #[derive(Clone, Debug)]

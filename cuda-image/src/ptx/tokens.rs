@@ -9,13 +9,15 @@ use crate::error::{Error, Result};
 /// The token at the end of the text.
 pub(super) const END: &str = "";
 
+/// The words and marks of PTX.
 #[derive(Clone, Copy)]
-pub(super) struct Tokens<'a> {
+pub struct Tokens<'a> {
     text: &'a [u8],
     position: usize,
 }
 
 impl<'a> Tokens<'a> {
+    /// The tokens from the start of `text`.
     pub fn new(text: &'a [u8]) -> Self {
         Self { text: text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text), position: 0 }
     }
@@ -26,6 +28,7 @@ impl<'a> Tokens<'a> {
     }
 
     /// The next word or punctuation mark, or [`END`].
+    #[allow(clippy::should_implement_trait, reason = "the end is a token too")]
     pub fn next(&mut self) -> &'a str {
         loop {
             let rest = &self.text[self.position..];
@@ -42,6 +45,16 @@ impl<'a> Tokens<'a> {
                 }
             }
         }
+    }
+
+    /// Where the next token is in the [`text`](Self::text), with the parts that dots join to it, as in `ld.global.f32`.
+    pub fn next_joined(&mut self) -> Option<std::ops::Range<usize>> {
+        let first = self.next();
+        let start = self.position - first.len();
+        while self.position < self.text.len() && self.text[self.position] == b'.' && is_word_byte(self.text[start]) {
+            self.position += token_length(&self.text[self.position..]);
+        }
+        (first != END).then_some(start..self.position)
     }
 
     /// Takes the next token only if it is `token`, and tells whether it was.

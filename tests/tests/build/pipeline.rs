@@ -197,10 +197,13 @@ fn two_bundles_of_one_source_compile_it_once() {
 fn wrong_settings_are_named() {
     let project = Project::new("", &[("k.cu", K)]);
     for (keys, parts) in [
-        ("inclde = 'x'", &["unknown key `package.metadata.cuda.k.inclde`", "did you mean `include`"][..]),
+        ("inclde = 'x'", &["`[package.metadata.cuda.k]`", "unknown key `inclde`", "did you mean `include`"][..]),
         ("sources = [{ file = 'k.cu', flag = '-G' }]", &["did you mean `flags`"]),
-        ("lto = 'yes'", &["`package.metadata.cuda.k.lto`", "`true` or `false`"]),
-        ("compression = 'tiny'", &["one of", "\"size\""]),
+        ("lto = 'yes'", &["expected a boolean", "in `lto`"]),
+        ("compression = 'tiny'", &["one of", "`size`", "in `compression`"]),
+        ("split-compile = true\nSplit_Compile = false", &["duplicate", "`split-compile`"]),
+        ("sources = [{ flags = '-G' }]", &["needs the key `file`"]),
+        ("each = true\nstatic = true", &["not both"]),
         ("files = 'none/*.cu'", &["`none/*.cu`", "matches no file"]),
         ("file = 'missing.cu'", &["cannot read", "missing.cu"]),
         ("flags = ['-arch=sm_90']", &["`-arch=sm_90`", "use `archs`"]),

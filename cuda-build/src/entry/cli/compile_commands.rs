@@ -3,11 +3,12 @@
 //! The workspace's own build scripts say that, so their options need not be repeated. They compile nothing meanwhile.
 
 use super::report::Report;
-use super::workspace::{Metadata, Workspace};
+use super::workspace::Workspace;
 use crate::base::error::{Error, Result, bail};
 use crate::base::files::update;
 use crate::product::compile_commands::{Entry, VARIABLE};
 use crate::runner::Scratch;
+use cargo_metadata::Metadata;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -27,7 +28,7 @@ pub struct Options {
 
 pub fn run(options: &Options, report: &mut Report) -> Result<()> {
     let metadata = options.workspace.metadata()?;
-    let path = metadata.workspace_root.join(FILE);
+    let path = metadata.workspace_root.as_std_path().join(FILE);
     let earlier = read_earlier(&path)?;
     let entries = ask_build_scripts(&options.workspace, &metadata)?;
 
@@ -66,7 +67,7 @@ fn ask_build_scripts(workspace: &Workspace, metadata: &Metadata) -> Result<BTree
     let log = String::from_utf8_lossy(&output.stderr);
 
     let is_of_member = |entry: &Entry| {
-        metadata.packages.iter().any(|package| package.manifest_path.parent() == Some(&entry.directory))
+        metadata.packages.iter().any(|package| package.manifest_path.as_std_path().parent() == Some(&entry.directory))
     };
     let mut all = Vec::new();
     for file in fs::read_dir(results.path()).map_err(Error::io("read", results.path()))?.flatten() {

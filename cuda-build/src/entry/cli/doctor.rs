@@ -4,7 +4,6 @@
 
 use super::{report::Report, table::table};
 use crate::base::error::{Error, Result};
-use crate::base::files::unique_name;
 use crate::entry::builder::Build;
 use crate::plan::{ArchOptions, EnvironmentFlags, Flags};
 use crate::runner::Scratch;
@@ -76,7 +75,7 @@ fn examine_build(findings: &mut Findings) -> Result<()> {
     examine_archs(findings, &toolkit)?;
 
     // A new name each time, so that the compiler runs and not the cache.
-    let name = unique_name().replace('-', "_");
+    let name = folder.path().file_name().unwrap_or_default().display();
     folder.write("trial.cu", format!("__global__ void trial_{name}(int *p) {{ *p = 1; }}").as_bytes())?;
     Build::new().file(folder.path().join("trial.cu")).out_dir(folder.path()).try_compile("trial")?;
     findings.add("trial kernel", json!(true), "compiles".to_owned());

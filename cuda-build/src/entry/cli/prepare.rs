@@ -4,7 +4,7 @@
 //! work, so its options need not be repeated.
 
 use super::report::Report;
-use super::workspace::{self, Workspace};
+use super::workspace::Workspace;
 use crate::base::error::{Error, Result, bail};
 use crate::base::files::update;
 use crate::base::{cargo, env};
@@ -41,9 +41,9 @@ struct Package {
 impl Options {
     /// The package that `--package` names, or else the one in the current folder.
     fn find_package(&self) -> Result<Package> {
-        let here = self.workspace.current_manifest()?;
         let packages = self.workspace.metadata()?.packages;
-        let is_wanted = |package: &&workspace::Package| match &self.package {
+        let here = self.workspace.current_manifest()?;
+        let is_wanted = |package: &&cargo_metadata::Package| match &self.package {
             Some(name) => package.name == *name,
             None => package.manifest_path == here,
         };
@@ -51,7 +51,10 @@ impl Options {
             let names = list(packages.iter().map(|package| &package.name));
             bail!("say which package to prepare, with -p and one of {names}");
         };
-        Ok(Package { name: package.name.clone(), prepared_folder: package.manifest_path.with_file_name(FOLDER) })
+        Ok(Package {
+            name: package.name.to_string(),
+            prepared_folder: package.manifest_path.with_file_name(FOLDER).into(),
+        })
     }
 
     /// Runs the package's build script through `cargo check`, and has it leave its bundles in `results`.

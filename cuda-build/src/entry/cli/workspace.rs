@@ -2,8 +2,7 @@
 
 use crate::base::env;
 use crate::base::error::{Error, Result};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use cargo_metadata::{Metadata, MetadataCommand};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -17,20 +16,24 @@ pub struct Workspace {
     cargo_args: Vec<String>,
 }
 
-#[derive(Deserialize)]
-pub struct Metadata {
-    /// The workspace's members.
-    pub packages: Vec<Package>,
-    pub workspace_root: PathBuf,
-}
-
-#[derive(Deserialize)]
-pub struct Package {
-    pub name: String,
-    pub manifest_path: PathBuf,
-}
-
 impl Workspace {
+    /// It has only the workspace's members.
+    pub fn metadata(&self) -> Result<Metadata> {
+        let mut command = MetadataCommand::new();
+        if let Some(path) = &self.manifest_path {
+            command.manifest_path(path);
+        }
+        let unreadable = |error| Error::new(format!("cannot read the package; run this in a crate's folder\n{error}"));
+        command.no_deps().exec().map_err(unreadable)
+    }
+
+    /// The `Cargo.toml` that was named, or else that of the current folder.
+    pub fn current_manifest(&self) -> Result<PathBuf> {
+        let output = self.cargo("locate-project").arg("--message-format=plain").output();
+        let output = output.map_err(Error::io("run", Path::new("cargo")))?;
+        Ok(String::from_utf8_lossy(&output.stdout).trim_end().into())
+    }
+
     fn cargo(&self, action: &str) -> Command {
         let mut command = Command::new(env::unwatched("CARGO").unwrap_or_else(|| "cargo".to_owned()));
         command.arg(action).stderr(Stdio::inherit());
@@ -38,26 +41,6 @@ impl Workspace {
             command.arg("--manifest-path").arg(path);
         }
         command
-    }
-
-    /// Runs a Cargo command that prints JSON.
-    fn cargo_json<T: DeserializeOwned>(&self, action: &str, args: &[&str]) -> Result<T> {
-        let output = self.cargo(action).args(args).output().map_err(Error::io("run", Path::new("cargo")))?;
-        serde_json::from_slice(&output.stdout)
-            .map_err(|_| Error::new("cannot read the package; run this in a crate's folder"))
-    }
-
-    pub fn metadata(&self) -> Result<Metadata> {
-        self.cargo_json("metadata", &["--no-deps", "--format-version=1"])
-    }
-
-    /// The `Cargo.toml` that was named, or else that of the current folder.
-    pub fn current_manifest(&self) -> Result<PathBuf> {
-        #[derive(Deserialize)]
-        struct Located {
-            root: PathBuf,
-        }
-        self.cargo_json("locate-project", &[]).map(|Located { root }| root)
     }
 
     /// `cargo check` with these arguments, and then the user's.

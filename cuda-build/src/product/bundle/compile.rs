@@ -1,93 +1,77 @@
-//! Compiles one bundle: preprocesses, looks for the whole result in the cache, and otherwise builds every architecture.
+//! A bundle's part in the life cycle: its key, its compile for every architecture, and its files.
 
 use super::finished;
-use super::join::{Built, join};
-use super::scope::BundleRecipe;
-use super::texts::{Texts, not_declared, preprocess};
+use super::join::join;
+use super::texts::{Texts, not_declared};
 use crate::base::env;
 use crate::base::error::Result;
 use crate::plan::InputKind;
+use crate::product::artifacts::Artifacts;
 use crate::product::device::{ArchCode, Likeness, Stages, Warning, build_arch, declare_arch};
+use crate::product::life_cycle::{Built, Preprocessed};
 use crate::product::pipeline::{Pipeline, Resources};
 use crate::product::{output, prepared};
 use crate::runner::all;
 use crate::runner::cache::{Digest, Key};
 use crate::stage::pack::Packer;
-use crate::stage::preprocess::Text;
 use crate::toolkit::Log;
 use cuda_image::Arch;
 use std::path::Path;
 use std::sync::Arc;
 
-/// Builds the bundle and writes its files. It gives the warnings to show.
-pub async fn build<'env>(pipeline: &Pipeline<'env>, bundle: &'env BundleRecipe<'env>) -> Result<Vec<String>> {
-    let resources = pipeline.resources;
-    let tools = pipeline.tools();
-    let plan = bundle.recipe.plan;
-    let priority = pipeline.priority(&plan.inputs);
+impl<'env> Preprocessed<'env> for Texts<'env> {
+    type Code = Artifacts;
 
-    let Texts { accepted: texts, likenesses, refusals } = preprocess(pipeline, bundle).await?;
-    let key = key(bundle, &texts, &likenesses, resources);
-    let mut cached = None;
-    if !tools.runner.is_verbose() {
-        cached = pipeline.spawn(priority, move || Ok(Built::load(&tools.runner.cache, key).map(Arc::new))).await?;
-    }
-    let built = match cached {
-        Some(built) => built,
-        None => {
-            let archs = build_archs(pipeline, bundle, &texts, &likenesses).await?;
-            let join_and_store = move || {
-                let built = join(plan, archs)?;
-                built.store(&tools.runner.cache, key);
-                Ok(Arc::new(built))
-            };
-            pipeline.spawn(priority, join_and_store).await?
+    fn key(&self, resources: &Resources) -> Digest {
+        let Self { bundle, accepted, likenesses, .. } = self;
+        let toolkit = &resources.tools.toolkit;
+        let plan = bundle.recipe.plan;
+        let mut key = Key::of_this_revision("bundle").part(&toolkit.id).part(env::package()).part(&plan.name);
+        key = key.debug(plan.describe()).debug(&bundle.recipe.targets).debug(&bundle.only_declared);
+        key = key.debug(plan.incremental);
+        for Likeness { unit, arch, like, lacking, scan } in likenesses {
+            key = key.debug(unit).debug(arch).debug(like).debug(lacking).digest(*scan);
         }
-    };
+        for text in accepted {
+            key = key.debug(text.view.arch).digest(text.digest);
+            // A text has no comments, and the manifest has those of the kernels.
+            for file in text.sources.read.iter().filter(|file| Path::new(&file.name).is_relative()) {
+                key = key.debug(resources.files.digest(&file.path));
+            }
+        }
+        for input in plan.inputs.iter().filter(|input| input.kind != InputKind::Cuda) {
+            key = key.part(&input.bytes);
+        }
+        key.finish()
+    }
 
-    let mut warnings = Vec::from_iter(bundle.note(&tools.toolkit));
-    warnings.extend(refusals);
-    warnings.extend(compiler_warnings(bundle, &texts, &built));
-    let write = move || {
-        prepared::stage(resources, plan, &bundle.request, &built.artifacts, &texts)?;
-        output::write(plan, &built.artifacts)
-    };
-    pipeline.spawn(priority, write).await?;
-    Ok(warnings)
+    async fn compile(&self, pipeline: &Pipeline<'env>) -> Result<Arc<Built<Artifacts>>> {
+        let plan = self.bundle.recipe.plan;
+        let archs = build_archs(pipeline, self).await?;
+        pipeline.spawn(pipeline.priority(&plan.inputs), move || join(plan, archs).map(Arc::new)).await
+    }
+
+    fn warnings(&self, of_later_stages: &[Warning]) -> Vec<String> {
+        let mut warnings = self.notes.clone();
+        for text in self.accepted.iter().filter(|text| !self.bundle.only_declared.contains(&text.view.arch)) {
+            warnings.extend(Log::new(&text.log, &text.unit.aliases).warnings());
+        }
+        warnings.extend(of_later_stages.iter().flat_map(|warning| warning.with_real_paths(self.bundle.recipe.units())));
+        warnings
+    }
+
+    fn write(&self, resources: &Resources, artifacts: &Artifacts) -> Result<()> {
+        let plan = self.bundle.recipe.plan;
+        prepared::stage(resources, plan, &self.bundle.request, artifacts, &self.accepted)?;
+        output::write(plan, artifacts)
+    }
 }
 
-/// The key of the whole result.
-fn key(bundle: &BundleRecipe<'_>, texts: &[Arc<Text<'_>>], likenesses: &[Likeness], resources: &Resources) -> Digest {
-    let toolkit = &resources.tools.toolkit;
-    let plan = bundle.recipe.plan;
-    let mut key = Key::of_this_revision("bundle").part(&toolkit.id).part(env::package()).part(&plan.name);
-    key = key.debug(plan.describe()).debug(&bundle.recipe.targets).debug(&bundle.only_declared);
-    key = key.debug(plan.incremental);
-    for Likeness { unit, arch, like, lacking, scan } in likenesses {
-        key = key.debug(unit).debug(arch).debug(like).debug(lacking).digest(*scan);
-    }
-    for text in texts {
-        key = key.debug(text.view.arch).digest(text.digest);
-        // A text has no comments, and the manifest has those of the kernels.
-        for file in text.sources.read.iter().filter(|file| Path::new(&file.name).is_relative()) {
-            key = key.debug(resources.files.digest(&file.path));
-        }
-    }
-    for input in plan.inputs.iter().filter(|input| input.kind != InputKind::Cuda) {
-        key = key.part(&input.bytes);
-    }
-    key.finish()
-}
-
-async fn build_archs<'env>(
-    pipeline: &Pipeline<'env>,
-    bundle: &'env BundleRecipe<'env>,
-    texts: &[Arc<Text<'env>>],
-    likenesses: &[Likeness],
-) -> Result<Vec<ArchCode>> {
+async fn build_archs<'env>(pipeline: &Pipeline<'env>, texts: &Texts<'env>) -> Result<Vec<ArchCode>> {
+    let Texts { bundle, accepted, likenesses, .. } = texts;
     let recipe = &bundle.recipe;
     let packer = Packer::for_bundle(pipeline.tools(), recipe.plan.options.compression)?;
-    let stages = Stages::new(pipeline, recipe, texts, packer);
+    let stages = Stages::new(pipeline, recipe, accepted, packer);
     if bundle.is_finished_code {
         return finished::take(&stages).await;
     }
@@ -104,14 +88,4 @@ async fn build_archs<'env>(
     let has_input = |arch: &Arch| recipe.plan.inputs.iter().any(|input| input.is_built_for(*arch));
     let archs = recipe.targets.archs().into_iter().filter(has_input).chain(bundle.only_declared.iter().copied());
     all(archs.map(&build_or_declare)).await
-}
-
-/// The warnings of the preprocessor and of the later stages, with the paths of this checkout.
-fn compiler_warnings(bundle: &BundleRecipe<'_>, texts: &[Arc<Text<'_>>], built: &Built) -> Vec<String> {
-    let mut warnings = Vec::new();
-    for text in texts.iter().filter(|text| !bundle.only_declared.contains(&text.view.arch)) {
-        warnings.extend(Log::new(&text.log, &text.unit.aliases).warnings());
-    }
-    warnings.extend(built.warnings.iter().flat_map(|warning| warning.with_real_paths(bundle.recipe.units())));
-    warnings
 }

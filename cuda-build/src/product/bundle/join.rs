@@ -5,33 +5,12 @@ use crate::plan::Plan;
 use crate::product::api;
 use crate::product::artifacts::Artifacts;
 use crate::product::device::{ArchCode, Warning};
-use crate::runner::cache::{Cache, Digest};
+use crate::product::life_cycle::Built;
 use cuda_image::__private::{container, entry_bytes};
 use cuda_image::Fatbin;
 use std::collections::BTreeSet;
 
-/// A compiled bundle.
-pub struct Built {
-    pub artifacts: Artifacts,
-    pub warnings: Vec<Warning>,
-}
-
-impl Built {
-    pub fn load(cache: &Cache, key: Digest) -> Option<Self> {
-        let mut entry = cache.get(key)?;
-        let artifacts =
-            Artifacts { fatbin: entry.take("fatbin")?, manifest: entry.take("manifest")?, table: entry.take("table")? };
-        Some(Self { artifacts, warnings: serde_json::from_slice(&entry.take("warnings")?).ok()? })
-    }
-
-    pub fn store(&self, cache: &Cache, key: Digest) {
-        let Artifacts { fatbin, manifest, table } = &self.artifacts;
-        let warnings = serde_json::to_vec(&self.warnings).unwrap_or_default();
-        cache.put(key, &[("fatbin", fatbin), ("manifest", manifest), ("table", table), ("warnings", &warnings)]);
-    }
-}
-
-pub fn join(plan: &Plan, archs: Vec<ArchCode>) -> Result<Built> {
+pub fn join(plan: &Plan, archs: Vec<ArchCode>) -> Result<Built<Artifacts>> {
     let mut entries = Vec::new();
     for packed in archs.iter().flat_map(|code| &code.packed) {
         entries.extend_from_slice(Fatbin::parse(&packed.fatbin)?.entries());
@@ -55,5 +34,5 @@ pub fn join(plan: &Plan, archs: Vec<ArchCode>) -> Result<Built> {
 
     let mut warnings: Vec<_> = archs.into_iter().flat_map(|code| code.findings.warnings).collect();
     warnings.extend(notes.into_iter().map(Warning::plain));
-    Ok(Built { artifacts, warnings })
+    Ok(Built { code: artifacts, warnings })
 }

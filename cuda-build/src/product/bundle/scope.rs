@@ -3,8 +3,7 @@
 use super::finished;
 use crate::base::error::Result;
 use crate::plan::{InputKind, Plan};
-use crate::product::nearer::{Survey, adds_an_input, usual_targets};
-use crate::product::pipeline::Resources;
+use crate::product::nearer::{adds_an_input, usual_targets};
 use crate::product::prepared;
 use crate::product::recipe::Recipe;
 use crate::toolkit::Toolkit;
@@ -26,7 +25,7 @@ pub struct BundleRecipe<'a> {
 }
 
 impl<'a> BundleRecipe<'a> {
-    /// The recipe for the targets of the list alone, which [`survey`](Self::survey) may add to.
+    /// The recipe for the targets of the list alone.
     pub fn new(plan: &'a Plan, toolkit: &Toolkit) -> Result<Self> {
         let request = prepared::request(&plan.archs, toolkit)?;
         // A first look at the inputs, which tells whether the list of architectures counts at all.
@@ -36,12 +35,7 @@ impl<'a> BundleRecipe<'a> {
         Ok(Self { recipe, request, is_finished_code, only_declared: BTreeSet::new(), unknown: BTreeSet::new() })
     }
 
-    pub fn survey(&'a self, resources: &'a Resources) -> Survey<'a> {
-        let Self { recipe, request, .. } = self;
-        Survey { resources, plan: recipe.plan, request, usual: &recipe.targets, recipes: std::slice::from_ref(recipe) }
-    }
-
-    /// The recipe for the targets that the survey has found.
+    /// The recipe for the targets that the search has found.
     pub fn with_targets(self, targets: Targets, toolkit: &Toolkit) -> Result<Self> {
         let Self { recipe: Recipe { plan, targets: usual, .. }, request, is_finished_code, .. } = self;
         let declared = Request::declared(&plan.archs)?;
@@ -55,7 +49,7 @@ impl<'a> BundleRecipe<'a> {
                 BTreeSet::from_iter(nearer.map(|nearer| nearer.arch).chain(targets.archs()))
             };
             left_out = &with_nearer(&declared, &declared.targets_without_native(toolkit)?) - &targets.archs();
-            // The survey has found that these have the same code as a target that is built.
+            // The search has found that these have the same code as a target that is built.
             let alike = request.nearer_targets(&usual, toolkit).into_iter().filter(|nearer| !nearer.is_usual_chosen);
             left_out = &left_out - &alike.map(|nearer| nearer.arch).collect();
         }

@@ -12,13 +12,19 @@ use crate::stage::preprocess::{OwnCode, Scan, Side, Sources, Text, Unit, View};
 use cuda_image::Arch;
 use std::sync::Arc;
 
-#[derive(Default)]
 pub struct Texts<'env> {
+    pub bundle: &'env BundleRecipe<'env>,
     /// Those of the built architectures first, in rising order.
     pub accepted: Vec<Arc<Text<'env>>>,
     pub likenesses: Vec<Likeness>,
-    /// A warning for each declared architecture that a unit is refused for.
-    pub refusals: Vec<String>,
+    /// Warnings of the architectures that cannot be declared.
+    pub notes: Vec<String>,
+}
+
+impl<'env> Texts<'env> {
+    fn none(bundle: &'env BundleRecipe<'env>) -> Self {
+        Self { bundle, accepted: Vec::new(), likenesses: Vec::new(), notes: Vec::new() }
+    }
 }
 
 /// A unit's scan for one architecture, and the outline that is being made of it.
@@ -35,11 +41,12 @@ struct Model {
 }
 
 pub async fn preprocess<'env>(pipeline: &Pipeline<'env>, bundle: &'env BundleRecipe<'env>) -> Result<Texts<'env>> {
-    let mut texts = Texts::default();
+    let mut texts = Texts::none(bundle);
+    texts.notes.extend(bundle.note(&pipeline.tools().toolkit));
     for of_unit in all(bundle.recipe.units().map(|unit| preprocess_unit(pipeline, bundle, unit))).await? {
         texts.accepted.extend(of_unit.accepted);
         texts.likenesses.extend(of_unit.likenesses);
-        texts.refusals.extend(of_unit.refusals);
+        texts.notes.extend(of_unit.notes);
     }
     texts.accepted.sort_by_key(|text| (bundle.only_declared.contains(&text.view.arch), text.view.arch));
     Ok(texts)
@@ -57,7 +64,7 @@ async fn preprocess_unit<'env>(
     let built = views(Vec::from_iter(bundle.recipe.targets.archs()));
     // The newest usually has the most kernels, and so makes the best model.
     let declared = views(bundle.only_declared.iter().copied().rev().collect());
-    let mut texts = Texts::default();
+    let mut texts = Texts::none(bundle);
     if declared.is_empty() {
         texts.accepted = all(built.into_iter().map(|view| pipeline.preprocess(unit, view))).await?;
         return Ok(texts);
@@ -91,7 +98,7 @@ async fn preprocess_unit<'env>(
                 models.extend(Model::new(&text, own_code));
                 texts.accepted.push(text);
             }
-            Err(error) => texts.refusals.push(not_declared(arch, error)?),
+            Err(error) => texts.notes.push(not_declared(arch, error)?),
         }
     }
     Ok(texts)

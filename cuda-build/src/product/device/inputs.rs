@@ -3,7 +3,7 @@
 use super::findings::Findings;
 use super::stages::{Stages, Task};
 use crate::base::error::{Cause, Result};
-use crate::plan::{Input, Product};
+use crate::plan::{Input, ProductKind};
 use crate::product::recipe::{Code, ReadyInput};
 use crate::runner::{Job, Subject, all, both};
 use crate::stage::assemble::{PtxModule, retarget};
@@ -92,9 +92,9 @@ impl<'s, 'a, 'env> InputCompiler<'s, 'a, 'env> {
         };
         let interface = async {
             match self.stages.recipe.plan.product {
-                Product::Bundle => front_ends.interface(text).await.map(Some),
+                ProductKind::Bundle => front_ends.interface(text).await.map(Some),
                 // Rust reaches a library's kernels only through its host functions.
-                Product::Library => Ok(None),
+                ProductKind::Library => Ok(None),
             }
         };
         let (mut object, interface) = both(object, interface).await?;
@@ -123,7 +123,7 @@ impl<'s, 'a, 'env> InputCompiler<'s, 'a, 'env> {
         };
         let best = object.best(kinds, self.arch, toolkit).ok_or_else(|| object.no_code_for(self.arch, toolkit))?;
         let bytes = pipeline.spawn(self.priority, || best.bytes()).await?;
-        if self.stages.recipe.plan.product == Product::Library {
+        if self.stages.recipe.plan.product == ProductKind::Library {
             let compiled = match best.image.kind {
                 EntryKind::Ptx => self.assemble(&object.label, bytes).await?,
                 kind => self.ready_made(&object.label, bytes, kind, None),

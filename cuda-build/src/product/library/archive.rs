@@ -3,7 +3,7 @@
 //! Cargo gets it under a name that has the hash of its content, because sccache does not hash every archive that a crate links.
 //! It is also written under the plan's own name, for `#[link]` attributes and other tools.
 
-use super::built::ArchiveMember;
+use super::objects::ArchiveMember;
 use crate::base::env;
 use crate::base::error::{Error, Result};
 use crate::base::files::update;

@@ -1,102 +1,126 @@
-//! Compiles one library: preprocesses, looks for the whole result in the cache, and otherwise builds the device code and the
-//! host code side by side.
+//! A library's part in the life cycle: its texts, its key, its device code and host code side by side, and its files.
 
-use super::built::Built;
 use super::join::{Parts, join};
+use super::linking::Linked;
 use super::members::{HostPart, MemberTexts, build_member, preprocess_member, unread};
 use super::modules::build_module;
+use super::objects::Objects;
 use super::recipe::{LibraryRecipe, Role};
-use super::same_types;
-use crate::base::error::{Cause, Result};
-use crate::base::{env, watch};
-use crate::product::pipeline::Pipeline;
+use super::{archive, same_types};
+use crate::base::error::{Cause, Error, Result};
+use crate::base::files::update;
+use crate::base::{cargo, env, watch};
+use crate::plan::Plan;
+use crate::product::device::Warning;
+use crate::product::life_cycle::{Built, Preprocessed};
+use crate::product::output;
+use crate::product::pipeline::{Pipeline, Resources};
 use crate::runner::cache::{Digest, Key};
 use crate::runner::{all, both};
 use crate::stage::host::Reads;
-use crate::toolkit::{Log, Toolkit};
+use crate::toolkit::Log;
+use cuda_image::__private::manifest::{LIBRARY_VARIABLE, Library, LibraryState};
 use std::sync::Arc;
 
-pub struct Compiled {
-    pub built: Arc<Built>,
-    /// With the paths of this checkout.
-    pub warnings: Vec<String>,
+pub struct Texts<'env> {
+    recipe: &'env LibraryRecipe<'env>,
+    members: Vec<MemberTexts<'env>>,
+    /// Warnings of the sources that are left out.
+    notes: Vec<String>,
 }
 
-pub async fn build<'env>(pipeline: &Pipeline<'env>, recipe: &'env LibraryRecipe<'env>) -> Result<Compiled> {
-    let tools = pipeline.tools();
-    let mut warnings = Vec::new();
-    let mut texts = Vec::new();
+/// What the preprocessor has made of one source.
+enum Outcome<'env> {
+    Texts(MemberTexts<'env>),
+    /// It is left out, so this error is only a warning.
+    Unread(Error),
+}
+
+pub async fn preprocess<'env>(pipeline: &Pipeline<'env>, recipe: &'env LibraryRecipe<'env>) -> Result<Texts<'env>> {
+    let left_out = recipe.left_out.iter().map(|left_out| &left_out.input.label);
+    let notes = left_out.map(|label| format!("{label} is left out: it is limited to archs that are not being built"));
+    let mut texts = Texts { recipe, members: Vec::new(), notes: notes.collect() };
+
     let preprocess = async |member| match preprocess_member(pipeline, recipe, member).await {
-        Err(error) if member.role == Role::LeftOut && error.cause() == Cause::Rejected => Ok(Err(error)),
-        other => other.map(Ok),
+        Err(error) if member.role == Role::LeftOut && error.cause() == Cause::Rejected => Ok(Outcome::Unread(error)),
+        other => other.map(Outcome::Texts),
     };
     for outcome in all(recipe.members().into_iter().map(&preprocess)).await? {
         match outcome {
-            Ok(member_texts) => texts.push(member_texts),
-            Err(error) => warnings.push(unread(&error)),
+            Outcome::Texts(of_member) => texts.members.push(of_member),
+            Outcome::Unread(error) => texts.notes.push(unread(&error)),
         }
     }
-
-    let key = key(recipe, &texts, &tools.toolkit);
-    let mut cached = None;
-    if !tools.runner.is_verbose() {
-        cached = pipeline.spawn(0, move || Ok(Built::load(&tools.runner.cache, key).map(Arc::new))).await?;
-    }
-    let built = match cached {
-        Some(built) => built,
-        None => build_anew(pipeline, recipe, &texts, key).await?,
-    };
-
-    for text in texts.iter().filter(|texts| texts.member.role != Role::LeftOut).flat_map(MemberTexts::all) {
-        warnings.extend(Log::new(&text.log, &text.unit.aliases).warnings());
-    }
-    let units = || texts.iter().map(|texts| texts.member.unit);
-    warnings.extend(built.warnings.iter().flat_map(|warning| warning.with_real_paths(units())));
-    Ok(Compiled { built, warnings })
+    Ok(texts)
 }
 
-/// The key of the whole result.
-fn key(recipe: &LibraryRecipe<'_>, texts: &[MemberTexts<'_>], toolkit: &Toolkit) -> Digest {
-    let mut key = Key::of_this_revision("library").part(&toolkit.id).part(&toolkit.host_commands).part(env::target());
-    key = key.part(&recipe.keeper).debug(recipe.plan.describe()).debug(&recipe.targets).debug(&recipe.host_options);
-    key = key.debug(recipe.plan.incremental);
-    for prebuilt in &recipe.prebuilt {
-        key = key.part(&prebuilt.input.bytes);
+impl<'env> Preprocessed<'env> for Texts<'env> {
+    type Code = Objects;
+
+    fn key(&self, resources: &Resources) -> Digest {
+        let (recipe, toolkit) = (self.recipe, &resources.tools.toolkit);
+        let mut key =
+            Key::of_this_revision("library").part(&toolkit.id).part(&toolkit.host_commands).part(env::target());
+        key = key.part(&recipe.keeper).debug(recipe.plan.describe()).debug(&recipe.targets).debug(&recipe.host_options);
+        key = key.debug(recipe.plan.incremental);
+        for prebuilt in &recipe.prebuilt {
+            key = key.part(&prebuilt.input.bytes);
+        }
+        for text in self.members.iter().flat_map(MemberTexts::all) {
+            key = key.part(&text.unit.input.label).debug(text.view.arch).digest(text.digest);
+        }
+        key.finish()
     }
-    for text in texts.iter().flat_map(MemberTexts::all) {
-        key = key.part(&text.unit.input.label).debug(text.view.arch).digest(text.digest);
+
+    async fn compile(&self, pipeline: &Pipeline<'env>) -> Result<Arc<Built<Objects>>> {
+        let (recipe, texts, tools) = (self.recipe, &self.members, pipeline.tools());
+        let device_texts: Vec<_> = texts.iter().flat_map(|texts| texts.device.iter().cloned()).collect();
+        let modules = all(recipe.modules.iter().map(|module| build_module(pipeline, module, &device_texts)));
+        let members = all(texts.iter().map(|texts| build_member(pipeline, recipe, texts)));
+        let checks = all(texts.iter().map(|texts| same_types::check(pipeline, recipe, texts)));
+        let ((modules, members), _) = both(both(modules, members), checks).await?;
+
+        members.iter().try_for_each(watch_assemblers_files)?;
+        pipeline.spawn(0, move || join(tools, recipe, Parts { modules, members }).map(Arc::new)).await
     }
-    key.finish()
+
+    fn warnings(&self, of_later_stages: &[Warning]) -> Vec<String> {
+        let mut warnings = self.notes.clone();
+        let built = self.members.iter().filter(|texts| texts.member.role != Role::LeftOut);
+        for text in built.flat_map(MemberTexts::all) {
+            warnings.extend(Log::new(&text.log, &text.unit.aliases).warnings());
+        }
+        let units = || self.members.iter().map(|texts| texts.member.unit);
+        warnings.extend(of_later_stages.iter().flat_map(|warning| warning.with_real_paths(units())));
+        warnings
+    }
+
+    fn write(&self, Resources { tools, .. }: &Resources, objects: &Objects) -> Result<()> {
+        let LibraryRecipe { plan, libraries, host_options, keeper, .. } = self.recipe;
+        let archive = archive::write(plan, tools, &objects.members)?;
+        libraries
+            .tell_cargo(&Linked { plan, host_options, keeper, archive: &archive, needs: &objects.needs }, tools)?;
+        announce(plan, &objects.manifest)
+    }
 }
 
-async fn build_anew<'env>(
-    pipeline: &Pipeline<'env>,
-    recipe: &'env LibraryRecipe<'env>,
-    texts: &[MemberTexts<'env>],
-    key: Digest,
-) -> Result<Arc<Built>> {
-    let tools = pipeline.tools();
-    let device_texts: Vec<_> = texts.iter().flat_map(|texts| texts.device.iter().cloned()).collect();
-    let modules = all(recipe.modules.iter().map(|module| build_module(pipeline, module, &device_texts)));
-    let members = all(texts.iter().map(|texts| build_member(pipeline, recipe, texts)));
-    let checks = all(texts.iter().map(|texts| same_types::check(pipeline, recipe, texts)));
-    let ((modules, members), _) = both(both(modules, members), checks).await?;
+fn watch_assemblers_files(part: &HostPart<'_>) -> Result<()> {
+    let HostPart::Built(built) = part else { return Ok(()) };
+    match &built.object.reads {
+        Reads::Files(files) => files.iter().try_for_each(|file| watch::path_and_links(file)),
+        Reads::Unknown => watch::rerun_always(),
+    }
+}
 
-    let join_and_store = move || {
-        let mut is_cacheable = true;
-        for part in &members {
-            let HostPart::Built(built) = part else { continue };
-            match &built.object.reads {
-                Reads::Files(files) => files.iter().try_for_each(|file| watch::path_and_links(file))?,
-                Reads::Unknown => watch::rerun_always()?,
-            }
-            is_cacheable &= built.object.reads == Reads::NOTHING;
-        }
-        let built = join(tools, recipe, Parts { modules, members })?;
-        if is_cacheable {
-            built.store(&tools.runner.cache, key);
-        }
-        Ok(Arc::new(built))
-    };
-    pipeline.spawn(0, join_and_store).await
+/// Writes the manifest of a library that is not built.
+pub fn write_absent(plan: &Plan) -> Result<()> {
+    let library = Library { name: plan.name.clone(), state: LibraryState::Absent, ..Library::default() };
+    announce(plan, &library.to_json())
+}
+
+/// Tells the macros where the manifest is.
+fn announce(plan: &Plan, manifest: &str) -> Result<()> {
+    let path = plan.out_dir.join(format!("{}.library.json", plan.name));
+    update(&path, manifest.as_bytes())?;
+    output::tell_macros(plan, LIBRARY_VARIABLE, cargo::path_as_str(&path)?)
 }

@@ -1,9 +1,9 @@
 //! Joins a library's device code and its host code into the objects of its archive, and its manifest.
 
-use super::built::{ArchiveMember, Built, Needs};
 use super::kept;
 use super::members::{BuiltMember, HostPart, compiler, unread};
 use super::modules::{ArchCubin, ModuleCode};
+use super::objects::{ArchiveMember, Needs, Objects};
 use super::prebuilt::{LinkedAs, Prebuilt};
 use super::recipe::{LibraryRecipe, Role};
 use crate::base::env;
@@ -11,10 +11,11 @@ use crate::base::error::{Error, Result, bail};
 use crate::plan::StandardLibrary;
 use crate::product::api::{self, FileExports, Placement};
 use crate::product::device::{Findings, Warning};
+use crate::product::life_cycle::Built;
 use crate::product::output::data_object::{self, Data, Holds};
 use crate::runner::Subject;
 use crate::runner::cache::Key;
-use crate::stage::host::{self, DeviceLink, Guards, HostSource, LeftOutStub, QuietSource};
+use crate::stage::host::{self, DeviceLink, Guards, HostSource, LeftOutStub, QuietSource, Reads};
 use crate::stage::preprocess::Unit;
 use crate::toolkit::Tools;
 use cuda_image::__private::demangle;
@@ -39,7 +40,7 @@ struct Joiner<'j, 'env> {
     built: Vec<&'j BuiltMember<'env>>,
 }
 
-pub fn join<'env>(tools: &'env Tools, recipe: &'env LibraryRecipe<'env>, parts: Parts<'env>) -> Result<Built> {
+pub fn join<'env>(tools: &'env Tools, recipe: &'env LibraryRecipe<'env>, parts: Parts<'env>) -> Result<Built<Objects>> {
     let built =
         parts.members.iter().filter_map(|part| if let HostPart::Built(built) = part { Some(built) } else { None });
     let joiner = Joiner { tools, recipe, parts: &parts, built: built.collect() };
@@ -76,8 +77,10 @@ pub fn join<'env>(tools: &'env Tools, recipe: &'env LibraryRecipe<'env>, parts: 
     let notes = joiner.add_functions(&mut library)?;
     let mut warnings = joiner.host_warnings();
     warnings.extend(notes.into_iter().map(Warning::plain));
+    let has_other_inputs = joiner.built.iter().any(|built| built.object.reads != Reads::NOTHING);
+    let code = Objects { members, manifest: library.to_json(), needs, has_other_inputs };
     let of_device = parts.modules.into_iter().flat_map(|module| module.archs).flat_map(|code| code.findings.warnings);
-    Ok(Built { members, manifest: library.to_json(), needs, warnings: of_device.chain(warnings).collect() })
+    Ok(Built { code, warnings: of_device.chain(warnings).collect() })
 }
 
 impl Joiner<'_, '_> {

@@ -6,12 +6,11 @@
 //! either has one.
 
 use super::archive::Archive;
-use super::built::Needs;
-use super::recipe::LibraryRecipe;
-use crate::base::cargo;
-use crate::base::error::{Error, Result};
+use super::objects::Needs;
+use crate::base::error::{Error, Result, bail};
 use crate::base::files::update;
-use crate::plan::{Cudart, Plan, StandardLibrary};
+use crate::base::{cargo, env};
+use crate::plan::{Cudart, HostOptions, Input, Plan, StandardLibrary};
 use crate::runner::Subject;
 use crate::stage::host::link_driver_stub;
 use crate::stage::link::DEVICE_RUNTIME;
@@ -31,6 +30,8 @@ pub struct Libraries {
     found: Vec<Found>,
     /// Whether the driver is asked for, and the machine has nothing to link for it.
     lacks_driver: bool,
+    /// Those that are static, without the runtime's. Their device code may need a link.
+    pub archives: Vec<Input>,
 }
 
 struct Found {
@@ -38,8 +39,22 @@ struct Found {
     path: PathBuf,
 }
 
+/// The library that they are linked with.
+pub struct Linked<'a> {
+    pub plan: &'a Plan,
+    pub host_options: &'a HostOptions,
+    /// The symbol that only it has.
+    pub keeper: &'a str,
+    pub archive: &'a Archive,
+    pub needs: &'a Needs,
+}
+
 impl Libraries {
+    /// It runs before any source is read, so that a missing library is reported before its header would be.
     pub fn find(plan: &Plan, toolkit: &Toolkit) -> Result<Self> {
+        if toolkit.host.stands_in {
+            bail!("{} needs a C++ compiler for {}; install one, or set NVCC_CCBIN", plan.title(), env::target());
+        }
         let runtime = match plan.link.cudart {
             Cudart::Static => Some(STATIC_RUNTIME),
             Cudart::Shared => Some("cudart"),
@@ -58,24 +73,14 @@ impl Libraries {
                 Err(_) => lacks_driver = true,
             }
         }
-        Ok(Self { found, lacks_driver })
-    }
-
-    /// The files of those that are static, without the runtime's.
-    pub fn archives(&self) -> impl Iterator<Item = &Path> {
         let is_archive =
             |found: &&Found| !found.name.starts_with("cuda") && found.path.extension().is_some_and(|end| end == "a");
-        self.found.iter().filter(is_archive).map(|found| found.path.as_path())
+        let archives = found.iter().filter(is_archive).map(|found| Input::of_archive(&found.path));
+        Ok(Self { archives: archives.collect::<Result<_>>()?, found, lacks_driver })
     }
 
-    pub fn tell_cargo(
-        &self,
-        recipe: &LibraryRecipe<'_>,
-        tools: &Tools,
-        archive: &Archive,
-        needs: &Needs,
-    ) -> Result<()> {
-        let plan = recipe.plan;
+    pub fn tell_cargo(&self, linked: &Linked<'_>, tools: &Tools) -> Result<()> {
+        let Linked { plan, host_options, keeper, archive, needs } = *linked;
         let own_folder = archive.folder.clone();
         search(&own_folder)?;
         if archive.has_plain_name {
@@ -95,14 +100,14 @@ impl Libraries {
         self.found.iter().try_for_each(|found| found.link(&own_folder))?;
         if self.lacks_driver {
             // Under the driver's own name, `cargo run` would have the program load it.
-            let name = format!("cuda_stub{}", recipe.keeper);
+            let name = format!("cuda_stub{keeper}");
             let stub = link_driver_stub(tools, Subject::new(&plan.name), &needs.undefined)?;
             let path = own_folder.join(format!("lib{name}.so"));
             update(&path, &stub)?;
             Found { name, path }.link(&own_folder)?;
         }
         if !tools.toolkit.host.msvc {
-            StandardLibrary::read(&plan.inputs, &recipe.host_options).into_iter().for_each(link_standard_library);
+            StandardLibrary::read(&plan.inputs, host_options).into_iter().for_each(link_standard_library);
             SYSTEM_LIBRARIES.into_iter().for_each(cargo::link_library);
         }
         Ok(())

@@ -1,13 +1,17 @@
 //! A library's plan as it applies to one toolkit: which sources have device code, and which of those are linked together.
 
+use super::linking::Libraries;
 use super::prebuilt::{LinkedAs, Prebuilt};
 use crate::base::env;
 use crate::base::error::{Cause, Error, Result};
 use crate::plan::{HostOptions, Input, InputKind, Plan};
+use crate::product::nearer::usual_targets;
+use crate::product::prepared;
 use crate::product::recipe::{ReadyInput, Recipe};
 use crate::runner::cache::Key;
 use crate::stage::front_end::Mode;
 use crate::stage::preprocess::{LibraryMember, Unit, UnitId};
+use crate::toolkit::archs::Request;
 use crate::toolkit::{Toolkit, Tools, for_host_compiler, without_refused_flags};
 use cuda_image::{Arch, Suffix, Targets};
 use std::cmp::Reverse;
@@ -15,6 +19,8 @@ use std::collections::BTreeSet;
 
 pub struct LibraryRecipe<'a> {
     pub plan: &'a Plan,
+    pub libraries: &'a Libraries,
+    pub request: Request,
     pub targets: Targets,
     pub host_options: HostOptions,
     /// The device code, in the pieces that the CUDA runtime loads: one for each source, and one for all that are linked.
@@ -60,50 +66,91 @@ pub enum Role {
     LeftOut,
 }
 
-impl<'a> LibraryRecipe<'a> {
-    /// `archives` are those of the plan's `link` that are static.
-    pub fn new(plan: &'a Plan, archives: &'a [Input], targets: Targets, tools: &Tools) -> Result<Self> {
-        let toolkit = &tools.toolkit;
-        let host_options = without_refused_flags(tools, HostOptions::read(&plan.inputs)?)?;
-        let archs = targets.archs();
-        let mut prebuilt = Vec::new();
+/// What becomes of one file.
+enum Placement {
+    /// It is limited to architectures that are not being built.
+    LeftOut,
+    /// It is an object or an archive.
+    Prebuilt,
+    HostOnly,
+    /// Its device code is linked with that of other files.
+    Linked,
+    OwnModule,
+}
 
+/// One input of the plan, with its place there.
+#[derive(Clone, Copy)]
+struct Variant<'a> {
+    id: UnitId,
+    input: &'a Input,
+}
+
+impl Variant<'_> {
+    fn is_built_for_any(&self, archs: &BTreeSet<Arch>) -> bool {
+        archs.iter().any(|&arch| self.input.is_built_for(arch))
+    }
+}
+
+/// `variants` are those of one file.
+fn placement(plan: &Plan, variants: &[Variant<'_>], archs: &BTreeSet<Arch>) -> Placement {
+    let input = variants[0].input;
+    match input.kind {
+        _ if !variants.iter().any(|variant| variant.is_built_for_any(archs)) => Placement::LeftOut,
+        kind if kind.has_host_objects() => Placement::Prebuilt,
+        InputKind::Cuda if is_linked(plan, input) => Placement::Linked,
+        InputKind::Cuda => Placement::OwnModule,
+        _ => Placement::HostOnly,
+    }
+}
+
+impl<'a> LibraryRecipe<'a> {
+    /// The recipe for the targets of the list alone.
+    pub fn new(plan: &'a Plan, libraries: &'a Libraries, tools: &Tools) -> Result<Self> {
+        let request = prepared::request(&plan.archs, &tools.toolkit)?;
+        let targets = usual_targets(plan, &request, &tools.toolkit)?;
+        let key = Key::lasting("keeper").part(env::package()).part(env::package_version()).part(&plan.name);
+        let unplaced = Self {
+            plan,
+            libraries,
+            request,
+            targets: Targets::default(),
+            host_options: without_refused_flags(tools, HostOptions::read(&plan.inputs)?)?,
+            modules: Vec::new(),
+            host_only: Vec::new(),
+            prebuilt: Vec::new(),
+            left_out: Vec::new(),
+            keeper: format!("__cuda_build_library_{}", &key.finish().to_hex()[..16]),
+        };
+        unplaced.with_targets(targets, &tools.toolkit)
+    }
+
+    /// Gives each file its place for these targets.
+    pub fn with_targets(self, targets: Targets, toolkit: &Toolkit) -> Result<Self> {
+        if targets == self.targets {
+            return Ok(self);
+        }
+        let (plan, archs) = (self.plan, targets.archs());
         let mut modules = Vec::new();
         let mut linked = Vec::new();
         let mut host_only = Vec::new();
+        let mut prebuilt = Vec::new();
         let mut left_out = Vec::new();
-        let numbered: Vec<_> = plan.inputs.iter().enumerate().collect();
-        for variants in numbered.chunk_by(|(_, one), (_, other)| one.is_same_file(other)) {
-            let unit = |&(index, input): &(usize, &'a Input), archs: &BTreeSet<Arch>| {
-                let member = member(plan, input, &host_options, toolkit);
-                Unit::new(UnitId(index), input, toolkit, archs, is_linked(plan, input), Some(member))
-            };
-            let built = variants.iter().filter(|(_, input)| archs.iter().any(|&arch| input.is_built_for(arch)));
-            let first @ (_, input) = &variants[0];
-            if input.kind.has_host_objects() {
-                match built.count() {
-                    0 => left_out.push(LeftOut { input, stand_in: None }),
-                    _ => prebuilt.push(Prebuilt::new(input, LinkedAs::Members)?),
+        let inputs = plan.inputs.iter().enumerate();
+        let all_variants = Vec::from_iter(inputs.map(|(index, input)| Variant { id: UnitId(index), input }));
+        for variants in all_variants.chunk_by(|one, other| one.input.is_same_file(other.input)) {
+            let units = || self.units(variants, &archs, toolkit);
+            match placement(plan, variants, &archs) {
+                Placement::LeftOut => left_out.push(self.leave_out(variants[0], toolkit)?),
+                Placement::Prebuilt => prebuilt.push(Prebuilt::new(variants[0].input, LinkedAs::Members)?),
+                Placement::HostOnly => host_only.extend(units()?),
+                Placement::Linked => linked.extend(units()?.into_iter().map(ReadyInput::from)),
+                Placement::OwnModule => {
+                    let inputs = units()?.into_iter().map(ReadyInput::from).collect();
+                    modules.push(Recipe::for_library(plan, targets.clone(), inputs));
                 }
-                continue;
-            }
-            let units = built.map(|variant| unit(variant, &archs)).collect::<Result<Vec<_>>>()?;
-            if units.is_empty() {
-                let stand_in = |arch| unit(first, &BTreeSet::from([arch])).map(|unit| StandIn { unit, arch });
-                left_out.push(LeftOut { input, stand_in: first_arch_of(input, toolkit).map(stand_in).transpose()? });
-            } else if input.kind != InputKind::Cuda {
-                host_only.extend(units);
-            } else if is_linked(plan, input) {
-                linked.extend(units.into_iter().map(ReadyInput::from));
-            } else {
-                modules.push(Recipe::for_library(
-                    plan,
-                    targets.clone(),
-                    units.into_iter().map(ReadyInput::from).collect(),
-                ));
             }
         }
-        for archive in archives {
+        for archive in &self.libraries.archives {
             prebuilt.push(Prebuilt::new(archive, LinkedAs::Dependency)?);
         }
         for one in &prebuilt {
@@ -112,10 +159,27 @@ impl<'a> LibraryRecipe<'a> {
         if !linked.is_empty() {
             modules.push(Recipe::for_library(plan, targets.clone(), linked));
         }
+        Ok(Self { targets, modules, host_only, prebuilt, left_out, ..self })
+    }
 
-        let key = Key::lasting("keeper").part(env::package()).part(env::package_version()).part(&plan.name);
-        let keeper = format!("__cuda_build_library_{}", &key.finish().to_hex()[..16]);
-        Ok(Self { plan, targets, host_options, modules, host_only, prebuilt, left_out, keeper })
+    /// A unit for each of the variants that is built for one of `archs`.
+    fn units(&self, variants: &[Variant<'a>], archs: &BTreeSet<Arch>, toolkit: &Toolkit) -> Result<Vec<Unit<'a>>> {
+        let built = variants.iter().filter(|variant| variant.is_built_for_any(archs));
+        built.map(|&variant| self.unit(variant, archs, toolkit)).collect()
+    }
+
+    fn unit(&self, Variant { id, input }: Variant<'a>, archs: &BTreeSet<Arch>, toolkit: &Toolkit) -> Result<Unit<'a>> {
+        let member = member(self.plan, input, &self.host_options, toolkit);
+        Unit::new(id, input, toolkit, archs, is_linked(self.plan, input), Some(member))
+    }
+
+    fn leave_out(&self, variant: Variant<'a>, toolkit: &Toolkit) -> Result<LeftOut<'a>> {
+        let input = variant.input;
+        let stand_in = match first_arch_of(input, toolkit).filter(|_| !input.kind.has_host_objects()) {
+            Some(arch) => Some(StandIn { unit: self.unit(variant, &BTreeSet::from([arch]), toolkit)?, arch }),
+            None => None,
+        };
+        Ok(LeftOut { input, stand_in })
     }
 
     /// The built sources in the plan's order, and then those that are left out.

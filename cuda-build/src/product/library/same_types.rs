@@ -5,7 +5,7 @@
 use super::members::MemberTexts;
 use super::recipe::{LibraryRecipe, Role};
 use crate::base::error::{Cause, Error, Result, bail};
-use crate::plan::Product;
+use crate::plan::ProductKind;
 use crate::product::api::in_full;
 use crate::product::pipeline::Pipeline;
 use crate::runner::{Job, all};
@@ -29,7 +29,7 @@ pub async fn check<'env>(
         let (tools, mode) = (pipeline.tools(), recipe.mode_of(texts.member));
         let work = move || {
             let front_end = FrontEnd::new(tools, &text, mode, &recipe.plan.options)?;
-            Ok(shared_types(&Interface::read(&front_end, &front_end.check()?, Product::Library)?))
+            Ok(shared_types(&Interface::read(&front_end, &front_end.check()?, ProductKind::Library)?))
         };
         pipeline.spawn(pipeline.priority([input]), work).may_fail()
     };

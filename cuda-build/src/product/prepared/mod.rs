@@ -3,11 +3,12 @@
 //! [`load`] takes a plan and tells whether the stored bundle still matches it. [`stage`] takes a bundle that was just
 //! built, and hands it to `cargo fatbin prepare` with a record of what it was made from.
 
-mod doubts;
-mod doubts_2;
+mod format;
 mod format_1;
+mod format_2;
 mod origin;
 mod shadows;
+mod stored_sources;
 mod tree;
 
 use super::artifacts::Artifacts;
@@ -16,18 +17,18 @@ use super::search;
 use crate::base::error::{Error, Result, bail};
 use crate::base::files::update;
 use crate::base::{cargo, env, watch};
-use crate::plan::{ArchOptions, PREPARE_VARIABLE, Plan};
+use crate::plan::{ArchOptions, PREPARE_VARIABLE, Plan, ProductKind};
 use crate::stage::preprocess::Text;
 use crate::toolkit::archs::{self, Request};
 use crate::toolkit::{Search, Toolkit};
-use cuda_image::__private::manifest::{Kernel, Manifest, Origin};
-use cuda_image::__private::{content_id, list, with_other_names};
+use cuda_image::__private::manifest::{Manifest, Origin};
+use cuda_image::__private::{content_id, list};
 use cuda_image::{Arch, EntryKind, Fatbin, Targets};
+use format::Format;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
-use tree::Tree;
 
 /// Where a crate keeps them.
 pub const FOLDER: &str = "cuda-prepared";
@@ -49,13 +50,13 @@ pub enum Prepared {
 }
 
 /// What `cargo fatbin prepare` asks of this crate's build script.
-struct Task {
+struct Preparation {
     only_checks: bool,
     /// Where the bundles go.
     results: PathBuf,
 }
 
-impl Task {
+impl Preparation {
     fn current() -> Option<Self> {
         let value = env::var(PREPARE_VARIABLE)?;
         let (mode, rest) = value.split_once(':')?;
@@ -70,7 +71,7 @@ impl Task {
 /// The list of architectures that holds. What is being prepared is for other machines, so its default ignores this one's GPU.
 pub fn request(options: &ArchOptions, toolkit: &Toolkit) -> Result<Request> {
     let request = Request::new(options, Some(toolkit))?;
-    if request.origin == archs::Origin::NativeDefault && Task::current().is_some() {
+    if request.origin == archs::Origin::NativeDefault && Preparation::current().is_some() {
         return Request::declared(options);
     }
     Ok(request)
@@ -98,7 +99,10 @@ pub fn archs_of(options: &ArchOptions) -> Result<Option<BTreeSet<Arch>>> {
 }
 
 pub fn load(plan: &Plan) -> Result<Prepared> {
-    let Some(Task { only_checks, results }) = Task::current() else {
+    if plan.product == ProductKind::Library {
+        return Ok(Prepared::Absent);
+    }
+    let Some(Preparation { only_checks, results }) = Preparation::current() else {
         return if is_built_for_this_gpu(plan)? { Ok(Prepared::Absent) } else { read(plan) };
     };
     if !only_checks {
@@ -115,17 +119,6 @@ pub fn load(plan: &Plan) -> Result<Prepared> {
     };
     write(&results, plan, &artifacts.fatbin, &artifacts.manifest)?;
     Ok(Prepared::Fresh(artifacts))
-}
-
-/// Format 1 does not store the names that `instantiate` gives a kernel, but they are its handle's and the plan's.
-fn with_instance_names(mut manifest: Manifest, plan: &Plan) -> Manifest {
-    for instance in plan.inputs.iter().flat_map(|input| &input.instances) {
-        let has_its_handle = |kernel: &&mut Kernel| kernel.path == instance.rust_name.as_slice();
-        if let Some(kernel) = manifest.kernels.iter_mut().find(has_its_handle) {
-            kernel.info = with_other_names(kernel.info.clone(), instance.names());
-        }
-    }
-    manifest
 }
 
 /// Whether `native` in the crate's default holds, and there is a toolkit to build it. `resolve` then names this machine's
@@ -145,7 +138,7 @@ pub fn stage(
     artifacts: &Artifacts,
     texts: &[Arc<Text<'_>>],
 ) -> Result<()> {
-    let Some(Task { results, .. }) = Task::current() else { return Ok(()) };
+    let Some(Preparation { results, .. }) = Preparation::current() else { return Ok(()) };
     if request.text.to_lowercase().contains("native") {
         bail!(
             "the bundle `{}` cannot be prepared for `native`, which differs between machines; list the archs",
@@ -202,9 +195,8 @@ fn outdated(plan: &Plan, why: &str) -> Prepared {
 fn compare(plan: &Plan, mut manifest: Manifest, bytes: Vec<u8>) -> Result<Prepared> {
     let origin = manifest.origin.take().unwrap_or_default();
     let fatbin = Fatbin::parse(&bytes)?;
-    let is_format_1 = manifest.format == 1;
-    let options = if is_format_1 { format_1::describe(plan)? } else { plan.describe() };
-    let tree = if is_format_1 { Tree::of_format_1(plan)? } else { Tree::new(plan) };
+    let format = Format::of(&manifest);
+    let tree = format.tree(plan)?;
     let mismatch = |now: &Request| {
         let images = list(fatbin.entries().iter().map(|entry| entry.image()));
         format!("{} asks for `{}`, but it was built for `{}` ({images})", now.origin, now.text, origin.archs)
@@ -213,7 +205,7 @@ fn compare(plan: &Plan, mut manifest: Manifest, bytes: Vec<u8>) -> Result<Prepar
     let declared = Request::declared(&plan.archs)?;
     let request = Request::new(&plan.archs, None)?;
 
-    let mut changes = changed_options(&origin, &options);
+    let mut changes = changed_options(&origin, &format.describe(plan)?);
     if !was_built_for(&declared) {
         changes.push(mismatch(&declared));
     }
@@ -228,26 +220,17 @@ fn compare(plan: &Plan, mut manifest: Manifest, bytes: Vec<u8>) -> Result<Prepar
     }
 
     let mut doubts = Vec::from_iter(lacking_in_dialect(plan, &request, &fatbin));
-    if manifest.format < 3 {
-        let sources = doubts::Sources::read(&tree, &origin);
-        let mut fault = doubts_2::possible_fault(plan, &declared, &manifest, &sources);
-        if is_format_1 {
-            manifest.fixed_blocks = sources.may_fix_blocks(plan);
-            manifest.hidden_variables = sources.may_hide_variables(plan);
-            fault = sources.possible_fault(plan, &manifest)?.or(fault);
+    if let Some(fault) = format.open(&mut manifest, plan, &tree, &origin)? {
+        let doubt = format!("is in format {}, which may be wrong where {fault}", manifest.format);
+        if !accepts_doubts() {
+            let remedy =
+                format!("prepare it again, install a toolkit, or set {ACCEPT_VARIABLE}=1 to use it all the same");
+            return Ok(unusable(plan, &format!("it {doubt}; {remedy}")));
         }
-        if let Some(fault) = fault {
-            let doubt = format!("is in format {}, which may be wrong where {fault}", manifest.format);
-            if !accepts_doubts() {
-                let remedy =
-                    format!("prepare it again, install a toolkit, or set {ACCEPT_VARIABLE}=1 to use it all the same");
-                return Ok(unusable(plan, &format!("it {doubt}; {remedy}")));
-            }
-            doubts.push(doubt);
-        }
+        doubts.push(doubt);
     }
     let doubt = (!doubts.is_empty()).then(|| doubts.join(", and "));
-    let artifacts = Artifacts::new(bytes, with_instance_names(manifest, plan));
+    let artifacts = Artifacts::new(bytes, manifest);
     Ok(match doubt {
         Some(doubt) => Prepared::Doubtful { artifacts, doubt: format!("the prepared bundle `{}` {doubt}", plan.name) },
         None => Prepared::Fresh(artifacts),
@@ -256,7 +239,7 @@ fn compare(plan: &Plan, mut manifest: Manifest, bytes: Vec<u8>) -> Result<Prepar
 
 /// Whether a bundle with a sign of a wrong result may be used. Documentation runs no kernel, and a check must fail.
 fn accepts_doubts() -> bool {
-    Task::current().is_none()
+    Preparation::current().is_none()
         && (search::is_for_docs() || env::var(ACCEPT_VARIABLE).is_some_and(|value| env::is_on(&value)))
 }
 

@@ -2,10 +2,8 @@
 //!
 //! A plan comes in. Its [`Tree`] turns such a name into a path or a hash, and lists the headers that could be found.
 
-use super::format_1;
 use super::shadows::lookalikes;
 use crate::base::env;
-use crate::base::error::Result;
 use crate::plan::{FileInFolder, Folder, InputKind, Plan};
 use cuda_image::__private::manifest::Origin;
 use std::collections::BTreeSet;
@@ -22,8 +20,8 @@ pub struct Tree {
     pub folders: Vec<Folder>,
     /// The names of those that are searched for headers.
     searched: BTreeSet<String>,
-    /// In format 1 a link to a file counts as that file, and no header is known by its absolute path.
-    is_format_1: bool,
+    /// Whether a link to a file counts as that file, and no header is known by its absolute path.
+    follows_links: bool,
 }
 
 impl Tree {
@@ -31,14 +29,13 @@ impl Tree {
         Self::of_inputs(plan.inputs.iter().map(|input| (input.kind, input.folders().cloned().collect())))
     }
 
-    /// The tree as format 1 names it.
-    pub fn of_format_1(plan: &Plan) -> Result<Self> {
-        let inputs = plan.inputs.iter().map(|input| Ok((input.kind, format_1::folders(plan, input)?)));
-        Ok(Self { is_format_1: true, ..Self::of_inputs(inputs.collect::<Result<Vec<_>>>()?) })
+    /// The same, with a link to a file counting as that file.
+    pub fn following_links(self) -> Self {
+        Self { follows_links: true, ..self }
     }
 
-    fn of_inputs(inputs: impl IntoIterator<Item = (InputKind, Vec<Folder>)>) -> Self {
-        let mut tree = Self { folders: Vec::new(), searched: BTreeSet::new(), is_format_1: false };
+    pub fn of_inputs(inputs: impl IntoIterator<Item = (InputKind, Vec<Folder>)>) -> Self {
+        let mut tree = Self { folders: Vec::new(), searched: BTreeSet::new(), follows_links: false };
         for (kind, folders) in inputs {
             if kind == InputKind::Cuda {
                 tree.searched.extend(folders.iter().map(|folder| folder.name.clone()));
@@ -69,7 +66,7 @@ impl Tree {
     /// What is the same for all the names of one file.
     pub fn identity(&self, name: &str) -> Option<PathBuf> {
         let path = self.path(name);
-        if self.is_format_1 {
+        if self.follows_links {
             return path.canonicalize().ok();
         }
         let real_folder = path.parent()?.canonicalize().ok()?;
@@ -103,7 +100,7 @@ impl Tree {
         let by_path = origin
             .probed
             .iter()
-            .filter(|name| !self.is_format_1 && Path::new(name).is_absolute() && Path::new(name).is_file());
+            .filter(|name| !self.follows_links && Path::new(name).is_absolute() && Path::new(name).is_file());
         found.into_iter().map(|name| name.trim_start_matches("./").to_owned()).chain(by_path.cloned()).collect()
     }
 

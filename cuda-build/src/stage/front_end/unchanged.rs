@@ -9,9 +9,9 @@
 
 use super::passes::{CODE_FILE, FrontEnd, LOWERED_FILE, Mode, STUBS_FILE, TEXT_FILE};
 use crate::base::error::{Cause, Result};
-use crate::base::files::unique_name;
 use crate::runner::cache::{Digest, Key};
 use crate::runner::{Content, Outputs, Step};
+use crate::syntax::c::{Kind, Spans, raw_strings};
 use memchr::memmem;
 
 /// The text that the same command compiled last.
@@ -54,6 +54,7 @@ impl<'a> History<'a> {
         let Some(mut last) = self.last_compile() else { return Ok(None) };
         let text = &self.front_end.text.bytes()?;
         let code = last.outputs.take(CODE_FILE)?;
+        // The forms that are compared work by lines, and so could hide an edit in a raw string.
         if records_positions(&code) || raw_strings(&last.text).ne(raw_strings(text)) {
             return Ok(None);
         }
@@ -77,10 +78,11 @@ impl<'a> History<'a> {
         let before = on_one_line(before);
         let after = on_one_line(after);
         let compare_as = |form: &[&str]| {
-            let mut step = self.front_end.step("compare").args(form.iter().copied()).args(["-Xcicc=-O0"]);
-            // The IR records the working folder.
-            step.folder_name = Some(unique_name());
             let runner = &self.front_end.tools.runner;
+            // The IR records the working folder.
+            let parent = runner.scratch.folder().ok()?;
+            let mut step = self.front_end.step("compare").args(form.iter().copied()).args(["-Xcicc=-O0"]);
+            step.parent_folder = Some(&parent);
             let ir_before = runner.run_uncached(&step.clone().input(TEXT_FILE, Content::bytes(&before))).ok()?;
             let ir_after = runner.run_uncached(&step.input(TEXT_FILE, Content::bytes(&after))).ok()?;
             Some(ir_before.files == ir_after.files)
@@ -95,18 +97,6 @@ impl<'a> History<'a> {
 /// Whether PTX says which lines it came from. Whatever asked for that, the PTX then changes when a line moves.
 fn records_positions(ptx: &[u8]) -> bool {
     memmem::find(ptx, b"\t.loc\t").is_some() || memmem::find(ptx, b"\t.file\t").is_some()
-}
-
-/// Everything that may be a raw string. The forms that are compared work by lines, and so could hide an edit in one.
-fn raw_strings(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    const MAX_DELIMITER: usize = 16;
-    memmem::find_iter(text, b"R\"").filter_map(|at| {
-        let rest = &text[at + 2..];
-        let delimiter_len = rest.iter().take(MAX_DELIMITER + 1).position(|&byte| byte == b'(')?;
-        let closing = [b")", &rest[..delimiter_len], b"\""].concat();
-        let end = memmem::find(rest, &closing)?;
-        Some(&rest[..end])
-    })
 }
 
 /// The trimmed lines that are neither empty nor line markers.
@@ -129,36 +119,17 @@ pub fn lowered_digest(lowered: &[u8]) -> Digest {
 fn without_positions(lowered: &[u8]) -> impl Iterator<Item = Vec<u8>> {
     code_lines(lowered).map(|line| {
         let mut out = Vec::with_capacity(line.len());
-        let mut rest = line;
-        while let Some(start) = memchr::memchr2(b'"', b'\'', rest) {
-            let end = start + literal_len(&rest[start..]);
-            out.extend(without_numbers(&rest[..start]));
-            out.extend(&rest[start..end]);
-            rest = &rest[end..];
+        let mut copied = 0;
+        for (_, span) in Spans::new(line).filter(|(kind, _)| *kind == Kind::Word) {
+            // What follows `__` in a name is the compiler's own.
+            let Some(at) = line[span.clone()].windows(2).position(|pair| pair == b"__") else { continue };
+            out.extend(&line[copied..span.start + at]);
+            out.extend(line[span.start + at..span.end].iter().filter(|byte| !byte.is_ascii_digit()));
+            copied = span.end;
         }
-        out.extend(without_numbers(rest));
+        out.extend(&line[copied..]);
         out
     })
-}
-
-/// The length of the string or character literal that `code` starts with.
-fn literal_len(code: &[u8]) -> usize {
-    let mut at = 1;
-    while at < code.len() && code[at] != code[0] {
-        at += if code[at] == b'\\' { 2 } else { 1 };
-    }
-    code.len().min(at + 1)
-}
-
-/// The code without the digits that follow `__` in a name. That part is the compiler's own.
-fn without_numbers(code: &[u8]) -> Vec<u8> {
-    let mut out = Vec::with_capacity(code.len());
-    for word in code.split_inclusive(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_') {
-        let (users, compilers) = word.split_at(memmem::find(word, b"__").unwrap_or(word.len()));
-        out.extend_from_slice(users);
-        out.extend(compilers.iter().filter(|byte| !byte.is_ascii_digit()));
-    }
-    out
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The reason for which an incremental build compiles a whole file.
 
 use crate::base::error::Error;
+use crate::syntax::ptx::Unknown;
 
 /// Why the whole file is compiled, as the end of a sentence about it.
 #[derive(Debug)]
@@ -9,6 +10,12 @@ pub struct Doubt(pub String);
 impl Doubt {
     pub fn new(reason: impl Into<String>) -> Self {
         Self(reason.into())
+    }
+}
+
+impl From<Unknown> for Doubt {
+    fn from(Unknown(reason): Unknown) -> Self {
+        Self(reason)
     }
 }
 

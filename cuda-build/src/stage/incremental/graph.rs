@@ -3,15 +3,8 @@
 //! The definitions come in as [`Piece`]s, from lowered C or from PTX. A fingerprint stays the same when lines move, and when
 //! the compiler numbers its own names differently.
 
+use crate::syntax::Piece;
 use std::collections::HashMap;
-
-/// A part of a definition's text.
-#[derive(Clone, Copy, PartialEq, Debug)]
-pub enum Piece<'a> {
-    Text(&'a str),
-    /// A word that may name another definition.
-    Name(&'a str),
-}
 
 pub struct Graph<'a> {
     positions: HashMap<&'a str, usize>,

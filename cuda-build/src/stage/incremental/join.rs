@@ -7,9 +7,9 @@
 //! module's code keeps calling its own copy, under another name if need be.
 
 use super::doubt::Doubt;
-use super::graph::Piece;
-use super::module::{Definition, Kind, Linkage, Module, is_numbered};
 use super::survey::Survey;
+use crate::syntax::Piece;
+use crate::syntax::ptx::{Definition, Kind, Linkage, Module, is_numbered};
 use cuda_image::__private::demangle;
 use std::collections::{HashMap, HashSet};
 

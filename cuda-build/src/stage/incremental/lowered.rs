@@ -1,6 +1,7 @@
 //! Splits lowered C into its top-level statements, bodies included, and finds the name that each one declares.
 
-use super::graph::Piece;
+use crate::syntax::Piece;
+use crate::syntax::c::{Kind, Token, Tokens, is_word};
 
 pub struct Statement<'a> {
     /// `None` for one that declares nothing, such as a pragma.
@@ -30,90 +31,39 @@ pub fn is_numbered(name: &str) -> bool {
 }
 
 pub fn statements(text: &str) -> Vec<Statement<'_>> {
-    let mut reader = Reader { text, at: 0 };
-    let mut statements = Vec::new();
-    while reader.at < text.len() {
-        statements.push(reader.statement());
-    }
-    statements.retain(|statement| !statement.pieces.is_empty());
-    statements
+    let mut tokens =
+        Tokens::new(text).filter(|token| token.kind != Kind::Directive || token.text.starts_with("#pragma"));
+    std::iter::from_fn(|| Some(statement(&mut tokens)).filter(|statement| !statement.pieces.is_empty())).collect()
 }
 
-struct Reader<'a> {
-    text: &'a str,
-    at: usize,
-}
-
-impl<'a> Reader<'a> {
-    fn statement(&mut self) -> Statement<'a> {
-        let mut statement = Statement { name: None, pieces: Vec::new(), head: Vec::new(), has_body: false };
-        let mut depth = 0usize;
-        let mut is_in_head = true;
-        while let Some(token) = self.token() {
-            let first = token.as_bytes()[0];
-            if is_word_byte(first) && !first.is_ascii_digit() {
-                statement.pieces.extend([Piece::Name(token), Piece::Text(" ")]);
-            } else {
-                statement.pieces.push(Piece::Text(token));
-            }
-            match first {
-                b'#' if statement.pieces.len() == 1 => break,
-                b';' if depth == 0 => break,
-                b'=' => is_in_head = false,
-                b'{' => {
-                    statement.has_body |= is_in_head && opens_function(&statement.head);
-                    is_in_head = false;
-                    depth += 1;
-                }
-                b'}' if depth == 1 && statement.has_body => break,
-                b'}' => depth = depth.saturating_sub(1),
-                _ if is_in_head => statement.head.push(token),
-                _ => {}
-            }
+fn statement<'a>(tokens: &mut impl Iterator<Item = Token<'a>>) -> Statement<'a> {
+    let mut statement = Statement { name: None, pieces: Vec::new(), head: Vec::new(), has_body: false };
+    let mut depth = 0usize;
+    let mut is_in_head = true;
+    for Token { kind, text } in tokens {
+        let first = text.as_bytes()[0];
+        match kind {
+            Kind::Word if !first.is_ascii_digit() => statement.pieces.extend([Piece::Name(text), Piece::Text(" ")]),
+            Kind::Directive => statement.pieces.extend([Piece::Text(text), Piece::Text("\n")]),
+            _ => statement.pieces.push(Piece::Text(text)),
         }
-        statement.name = declared_name(&without_attributes(&statement.head));
-        statement
-    }
-
-    /// The next word, mark, literal or pragma. The other lines of the preprocessor are skipped.
-    fn token(&mut self) -> Option<&'a str> {
-        let bytes = self.text.as_bytes();
-        while self.at < bytes.len() {
-            let start = self.at;
-            let first = bytes[start];
-            self.at += 1;
-            match first {
-                b' ' | b'\t' | b'\r' | b'\n' => continue,
-                b'#' => {
-                    self.at = memchr::memchr(b'\n', &bytes[start..]).map_or(bytes.len(), |len| start + len + 1);
-                    if !bytes[start..].starts_with(b"#pragma") {
-                        continue;
-                    }
-                }
-                b'"' | b'\'' => {
-                    while self.at < bytes.len() && bytes[self.at] != first {
-                        self.at += if bytes[self.at] == b'\\' { 2 } else { 1 };
-                    }
-                    self.at = bytes.len().min(self.at + 1);
-                }
-                _ => {
-                    while is_word_byte(first) && self.at < bytes.len() && is_word_byte(bytes[self.at]) {
-                        self.at += 1;
-                    }
-                }
+        match first {
+            b'#' if statement.pieces.len() == 2 => break,
+            b';' if depth == 0 => break,
+            b'=' => is_in_head = false,
+            b'{' => {
+                statement.has_body |= is_in_head && opens_function(&statement.head);
+                is_in_head = false;
+                depth += 1;
             }
-            return Some(&self.text[start..self.at]);
+            b'}' if depth == 1 && statement.has_body => break,
+            b'}' => depth = depth.saturating_sub(1),
+            _ if is_in_head => statement.head.push(text),
+            _ => {}
         }
-        None
     }
-}
-
-fn is_word_byte(byte: u8) -> bool {
-    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | 128..)
-}
-
-fn is_word(token: &str) -> bool {
-    token.bytes().next().is_some_and(is_word_byte)
+    statement.name = declared_name(&without_attributes(&statement.head));
+    statement
 }
 
 fn opens_function(head: &[&str]) -> bool {

@@ -14,26 +14,43 @@ mod doubt;
 mod graph;
 mod join;
 mod lowered;
-mod module;
 mod passes;
 mod survey;
 
 use crate::base::error::Result;
 use crate::stage::front_end::{Declarations, FrontEnd, Translation, compile_whole, is_compiled, translate};
+use crate::syntax::ptx::{Kind, Linkage, Module};
 use baseline::{Baseline, Shelf};
 use cuda_image::__private::{demangle, list};
 use doubt::Doubt;
 use join::{Surveyed, join};
-use module::{Kind, Linkage, Module};
 use passes::Part;
 use std::collections::BTreeSet;
 use std::{panic, thread};
-use survey::{Selection, Source, Survey};
+use survey::{Changed, LoweredSurvey, Survey};
 
 /// A text's survey, and the declarations from the same pass.
 struct Current {
     survey: Survey,
     declarations: Declarations,
+}
+
+/// What a build starts from.
+enum Start {
+    Last(Box<Baseline>),
+    /// Nothing, for this reason.
+    Afresh(&'static str),
+}
+
+/// What an edit calls for.
+enum Decision<'a> {
+    /// These kernels are compiled, if there are any, and joined with the rest of the last build's.
+    Recompile {
+        kernels: BTreeSet<String>,
+        last: &'a Baseline,
+        current: &'a Current,
+    },
+    Whole(Doubt),
 }
 
 /// What a second thread has compiled, on a guess, while the survey was made.
@@ -50,16 +67,17 @@ pub fn translate_changes(front_end: &FrontEnd<'_>, product: &str, threads: usize
         return translate(front_end, threads);
     }
     let shelf = Shelf::new(front_end, product);
-    let last = match shelf.last() {
+    let start = match shelf.last() {
         Some(last) if shelf.is_current(&last) => return Ok(last.translation),
-        _ if is_compiled(front_end) => Err(Doubt::new("the cache has that")),
-        last => last.ok_or_else(|| Doubt::new("this is its first incremental build")),
+        _ if is_compiled(front_end) => Start::Afresh("the cache has that"),
+        Some(last) => Start::Last(Box::new(last)),
+        None => Start::Afresh("this is its first incremental build"),
     };
 
     let (current, head_start) = if threads > 1 {
         thread::scope(|scope| {
             let surveying = scope.spawn(|| survey(front_end));
-            let head_start = head_start(front_end, &last, threads);
+            let head_start = head_start(front_end, &start, threads);
             (surveying.join().unwrap_or_else(|payload| panic::resume_unwind(payload)), head_start)
         })
     } else {
@@ -70,15 +88,17 @@ pub fn translate_changes(front_end: &FrontEnd<'_>, product: &str, threads: usize
         note_whole(front_end, doubt);
         compile_whole(front_end, threads)
     };
-    let translation = match (head_start, &last, &current) {
-        (HeadStart::Whole(doubt, translation), ..) => {
+    let translation = match head_start {
+        HeadStart::Whole(doubt, translation) => {
             note_whole(front_end, &doubt);
             translation?
         }
-        (_, Err(doubt), _) | (_, _, Err(doubt)) => whole(doubt)?,
-        (head_start, Ok(last), Ok(current)) => {
-            update(front_end, last, current, head_start).or_else(|doubt| whole(&doubt))?
-        }
+        head_start => match decide(&start, &current) {
+            Decision::Recompile { kernels, last, current } => {
+                update(front_end, kernels, last, current, head_start).or_else(|doubt| whole(&doubt))?
+            }
+            Decision::Whole(doubt) => whole(&doubt)?,
+        },
     };
     if let Ok(current) = &current {
         shelf.store(&current.survey, &translation);
@@ -101,20 +121,20 @@ pub fn translate_anew(front_end: &FrontEnd<'_>, product: &str) -> Result<Transla
 
 fn survey(front_end: &FrontEnd<'_>) -> Result<Current, Doubt> {
     let (ptx, declarations) = passes::unoptimised(front_end)?;
-    let read = || Survey::new(&Source::read(&declarations.lowered)?, &Module::parse(&ptx)?);
+    let read = || Survey::new(&LoweredSurvey::read(&declarations.lowered)?, &Module::parse(&ptx)?);
     let survey = front_end.tools.runner.time("fingerprint", &front_end.subject(), read)?;
     Ok(Current { survey, declarations })
 }
 
 /// Starts on what the lowered C alone shows to have changed.
-fn head_start(front_end: &FrontEnd<'_>, last: &Result<Baseline, Doubt>, threads: usize) -> HeadStart {
+fn head_start(front_end: &FrontEnd<'_>, start: &Start, threads: usize) -> HeadStart {
     let whole = |doubt| HeadStart::Whole(doubt, compile_whole(front_end, threads));
-    let last = match last {
-        Ok(last) => last,
-        Err(Doubt(reason)) => return whole(Doubt::new(reason)),
+    let last = match start {
+        Start::Last(last) => last,
+        Start::Afresh(reason) => return whole(Doubt::new(*reason)),
     };
     let Ok(declarations) = front_end.check() else { return HeadStart::Nothing };
-    let Ok(source) = Source::read(&declarations.lowered) else { return HeadStart::Nothing };
+    let Ok(source) = LoweredSurvey::read(&declarations.lowered) else { return HeadStart::Nothing };
     let guess = source.changed_kernels(&last.survey);
     if guess.is_most() {
         whole(most_have_changed(&guess))
@@ -125,22 +145,38 @@ fn head_start(front_end: &FrontEnd<'_>, last: &Result<Baseline, Doubt>, threads:
     }
 }
 
-/// The last build's code, with the changed kernels replaced.
+fn decide<'a>(start: &'a Start, current: &'a Result<Current, Doubt>) -> Decision<'a> {
+    let last = match start {
+        Start::Last(last) => last,
+        Start::Afresh(reason) => return Decision::Whole(Doubt::new(*reason)),
+    };
+    let current = match current {
+        Ok(current) => current,
+        Err(Doubt(reason)) => return Decision::Whole(Doubt::new(reason)),
+    };
+    let changed = current.survey.changed_kernels(&last.survey);
+    if changed.is_most() {
+        return Decision::Whole(most_have_changed(&changed));
+    }
+    let mut kernels = changed.kernels;
+    if kernels.is_empty() && current.survey.has_any_change(&last.survey) {
+        // A changed variable comes with any kernel.
+        let Some(smallest) = current.survey.smallest_kernel() else {
+            return Decision::Whole(Doubt::new("it has no kernel"));
+        };
+        kernels.insert(smallest.clone());
+    }
+    Decision::Recompile { kernels, last, current }
+}
+
+/// The last build's code, with the `wanted` kernels replaced.
 fn update(
     front_end: &FrontEnd<'_>,
+    wanted: BTreeSet<String>,
     last: &Baseline,
     Current { survey, declarations }: &Current,
     head_start: HeadStart,
 ) -> Result<Translation, Doubt> {
-    let changed = survey.changed_kernels(&last.survey);
-    if changed.is_most() {
-        return Err(most_have_changed(&changed));
-    }
-    let mut wanted = changed.kernels.clone();
-    if wanted.is_empty() && survey.has_any_change(&last.survey) {
-        // A changed variable comes with any kernel.
-        wanted.insert(survey.smallest_kernel().ok_or_else(|| Doubt::new("it has no kernel"))?.clone());
-    }
     let part = match head_start {
         HeadStart::Part(Err(doubt)) => return Err(doubt),
         HeadStart::Part(Ok(part)) if part.kernels.is_superset(&wanted) => Some(part),
@@ -150,7 +186,7 @@ fn update(
 
     let runner = &front_end.tools.runner;
     let code = runner.time("join", &front_end.subject(), || joined(last, survey, part.as_ref()))?;
-    runner.note(CHOOSE, &front_end.subject(), &describe(&changed));
+    runner.note(CHOOSE, &front_end.subject(), &describe(&survey.changed_kernels(&last.survey)));
     let log = part.map_or_else(|| declarations.log.clone(), |part| part.log);
     Ok(Translation { code: code.into_bytes(), declarations: Some(declarations.clone()), cubin: None, log })
 }
@@ -176,11 +212,11 @@ fn note_whole(front_end: &FrontEnd<'_>, Doubt(reason): &Doubt) {
     front_end.tools.runner.note(CHOOSE, &front_end.subject(), &format!("all, because {reason}"));
 }
 
-fn most_have_changed(changed: &Selection) -> Doubt {
+fn most_have_changed(changed: &Changed) -> Doubt {
     Doubt::new(format!("{} of {} have changed", changed.kernels.len(), changed.total))
 }
 
-fn describe(changed: &Selection) -> String {
+fn describe(changed: &Changed) -> String {
     if changed.kernels.is_empty() {
         return "none".to_owned();
     }
@@ -191,7 +227,7 @@ fn describe(changed: &Selection) -> String {
 #[cfg(fuzzing)]
 pub fn fuzz(bytes: &[u8]) {
     let (lowered, ptx) = bytes.split_at(memchr::memmem::find(bytes, b".version").unwrap_or(0));
-    let (Ok(source), Ok(module)) = (Source::read(lowered), Module::parse(ptx)) else { return };
+    let (Ok(source), Ok(module)) = (LoweredSurvey::read(lowered), Module::parse(ptx)) else { return };
     let Ok(survey) = Survey::new(&source, &module) else { return };
     let side = Surveyed { module: &module, survey: &survey };
     let _ = join(side, side);

@@ -5,9 +5,9 @@
 
 use super::doubt::Doubt;
 use super::graph::{Closure, Graph};
-use super::module::{Kind, Linkage, Module};
-use super::{lowered, module};
+use super::lowered;
 use crate::runner::cache::Key;
+use crate::syntax::ptx::{self, Kind, Linkage, Module};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -36,7 +36,7 @@ pub struct Symbol {
 }
 
 /// The lowered C's part of a survey. It is there a second earlier, and nearly always names the same kernels.
-pub struct Source<'a> {
+pub struct LoweredSurvey<'a> {
     common: Fingerprint,
     closures: HashMap<&'a str, Closure<'a>>,
     kernels: Vec<&'a str>,
@@ -45,20 +45,20 @@ pub struct Source<'a> {
 }
 
 /// Some of a text's kernels.
-pub struct Selection {
+pub struct Changed {
     pub kernels: BTreeSet<String>,
     /// The number of them all.
     pub total: usize,
 }
 
-impl Selection {
+impl Changed {
     /// Compiling them alone would then gain little.
     pub fn is_most(&self) -> bool {
         2 * self.kernels.len() > self.total
     }
 }
 
-impl<'a> Source<'a> {
+impl<'a> LoweredSurvey<'a> {
     pub fn read(lowered: &'a [u8]) -> Result<Self, Doubt> {
         let statements = lowered::statements(str::from_utf8(lowered).map_err(|_| Doubt::new("it is not UTF-8"))?);
         let mut named = Vec::new();
@@ -88,19 +88,19 @@ impl<'a> Source<'a> {
     }
 
     /// The kernels whose lowered C is not what it was.
-    pub fn changed_kernels(&self, before: &Survey) -> Selection {
+    pub fn changed_kernels(&self, before: &Survey) -> Changed {
         let has_changed =
             |name: &&&str| before.symbols.get(**name).map(|symbol| symbol.source) != self.fingerprint(name);
         let kernels = self.kernels.iter().filter(has_changed).map(|name| name.to_string()).collect();
-        Selection { kernels, total: self.kernels.len() }
+        Changed { kernels, total: self.kernels.len() }
     }
 }
 
 impl Survey {
-    pub fn new(source: &Source<'_>, unoptimised: &Module<'_>) -> Result<Self, Doubt> {
+    pub fn new(source: &LoweredSurvey<'_>, unoptimised: &Module<'_>) -> Result<Self, Doubt> {
         let definitions = &unoptimised.definitions;
         let statements: Vec<_> = definitions.iter().map(|one| (one.name, one.pieces.as_slice())).collect();
-        let closures = Graph::new(&statements, module::is_numbered).closures();
+        let closures = Graph::new(&statements, ptx::is_numbered).closures();
 
         let mut symbols = BTreeMap::new();
         let mut sharing_statics = Vec::new();
@@ -110,7 +110,7 @@ impl Survey {
             if is_kernel && !source.kernels.contains(&name) {
                 return Err(Doubt::new(format!("the lowered C has no kernel `{name}`")));
             }
-            if module::is_numbered(name) && source.closures.contains_key(name) {
+            if ptx::is_numbered(name) && source.closures.contains_key(name) {
                 return Err(Doubt::new(format!("the name `{name}` looks like one of the compiler's own")));
             }
             let closure = &closures[name];
@@ -154,13 +154,13 @@ impl Survey {
         self.symbols.iter().filter(|(_, symbol)| symbol.is_kernel).map(|(name, _)| name)
     }
 
-    pub fn changed_kernels(&self, before: &Self) -> Selection {
+    pub fn changed_kernels(&self, before: &Self) -> Changed {
         let kernels = self.kernels().filter(|name| !self.has_same(before, name)).cloned().collect();
-        Selection { kernels, total: self.kernels().count() }
+        Changed { kernels, total: self.kernels().count() }
     }
 
     pub fn has_any_change(&self, before: &Self) -> bool {
-        self.symbols.keys().any(|name| !module::is_numbered(name) && !self.has_same(before, name))
+        self.symbols.keys().any(|name| !ptx::is_numbered(name) && !self.has_same(before, name))
     }
 
     /// The kernel that should be quickest to compile.

@@ -2,7 +2,8 @@
 //!
 //! Its tokens come in, with the typedefs seen so far, and a [`Declaration`] goes out: a name and a type.
 
-use super::tokens::{PREFIX, bracketed, integer, is_word};
+use super::tokens::{PREFIX, bracketed, integer};
+use crate::syntax::c::is_word;
 use cuda_image::__private::{demangle, parse_type};
 use cuda_image::{MAX_TYPE_DEPTH, Scalar, Type};
 use std::collections::HashMap;

@@ -6,7 +6,8 @@
 //! parameter sizes are checked against the cubin.
 
 use super::declaration::{Declaration, Scope, may_be_respelled};
-use super::tokens::{PREFIX, Statement, bracketed, integer, is_word, split, statements};
+use super::tokens::{PREFIX, Statement, bracketed, integer, split, statements};
+use crate::syntax::c::is_word;
 use cuda_image::__private::{demangle, parse_type};
 use cuda_image::Type;
 use std::collections::{BTreeMap, BTreeSet, HashMap};

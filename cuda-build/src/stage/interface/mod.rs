@@ -24,7 +24,7 @@ pub use types::{integer, replace_unpackable, sort_and_drop_overlaps};
 pub use variable::{Place, is_users_local_static, is_users_variable};
 
 use crate::base::error::{Result, bail};
-use crate::plan::{Instance, Product};
+use crate::plan::{Instance, ProductKind};
 use crate::stage::front_end::{Declarations, FrontEnd};
 use cuda_image::__private::demangle;
 use cuda_image::__private::manifest::{TypeDef, Variable};
@@ -55,7 +55,7 @@ pub struct Interface {
 }
 
 impl Interface {
-    pub fn read(front_end: &FrontEnd<'_>, declarations: &Declarations, product: Product) -> Result<Self> {
+    pub fn read(front_end: &FrontEnd<'_>, declarations: &Declarations, product: ProductKind) -> Result<Self> {
         let source = front_end.text.unit.input.label.clone();
         let escapes = Escapes { text: &front_end.text.bytes()? };
         let msvc = front_end.tools.toolkit.host.msvc;
@@ -73,7 +73,7 @@ impl Interface {
         let mut types = Types::new(&probe);
         let mut kernels: Vec<_> = declared.iter().map(|kernel| kernel.describe(&probe, &mut types)).collect();
         // A library's instances are host functions.
-        if product == Product::Bundle {
+        if product == ProductKind::Bundle {
             name_instances(front_end, &probe, &mut kernels)?;
         }
         let mut notes = comments::source_notes(&lowered, front_end.text.unit);

@@ -1,6 +1,6 @@
-//! Splits lowered C into tokens, and has the helpers that work on slices of them.
-//!
-//! The text comes in, and its top-level statements go out. Function bodies and preprocessor lines are dropped.
+//! Splits lowered C into declarations, and has the helpers that work on slices of their tokens.
+
+use crate::syntax::c::{Kind, Token, Tokens};
 
 /// The start of every name that the probe's questions declare.
 pub const PREFIX: &str = "__cuda_probe_";
@@ -12,74 +12,30 @@ pub struct Statement<'a> {
     pub has_body: bool,
 }
 
-pub fn is_word(token: &str) -> bool {
-    token.bytes().next().is_some_and(is_word_byte)
-}
-
-fn is_word_byte(byte: u8) -> bool {
-    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | 128..)
-}
-
-/// The top-level statements of `text`. Each string or character literal becomes the token `""`.
+/// The top-level statements of `text`, without bodies and directives. Each string or character becomes the token `""`.
 pub fn statements(text: &str) -> Vec<Statement<'_>> {
-    let bytes = text.as_bytes();
+    let mut source = Tokens::new(text);
     let mut statements = Vec::new();
     let mut tokens = Vec::new();
-    let mut at = 0;
     let mut brace_depth = 0usize;
-    let mut in_body = false;
-    while at < bytes.len() {
-        let start = at;
-        let first = bytes[at];
-        at += 1;
-        match first {
-            b'#' => at = memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |len| at + len),
-            b'"' | b'\'' => {
-                at = literal_end(bytes, start);
-                if !in_body {
-                    tokens.push("\"\"");
-                }
+    while let Some(Token { kind, text }) = source.next() {
+        match (kind, text) {
+            (Kind::Directive, _) => {}
+            (Kind::Literal, _) => tokens.push("\"\""),
+            (_, "{") if brace_depth == 0 && tokens.last() == Some(&")") => {
+                source.rest_of_group();
+                statements.push(Statement { tokens: std::mem::take(&mut tokens), has_body: true });
             }
-            b'{' if brace_depth == 0 && tokens.last() == Some(&")") => {
-                brace_depth = 1;
-                in_body = true;
-            }
-            b'{' if in_body => brace_depth += 1,
-            b'}' if in_body => {
-                brace_depth -= 1;
-                if brace_depth == 0 {
-                    statements.push(Statement { tokens: std::mem::take(&mut tokens), has_body: true });
-                    in_body = false;
-                }
-            }
-            b';' if brace_depth == 0 => {
+            (_, ";") if brace_depth == 0 => {
                 statements.push(Statement { tokens: std::mem::take(&mut tokens), has_body: false })
             }
-            _ if in_body || first.is_ascii_whitespace() => {}
             _ => {
-                while is_word_byte(first) && at < bytes.len() && is_word_byte(bytes[at]) {
-                    at += 1;
-                }
-                if first == b'{' {
-                    brace_depth += 1;
-                } else if first == b'}' {
-                    brace_depth = brace_depth.saturating_sub(1);
-                }
-                tokens.extend(text.get(start..at));
+                brace_depth = (brace_depth + usize::from(text == "{")).saturating_sub(usize::from(text == "}"));
+                tokens.push(text);
             }
         }
     }
     statements
-}
-
-/// The position after the literal whose opening quote is at `start`. One that is not closed ends with its line.
-fn literal_end(bytes: &[u8], start: usize) -> usize {
-    let quote = bytes[start];
-    let mut at = start + 1;
-    while at < bytes.len() && bytes[at] != quote && bytes[at] != b'\n' {
-        at += if bytes[at] == b'\\' { 2 } else { 1 };
-    }
-    at + 1
 }
 
 /// How a token changes the depth of brackets.

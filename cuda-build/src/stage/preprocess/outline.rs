@@ -4,6 +4,7 @@
 //! here: two outlines are only compared, and in any doubt they count as different.
 
 use crate::runner::cache::Key;
+use crate::syntax::c::{Token, Tokens};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,7 +29,7 @@ pub struct Outline {
     declarations: String,
     /// The name of each kernel that is no template, by its namespaces and its head.
     kernels: BTreeMap<String, String>,
-    /// How often the code says `__global__`.
+    /// How often the code has a word that can make a kernel, in an attribute of any spelling.
     kernel_marks: usize,
     /// Whether its functions can change what else it declares.
     depends_on_functions: bool,
@@ -37,7 +38,7 @@ pub struct Outline {
 impl Outline {
     pub fn read(code: &str) -> Self {
         let mut reader = Reader {
-            tokens: Tokens { rest: code },
+            tokens: Tokens::new(code),
             scopes: Vec::new(),
             declarations: Key::new("declarations"),
             kernels: BTreeMap::new(),
@@ -48,7 +49,7 @@ impl Outline {
             whole: blake3::hash(code.as_bytes()).to_string(),
             declarations: reader.declarations.finish().to_string(),
             kernels: reader.kernels,
-            kernel_marks: code.matches(KERNEL_MARK).count(),
+            kernel_marks: Tokens::new(code).filter(|token| matches!(token.text, "global" | "__global__")).count(),
             depends_on_functions: reader.depends_on_functions,
         }
     }
@@ -65,8 +66,9 @@ impl Outline {
         if self.whole == model.whole {
             return Some(BTreeSet::new());
         }
-        let has_only_known_kernels =
-            self.accounts_for(self.kernel_marks) && self.kernels.keys().all(|head| model.kernels.contains_key(head));
+        let has_only_known_kernels = self.accounts_for(self.kernel_marks)
+            && model.accounts_for(model.kernel_marks)
+            && self.kernels.keys().all(|head| model.kernels.contains_key(head));
         let depends_on_functions = self.depends_on_functions || model.depends_on_functions;
         if !has_only_known_kernels || depends_on_functions || self.declarations != model.declarations {
             return None;
@@ -90,7 +92,7 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn read_all(&mut self) {
         let mut item = Item::default();
-        while let Some(token) = self.tokens.next() {
+        while let Some(Token { text: token, .. }) = self.tokens.next() {
             match token {
                 // A macro that defines a function is often followed by one.
                 ";" if item.words.is_empty() => continue,
@@ -147,7 +149,7 @@ impl<'a> Reader<'a> {
 }
 
 fn deduces(text: &str) -> bool {
-    Tokens { rest: text }.any(|token| DEDUCING_WORDS.contains(&token))
+    Tokens::new(text).any(|token| DEDUCING_WORDS.contains(&token.text))
 }
 
 /// One declaration, or the head of a function or a namespace.
@@ -239,76 +241,6 @@ impl<'a> Item<'a> {
     }
 }
 
-/// Words, numbers, literals, whole directives, and single other characters.
-struct Tokens<'a> {
-    rest: &'a str,
-}
-
-impl<'a> Tokens<'a> {
-    /// All that follows an opening bracket, up to and with the one that closes it.
-    fn rest_of_group(&mut self) -> &'a str {
-        let start = self.rest;
-        let mut depth = 1;
-        while depth > 0
-            && let Some(token) = self.next()
-        {
-            match token.as_bytes()[0] {
-                b'(' | b'[' | b'{' => depth += 1,
-                b')' | b']' | b'}' => depth -= 1,
-                _ => {}
-            }
-        }
-        &start[..start.len() - self.rest.len()]
-    }
-}
-
-impl<'a> Iterator for Tokens<'a> {
-    type Item = &'a str;
-
-    fn next(&mut self) -> Option<&'a str> {
-        let text = self.rest.trim_ascii_start();
-        let bytes = text.as_bytes();
-        let len = match *bytes.first()? {
-            b'#' => text.find('\n').unwrap_or(text.len()),
-            quote @ (b'"' | b'\'') => quoted_len(bytes, quote),
-            first if is_word_byte(first) => word_len(text),
-            _ => 1,
-        };
-        let (token, rest) = text.split_at_checked(len).unwrap_or((text, ""));
-        self.rest = rest;
-        Some(token)
-    }
-}
-
-fn is_word_byte(byte: u8) -> bool {
-    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'\\' | 128..)
-}
-
-/// The length of a word, of a number with its separators, or of a raw string with its prefix.
-fn word_len(text: &str) -> usize {
-    let bytes = text.as_bytes();
-    let is_number = bytes[0].is_ascii_digit();
-    let mut len = 0;
-    while len < bytes.len() && (is_word_byte(bytes[len]) || (is_number && bytes[len] == b'\'')) {
-        len += 1;
-    }
-    let is_raw_string = bytes.get(len) == Some(&b'"') && matches!(&text[..len], "R" | "LR" | "uR" | "UR" | "u8R");
-    if !is_raw_string {
-        return len;
-    }
-    let delimiter = text[len + 1..].split('(').next().unwrap_or_default();
-    let end = format!("){delimiter}\"");
-    text.find(&end).map_or(text.len(), |at| at + end.len())
-}
-
-fn quoted_len(bytes: &[u8], quote: u8) -> usize {
-    let mut len = 1;
-    while len < bytes.len() && bytes[len] != quote {
-        len += if bytes[len] == b'\\' { 2 } else { 1 };
-    }
-    len + 1
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -339,6 +271,8 @@ mod tests {
             ("typedef int T; GLOBAL void a(T) {}", "typedef long T; GLOBAL void a(T) {}"),
             ("struct __attribute__((packed)) { int a; } s;", "struct __attribute__((packed)) { long a; } s;"),
             ("constexpr int n() { return 1; }", "constexpr int n() { return 2; }"),
+            ("", "__attribute__(( global )) void a() {}"),
+            ("__attribute__((noinline, global)) void a() {}", ""),
             ("", "DEVICE int v;"),
             ("", "DEVICE Vec<size(1)> v = {1};"),
             ("", "DEVICE Vec<size(1)> v{1};"),

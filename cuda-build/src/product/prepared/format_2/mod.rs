@@ -1,6 +1,7 @@
 //! Looks for the faults that a bundle of format 2 can have, and so one of format 1 too.
 
-use super::doubts::Sources;
+use super::stored_sources::StoredSources;
+use crate::base::error::Result;
 use crate::plan::Plan;
 use crate::product::nearer::adds_an_input;
 use crate::product::recipe::mode_of;
@@ -22,11 +23,15 @@ const FEATURE_TESTS: [&str; 5] = [
 const CUTLASS_NAMES: [&str; 6] = ["Sm90", "SM90", "Sm10", "SM10", "Sm120", "SM120"];
 
 /// The first sign of a fault, as words that follow "where".
-pub fn possible_fault(
+pub fn possible_fault(plan: &Plan, manifest: &Manifest, sources: &StoredSources<'_>) -> Result<Option<&'static str>> {
+    Ok(first_sign(plan, &Request::declared(&plan.archs)?, manifest, sources))
+}
+
+fn first_sign(
     plan: &Plan,
     declared: &Request,
     manifest: &Manifest,
-    sources: &Sources<'_>,
+    sources: &StoredSources<'_>,
 ) -> Option<&'static str> {
     let is_relocatable = mode_of(plan, &Vec::from_iter(&plan.inputs)) != Mode::WholeProgram;
     if is_relocatable && sources.mention("__CUDACC_RDC__") {

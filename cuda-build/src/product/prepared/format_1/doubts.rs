@@ -1,71 +1,34 @@
-//! Looks for the faults that a bundle of format 1 can have. Its sources come in, and the first sign goes out.
+//! Looks for the faults that a bundle of format 1 can have.
 //!
 //! Only the compiler could tell for certain, so these are signs in the options, the manifest and the sources' text. A
 //! false one costs a compile or, with no toolkit, a variable that accepts the bundle.
 
-use super::format_1;
-use super::origin::new_lookalikes;
-use super::tree::Tree;
+use super::options::Options;
 use crate::base::error::Result;
 use crate::plan::InputKind;
 use crate::plan::{Input, Plan};
+use crate::product::prepared::origin::new_lookalikes;
+use crate::product::prepared::stored_sources::StoredSources;
 use crate::stage::preprocess::HeaderNames;
 use cuda_image::__private::manifest::{Body, Field, Manifest, Origin, TypeDef};
 use cuda_image::{Cubin, Suffix, Version};
 use std::fs;
 use std::path::Path;
 
-/// The user's files that a bundle was made from.
-pub struct Sources<'a> {
-    tree: &'a Tree,
-    origin: &'a Origin,
-    /// All of them, one after the other.
-    text: String,
+/// The first sign of a fault, as words that follow "where".
+pub fn possible_fault(plan: &Plan, manifest: &Manifest, sources: &StoredSources<'_>) -> Result<Option<&'static str>> {
+    if plan.inputs.iter().any(|input| input.is_variant) {
+        return Ok(Some("a file is given twice, as only the last of them was built"));
+    }
+    for input in &plan.inputs {
+        if let Some(fault) = in_options(input, &Options::of(plan, input)?, manifest) {
+            return Ok(Some(fault));
+        }
+    }
+    Ok(sources.in_headers().or_else(|| sources.in_types(manifest)))
 }
 
-impl<'a> Sources<'a> {
-    pub fn read(tree: &'a Tree, origin: &'a Origin) -> Self {
-        let files =
-            origin.files.keys().filter_map(|name| fs::read(tree.path(name)).ok()).filter(|bytes| !bytes.contains(&0));
-        let text = String::from_utf8_lossy(&Vec::from_iter(files).join(&b'\n')).replace('\u{feff}', "");
-        Self { tree, origin, text }
-    }
-
-    /// Whether one of the files has this text.
-    pub fn mention(&self, text: &str) -> bool {
-        self.text.contains(text)
-    }
-
-    /// Whether a file other than the plan's inputs has this text.
-    pub fn has_header_with(&self, plan: &Plan, text: &str) -> bool {
-        let mut headers =
-            self.origin.files.keys().filter(|name| plan.inputs.iter().all(|input| input.name() != **name));
-        headers.any(|name| fs::read_to_string(self.tree.path(name)).is_ok_and(|header| header.contains(text)))
-    }
-
-    /// Whether a kernel may require a block size, which format 1 does not record.
-    pub fn may_fix_blocks(&self, plan: &Plan) -> bool {
-        self.text.contains("block_size__") || plan.inputs.iter().any(|input| input.kind != InputKind::Cuda)
-    }
-
-    /// Whether there may be a variable with no handle, which format 1 does not record.
-    pub fn may_hide_variables(&self, plan: &Plan) -> bool {
-        self.text.contains("static") || plan.inputs.iter().any(|input| input.kind != InputKind::Cuda)
-    }
-
-    /// The first sign of a fault, as words that follow "where".
-    pub fn possible_fault(&self, plan: &Plan, manifest: &Manifest) -> Result<Option<&'static str>> {
-        if plan.inputs.iter().any(|input| input.is_variant) {
-            return Ok(Some("a file is given twice, as only the last of them was built"));
-        }
-        for input in &plan.inputs {
-            if let Some(fault) = in_options(input, &format_1::Options::of(plan, input)?, manifest) {
-                return Ok(Some(fault));
-            }
-        }
-        Ok(self.in_headers().or_else(|| self.in_types(manifest)))
-    }
-
+impl StoredSources<'_> {
     fn in_headers(&self) -> Option<&'static str> {
         let folders = &self.tree.folders;
         if folders.iter().any(|one| folders.iter().any(|other| one.name == other.name && one.path != other.path)) {
@@ -143,7 +106,7 @@ fn fields(ty: &TypeDef) -> &[Field] {
     if let Body::Record { fields, .. } = &ty.body { fields } else { &[] }
 }
 
-fn in_options(input: &Input, as_read: &format_1::Options, manifest: &Manifest) -> Option<&'static str> {
+fn in_options(input: &Input, as_read: &Options, manifest: &Manifest) -> Option<&'static str> {
     let is_arithmetic = |arg: &String| ["ftz", "prec-div", "prec-sqrt", "fmad"].contains(&arg.trim_start_matches('-'));
     let lost_suffix =
         |cubin: Cubin<'_>| cubin.arch().suffix() == Suffix::Specific && !manifest.archs.contains(&cubin.arch());

@@ -1,9 +1,13 @@
 //! Splits the PTX that the front end writes into its top-level definitions.
 //!
-//! It knows only that PTX. Anything else at the top level is a [`Doubt`], which leads to a whole compile.
+//! It knows only that PTX. Anything else at the top level is refused.
 
-use super::doubt::Doubt;
-use super::graph::Piece;
+use super::Piece;
+use cuda_image::__private::PtxTokens;
+
+/// Why some PTX is refused, as the end of a sentence about its file.
+#[derive(Debug)]
+pub struct Unknown(pub String);
 
 /// The last directive of the header.
 const END_OF_HEADER: &str = "\n.address_size 64";
@@ -63,11 +67,15 @@ pub fn is_numbered(name: &str) -> bool {
 }
 
 impl<'a> Module<'a> {
-    pub fn parse(ptx: &'a [u8]) -> Result<Self, Doubt> {
-        let text = str::from_utf8(ptx).map_err(|_| Doubt::new("its PTX is not text"))?;
-        let header_end = text.find(END_OF_HEADER).ok_or_else(|| Doubt::new("its PTX has an unknown header"))?;
+    pub fn parse(ptx: &'a [u8]) -> Result<Self, Unknown> {
+        let text = str::from_utf8(ptx)
+            .ok()
+            .filter(|text| text.is_ascii())
+            .ok_or_else(|| Unknown("its PTX is not ASCII".into()))?;
+        let header_end = text.find(END_OF_HEADER).ok_or_else(|| Unknown("its PTX has an unknown header".into()))?;
         let (header, rest) = text.split_at(header_end + END_OF_HEADER.len());
-        let mut reader = Reader { text: rest.trim_end_matches('\0'), at: 0, copied: 0, pieces: Vec::new() };
+        let text = rest.trim_end_matches('\0');
+        let mut reader = Reader { text, tokens: PtxTokens::new(text.as_bytes()), at: 0, copied: 0, pieces: Vec::new() };
         let mut definitions = Vec::new();
         while let Some(head) = reader.head() {
             definitions.extend(reader.definition(&head)?);
@@ -86,6 +94,8 @@ struct Head<'a> {
 
 struct Reader<'a> {
     text: &'a str,
+    tokens: PtxTokens<'a>,
+    /// The end of the last token.
     at: usize,
     /// The text before this is in the pieces.
     copied: usize,
@@ -95,7 +105,7 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn head(&mut self) -> Option<Head<'a>> {
         // The space and the comments before a definition depend on its neighbours.
-        self.skip_to_token();
+        self.at = self.tokens.clone().next_joined()?.start;
         self.copied = self.at;
         self.pieces.clear();
         let mut head = Head { tokens: Vec::new(), end: "", signature_len: 0 };
@@ -119,9 +129,9 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the rest of a definition. It gives none for the declaration of a function that is defined later.
-    fn definition(&mut self, head: &Head<'a>) -> Result<Option<Definition<'a>>, Doubt> {
+    fn definition(&mut self, head: &Head<'a>) -> Result<Option<Definition<'a>>, Unknown> {
         let unknown =
-            || Doubt::new(format!("its PTX has `{}` at the top level", head.tokens.first().unwrap_or(&head.end)));
+            || Unknown(format!("its PTX has `{}` at the top level", head.tokens.first().unwrap_or(&head.end)));
         let (linkage, rest) = match head.tokens.as_slice() {
             [".visible", rest @ ..] => (Linkage::Visible, rest),
             [".weak", rest @ ..] => (Linkage::Weak, rest),
@@ -156,7 +166,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads to the end of a function's body, or else of an initialiser.
-    fn body(&mut self, definition: &mut Definition<'a>, is_function: bool) -> Result<(), Doubt> {
+    fn body(&mut self, definition: &mut Definition<'a>, is_function: bool) -> Result<(), Unknown> {
         let mut depth = 1usize;
         let mut is_in_call = false;
         while let Some(token) = self.token() {
@@ -167,7 +177,7 @@ impl<'a> Reader<'a> {
                 b'{' if is_function => depth += 1,
                 b'}' if is_function && depth == 1 => return Ok(()),
                 b'}' if is_function => depth -= 1,
-                b'.' if token == ".loc" => return Err(Doubt::new("its code records the source's lines")),
+                b'.' if token == ".loc" => return Err(Unknown("its code records the source's lines".into())),
                 b'.' => definition.has_shared_memory |= token == ".shared",
                 b'c' if token == "call" || token == "call.uni" => is_in_call = true,
                 // A token that is a name has just become the last piece.
@@ -175,59 +185,27 @@ impl<'a> Reader<'a> {
                 _ => {}
             }
         }
-        Err(Doubt::new(format!("the PTX of `{}` has no end", definition.name)))
+        Err(Unknown(format!("the PTX of `{}` has no end", definition.name)))
     }
 
-    /// Skips space and comments. The pieces get a line end in the place of each comment.
-    fn skip_to_token(&mut self) {
-        let bytes = self.text.as_bytes();
-        while self.at < bytes.len() {
-            let closing = match bytes[self.at] {
-                b' ' | b'\t' | b'\r' | b'\n' => {
-                    self.at += 1;
-                    continue;
-                }
-                b'/' if bytes[self.at..].starts_with(b"//") => "\n",
-                b'/' if bytes[self.at..].starts_with(b"/*") => "*/",
-                _ => return,
-            };
+    /// The next word or mark. A name is added to the pieces, with the text before it.
+    fn token(&mut self) -> Option<&'a str> {
+        let span = self.tokens.next_joined()?;
+        let skipped = &self.text.as_bytes()[self.at..span.start];
+        // Comments have numbers that change with every edit. A string is kept.
+        if skipped.len() > 1 && skipped.contains(&b'/') && !skipped.contains(&b'"') {
             self.copy_to(self.at);
             self.pieces.push(Piece::Text("\n"));
-            let inside = self.at + 2;
-            self.at = self.text[inside..].find(closing).map_or(bytes.len(), |len| inside + len + closing.len());
-            self.copied = self.at;
+            self.copied = span.start;
         }
-    }
-
-    /// The next word, mark or string. A name is added to the pieces, with the text before it.
-    fn token(&mut self) -> Option<&'a str> {
-        self.skip_to_token();
-        let bytes = self.text.as_bytes();
-        let len = bytes.len();
-        let mut at = self.at;
-        if at == len {
-            return None;
+        self.at = span.end;
+        let token = &self.text[span.clone()];
+        if starts_name(token.as_bytes()[0]) && !token.contains('.') {
+            self.copy_to(span.start);
+            self.pieces.push(Piece::Name(token));
+            self.copied = span.end;
         }
-        let start = at;
-        let mut has_dot = false;
-        while at < len
-            && matches!(bytes[at], b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'%' | b'.' | 128..)
-        {
-            has_dot |= bytes[at] == b'.';
-            at += 1;
-        }
-        if at == start {
-            at += 1;
-            if bytes[start] == b'"' {
-                at = memchr::memchr(b'"', &bytes[at..]).map_or(len, |string| at + string + 1);
-            }
-        } else if !has_dot && starts_name(bytes[start]) {
-            self.copy_to(start);
-            self.pieces.push(Piece::Name(&self.text[start..at]));
-            self.copied = at;
-        }
-        self.at = at;
-        Some(&self.text[start..at])
+        Some(token)
     }
 
     fn copy_to(&mut self, end: usize) {
@@ -237,7 +215,7 @@ impl<'a> Reader<'a> {
 }
 
 fn starts_name(byte: u8) -> bool {
-    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$' | 128..)
+    matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'$')
 }
 
 /// A function's result and a variable's attributes come before its name, in brackets.

@@ -1,0 +1,165 @@
+//! The keys of a table in `Cargo.toml`. Each calls the method of [`Build`] or [`Source`] that has its name.
+
+use super::values::{Choice, DefineValue, Keys, List, Number, Text, expand, with_slashes};
+use crate::base::error::Result;
+use crate::entry::builder::Build;
+use crate::plan::{Compression, Cudart, FastCompile, InputKind, Source};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+
+type Defines = BTreeMap<String, DefineValue>;
+
+/// Declares a struct of its own keys and of those that a product and a source share, and `apply_common` for the latter.
+macro_rules! keys {
+    ($name:ident for $target:ty { $($own:tt)* }) => {
+        #[derive(Deserialize, Default)]
+        #[serde(default, rename_all = "kebab-case")]
+        pub struct $name {
+            include: List<Text>,
+            define: Defines,
+            define_for: BTreeMap<String, Defines>,
+            flags: List<Text>,
+            instantiate: BTreeMap<String, Text>,
+            instantiate_each: BTreeMap<String, List<List<Text>>>,
+            archs: Option<List<Text>>,
+            $($own)*
+        }
+
+        impl $name {
+            fn apply_common(&self, target: &mut $target) {
+                self.include.iter().fold(&mut *target, |target, folder| target.include(with_slashes(folder)));
+                self.flags.iter().fold(&mut *target, <$target>::flag);
+                for (name, value) in defined(&self.define) {
+                    target.define(name, value);
+                }
+                for (archs, defines) in &self.define_for {
+                    for (name, value) in defined(defines) {
+                        target.define_for(archs, name, value);
+                    }
+                }
+                for (rust_name, instance) in &self.instantiate {
+                    target.instantiate(instance, rust_name);
+                }
+                for (template, choices) in &self.instantiate_each {
+                    let choices = Vec::from_iter(choices.iter().map(List::texts));
+                    target.instantiate_each(template, &Vec::from_iter(choices.iter().map(Vec::as_slice)));
+                }
+                if let Some(archs) = &self.archs {
+                    target.archs(archs.texts().join(";"));
+                }
+            }
+        }
+    };
+}
+
+keys!(ProductKeys for Build {
+    pub each: bool,
+    #[serde(rename = "static")]
+    pub is_static: bool,
+    file: List<Text>,
+    files: List<Text>,
+    glob: List<Text>,
+    exclude: List<Text>,
+    sources: List<Keys<SourceKeys>>,
+    git_include: List<Keys<GitKeys>>,
+    cutlass: Option<Text>,
+    default_archs: Option<List<Text>>,
+    jobs: Option<Number<usize>>,
+    out_dir: Option<Text>,
+    compression: Choice<Compression>,
+    fast_compile: Choice<FastCompile>,
+    split_compile: bool,
+    incremental: bool,
+    register_budget: Option<Number<u32>>,
+    deny_spills: bool,
+    lto: bool,
+    relocatable: bool,
+    embed: Option<bool>,
+    link: List<Text>,
+    cudart: Choice<Cudart>,
+    whole_archive: bool,
+    rust_type: BTreeMap<String, Text>,
+    rust_type_unchecked: BTreeMap<String, Text>,
+    status: BTreeMap<String, Text>,
+    plain_result: List<Text>,
+});
+
+keys!(SourceKeys for Source {
+    file: List<Text>,
+    kind: Option<Choice<InputKind>>,
+});
+
+#[derive(Deserialize)]
+struct GitKeys {
+    url: Text,
+    commit: Text,
+    folder: Text,
+}
+
+impl ProductKeys {
+    pub fn to_build(&self) -> Result<Build> {
+        let mut build = Build::new();
+        self.add_inputs(&mut build)?;
+        self.apply_common(&mut build);
+        self.cutlass.iter().fold(&mut build, |build, commit| build.cutlass(commit));
+        for Keys(GitKeys { url, commit, folder }) in self.git_include.iter() {
+            build.git_include(url, commit, folder);
+        }
+        self.default_archs.iter().fold(&mut build, |build, archs| build.default_archs(archs.texts().join(";")));
+        self.jobs.iter().fold(&mut build, |build, jobs| build.jobs(jobs.0));
+        self.out_dir.iter().fold(&mut build, |build, folder| build.out_dir(&**folder));
+        self.register_budget.iter().fold(&mut build, |build, registers| build.register_budget(registers.0));
+        self.embed.into_iter().fold(&mut build, Build::embed);
+        self.link.iter().fold(&mut build, Build::link);
+        self.rust_type.iter().fold(&mut build, |build, (cpp, rust)| build.rust_type(cpp, rust));
+        self.rust_type_unchecked.iter().fold(&mut build, |build, (cpp, rust)| build.rust_type_unchecked(cpp, rust));
+        self.status.iter().fold(&mut build, |build, (cpp, check)| build.status(cpp, check));
+        self.plain_result.iter().fold(&mut build, Build::plain_result);
+        build
+            .compression(self.compression.0)
+            .fast_compile(self.fast_compile.0)
+            .split_compile(self.split_compile)
+            .incremental(self.incremental)
+            .deny_spills(self.deny_spills)
+            .lto(self.lto)
+            .relocatable(self.relocatable)
+            .cudart(self.cudart.0)
+            .whole_archive(self.whole_archive);
+        Ok(build)
+    }
+
+    fn add_inputs(&self, build: &mut Build) -> Result<()> {
+        build.files(expand(&self.file)?).files(expand(&self.files)?);
+        self.glob.iter().fold(&mut *build, Build::glob);
+        self.exclude.iter().fold(&mut *build, Build::exclude);
+        // They come last, so that they replace what a pattern in `files` has matched.
+        for Keys(keys) in self.sources.iter() {
+            keys.to_sources()?.iter().fold(&mut *build, Build::source);
+        }
+        Ok(())
+    }
+}
+
+impl SourceKeys {
+    /// Its `file` may be a pattern or a list, and so give several.
+    fn to_sources(&self) -> Result<Vec<Source>> {
+        if self.file.is_empty() {
+            crate::base::error::bail!("each table of `sources` needs the key `file`");
+        }
+        let source = |path| {
+            let mut source = Source::new(path);
+            self.apply_common(&mut source);
+            self.kind.iter().fold(&mut source, |source, kind| source.kind(kind.0));
+            source
+        };
+        Ok(expand(&self.file)?.into_iter().map(source).collect())
+    }
+}
+
+/// The macros that are not `false`, with their values.
+fn defined(defines: &Defines) -> impl Iterator<Item = (&str, Option<&str>)> {
+    defines.iter().filter_map(|(name, value)| match value {
+        DefineValue::Switch(is_on) => is_on.then_some((name.as_str(), None)),
+        DefineValue::Text(text) => Some((name.as_str(), Some(&**text))),
+    })
+}
