@@ -62,7 +62,7 @@ pub mod __private {
     pub use crate::list::list;
     pub use crate::ptx::Tokens as PtxTokens;
     pub use crate::signature::demangle::{
-        Demangled, demangle, demangle_in_full, demangle_words, without_hidden_namespaces,
+        Demangled, demangle, demangle_in_full, demangle_words, without_hidden_namespaces, without_static_prefix,
     };
     pub use crate::signature::lookup::{canonical_name, find_kernel};
     pub use crate::signature::type_name::{parse_type, split_outside_brackets};

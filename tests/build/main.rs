@@ -52,6 +52,11 @@ fn main() {
     Build::new().file("kernels/hopper_only.cu").compile("hopper_only");
     Build::new().archs("90a").files(["kernels/defaults.cu", "kernels/hopper_only.cu"]).compile("defaults");
 
+    build("90", "kernels/link/apart_a.cu").file("kernels/link/apart_b.cu").compile("merged");
+    // With options of its own for ptxas, a file is assembled by itself.
+    let second = Source::new("kernels/link/apart_b.cu").flag("-maxrregcount=32").clone();
+    build("90", "kernels/link/apart_a.cu").source(&second).compile("assembled_apart");
+
     layouts::generate(&out);
     build("90", out.join("layouts.cu")).compile("layouts");
 

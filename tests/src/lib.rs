@@ -27,6 +27,8 @@ cuda_rt::include_fatbin!(pub mod unfit);
 cuda_rt::include_fatbin!(pub mod external);
 cuda_rt::include_fatbin!(pub mod limited);
 cuda_rt::include_fatbin!(pub mod layouts);
+cuda_rt::include_fatbin!(pub mod merged);
+cuda_rt::include_fatbin!(pub mod assembled_apart);
 cuda_rt::include_fatbin!(pub mod mixed);
 cuda_rt::include_fatbin!(pub mod mixed_lto);
 cuda_rt::include_fatbin!(pub mod unlinked);

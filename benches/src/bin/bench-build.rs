@@ -126,9 +126,9 @@ fn narrowing(sources: &Path) {
         let seconds = event["dur"].as_f64().unwrap() / 1e6;
         let target = event["name"].as_str().unwrap().split_once(" for ").map(|(_, target)| target);
         let is_for_another = target.is_some_and(|target| !target.contains("90"));
-        // Even the built architecture gets an outline only to compare the others with.
-        let makes_outline = ["extract the own code of", "expand", "outline"].contains(&event["cat"].as_str().unwrap());
-        narrowing += if is_for_another || makes_outline { seconds } else { 0.0 };
+        // Even the built architecture's own code is read only to compare the others with.
+        let action = event["cat"].as_str().unwrap();
+        narrowing += if is_for_another || action == "expand" || action.contains("own code") { seconds } else { 0.0 };
         all += seconds;
     }
     report("keeping the other architectures' API", "s", &Samples(vec![narrowing]), ("all steps", &Samples(vec![all])));

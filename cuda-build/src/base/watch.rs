@@ -1,7 +1,6 @@
 //! Tells Cargo which files the result depends on, so that it reruns the build script exactly when it must.
 //!
-//! Paths come in, and `rerun-if-changed` directives go out.
-//!
+
 //! Cargo compares times, and scans a folder recursively. It would rerun the script every time for a path that is missing,
 //! for one that the script itself writes, and for a folder that holds the target folder. So those are not named to it.
 
@@ -112,7 +111,7 @@ pub fn path_and_links(target: &Path) -> Result<()> {
 }
 
 /// Reruns the script when a search of `folders` for any of `names` could give another result.
-pub fn searches(folders: &BTreeSet<PathBuf>, names: &BTreeSet<&str>) -> Result<()> {
+pub fn searches(folders: &BTreeSet<PathBuf>, names: &BTreeSet<String>) -> Result<()> {
     for folder in folders {
         path_and_links(folder)?;
         // A folder that is watched as a whole still needs the names that lead out of it.

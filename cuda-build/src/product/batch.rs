@@ -3,11 +3,11 @@
 //! A product is taken from the crate's prepared copy if that matches. Only for the others is a toolkit looked for.
 
 use super::artifacts::Artifacts;
-use super::kinds::{ProductRecipe, ToCompile, write_absent};
+use super::kinds::{ToCompile, write_absent};
 use super::names::Names;
 use super::pipeline::{Pipeline, Resources};
 use super::prepared::{self, Prepared};
-use super::{compile_commands, nearer, output, search, snapshot};
+use super::{compile_commands, output, search, snapshot};
 use crate::base::cargo;
 use crate::base::error::{Error, Result};
 use crate::plan::{Plan, ProductKind};
@@ -37,12 +37,6 @@ struct Doubtful<'a> {
 struct Group<'a> {
     resources: Resources,
     products: Vec<ToCompile<'a>>,
-}
-
-/// A product that is being compiled.
-struct Work<'a> {
-    resources: &'a Resources,
-    recipe: ProductRecipe<'a>,
 }
 
 pub fn build(orders: &[Order]) -> Result<()> {
@@ -94,34 +88,17 @@ impl<'a> Group<'a> {
 }
 
 fn compile<'env>(groups: &'env [Group<'env>], most_jobs: Option<usize>) -> Result<()> {
-    let mut usual = Vec::new();
-    for Group { resources, products } in groups {
-        for product in products {
-            usual.push(Work { resources, recipe: product.usual_recipe(&resources.tools)? });
-        }
-    }
-    let searches = Vec::from_iter(usual.iter().map(|work| work.recipe.nearer_search(work.resources)));
-    let targets = nearer::run(&searches, most_jobs)?;
-
-    let mut work = Vec::new();
-    for (Work { resources, recipe }, targets) in usual.into_iter().zip(targets) {
-        work.push(Work { resources, recipe: recipe.with_targets(targets, &resources.tools)? });
-    }
-    run(&work, most_jobs)
-}
-
-fn run<'env>(work: &'env [Work<'env>], most_jobs: Option<usize>) -> Result<()> {
     let scheduler = Rc::new(Scheduler::new(most_jobs));
     let failed = Cell::new(None);
-    let build = async |Work { resources, recipe }: &'env Work<'env>| {
-        let pipeline = Pipeline::new(resources, &scheduler, recipe.plan().product);
-        recipe.build(&pipeline).await.inspect_err(|_| {
-            failed.set(Some(recipe));
-            work.iter().for_each(|work| work.resources.tools.runner.abandon());
+    let build = async |resources: &'env Resources, product: &'env ToCompile<'env>| {
+        product.build(&Pipeline::new(resources, &scheduler, product.plan.product)).await.inspect_err(|_| {
+            failed.set(Some(product));
+            groups.iter().for_each(|group| group.resources.tools.runner.abandon());
         })
     };
-    let writes = scheduler.run(all(work.iter().map(&build))).map_err(|error| match failed.get() {
-        Some(recipe) => recipe.with_remedy(error),
+    let builds = groups.iter().flat_map(|group| group.products.iter().map(|product| build(&group.resources, product)));
+    let writes = scheduler.run(all(builds)).map_err(|error| match failed.get() {
+        Some(product) => product.with_remedy(error),
         None => error,
     })?;
     writes.into_iter().try_for_each(|write| write())

@@ -3,79 +3,106 @@
 use super::bundle::{self, BundleRecipe};
 use super::library::{self, Libraries, LibraryRecipe};
 use super::life_cycle::{self, Write};
-use super::nearer::NearerSearch;
-use super::pipeline::{Pipeline, Resources};
-use crate::base::error::{Error, Result};
+use super::pipeline::Pipeline;
+use super::recipe::{Joining, may_be_merged};
+use crate::base::error::{Cause, Error, Result};
 use crate::plan::{Plan, ProductKind};
-use crate::toolkit::{Toolkit, Tools};
-use cuda_image::Targets;
+use crate::toolkit::Toolkit;
+use std::cell::OnceCell;
 
-/// A plan, with what its recipe borrows.
-pub enum ToCompile<'a> {
-    Bundle(&'a Plan),
-    Library(&'a Plan, Libraries),
+/// A plan, with room for the recipes that its jobs borrow.
+pub struct ToCompile<'a> {
+    pub plan: &'a Plan,
+    kind: Kind<'a>,
 }
 
-pub enum ProductRecipe<'a> {
-    Bundle(BundleRecipe<'a>),
-    Library(LibraryRecipe<'a>),
+enum Kind<'a> {
+    Bundle { merged: Recipes<BundleRecipe<'a>>, linked: Recipes<BundleRecipe<'a>> },
+    Library { libraries: Libraries, recipes: Recipes<LibraryRecipe<'a>> },
+}
+
+struct Recipes<R> {
+    /// For the targets of the list alone.
+    usual: OnceCell<Box<R>>,
+    /// With those that the sources have other code for.
+    chosen: OnceCell<Box<R>>,
+}
+
+impl<R> Default for Recipes<R> {
+    fn default() -> Self {
+        Self { usual: OnceCell::new(), chosen: OnceCell::new() }
+    }
+}
+
+fn keep<R>(room: &OnceCell<Box<R>>, recipe: R) -> &R {
+    room.get_or_init(|| Box::new(recipe))
 }
 
 impl<'a> ToCompile<'a> {
     pub fn new(plan: &'a Plan, toolkit: &Toolkit) -> Result<Self> {
-        Ok(match plan.product {
-            ProductKind::Bundle => Self::Bundle(plan),
-            ProductKind::Library => Self::Library(plan, Libraries::find(plan, toolkit)?),
-        })
-    }
-
-    /// The recipe for the targets of the list alone, which a [`NearerSearch`] may add to.
-    pub fn usual_recipe(&self, tools: &Tools) -> Result<ProductRecipe<'_>> {
-        match self {
-            Self::Bundle(plan) => BundleRecipe::new(plan, &tools.toolkit).map(ProductRecipe::Bundle),
-            Self::Library(plan, libraries) => LibraryRecipe::new(plan, libraries, tools).map(ProductRecipe::Library),
-        }
-    }
-}
-
-impl<'a> ProductRecipe<'a> {
-    pub fn plan(&self) -> &'a Plan {
-        match self {
-            Self::Bundle(bundle) => bundle.recipe.plan,
-            Self::Library(library) => library.plan,
-        }
-    }
-
-    pub fn nearer_search(&'a self, resources: &'a Resources) -> NearerSearch<'a> {
-        let (request, usual, recipes) = match self {
-            Self::Bundle(BundleRecipe { request, recipe, .. }) => {
-                (request, &recipe.targets, std::slice::from_ref(recipe))
+        let kind = match plan.product {
+            ProductKind::Bundle => Kind::Bundle { merged: Recipes::default(), linked: Recipes::default() },
+            ProductKind::Library => {
+                Kind::Library { libraries: Libraries::find(plan, toolkit)?, recipes: Recipes::default() }
             }
-            Self::Library(LibraryRecipe { request, targets, modules, .. }) => (request, targets, modules.as_slice()),
         };
-        NearerSearch { resources, plan: self.plan(), request, usual, recipes }
-    }
-
-    /// The recipe for the targets that the search has found.
-    pub fn with_targets(self, targets: Targets, tools: &Tools) -> Result<Self> {
-        match self {
-            Self::Bundle(bundle) => bundle.with_targets(targets, &tools.toolkit).map(Self::Bundle),
-            Self::Library(library) => library.with_targets(targets, &tools.toolkit).map(Self::Library),
-        }
+        Ok(Self { plan, kind })
     }
 
     pub async fn build(&'a self, pipeline: &Pipeline<'a>) -> Result<Write<'a>> {
-        match self {
-            Self::Bundle(recipe) => life_cycle::build(pipeline, bundle::preprocess(pipeline, recipe).await?).await,
-            Self::Library(recipe) => life_cycle::build(pipeline, library::preprocess(pipeline, recipe).await?).await,
+        match &self.kind {
+            Kind::Bundle { merged, linked } => {
+                let texts = match self.independent_texts(&pipeline.tentative(), merged).await {
+                    Ok(Some(texts)) => texts,
+                    Err(error) if error.cause() != Cause::Rejected => return Err(error),
+                    // The source may insist on relocatable code. If it is at fault, it is refused again.
+                    _ => self.bundle_texts(pipeline, Joining::Linked, linked).await?,
+                };
+                life_cycle::build(pipeline, texts).await
+            }
+            Kind::Library { libraries, recipes } => {
+                let tools = pipeline.tools();
+                let usual = keep(&recipes.usual, LibraryRecipe::new(self.plan, libraries, tools)?);
+                let targets = usual.nearer_search().targets(pipeline).await?;
+                let chosen = keep(&recipes.chosen, usual.with_targets(targets, &tools.toolkit)?);
+                life_cycle::build(pipeline, library::preprocess(pipeline, chosen).await?).await
+            }
         }
+    }
+
+    /// The texts of a bundle's files as whole programs, if they are several and share nothing.
+    async fn independent_texts(
+        &'a self,
+        pipeline: &Pipeline<'a>,
+        recipes: &'a Recipes<BundleRecipe<'a>>,
+    ) -> Result<Option<bundle::Texts<'a>>> {
+        if !may_be_merged(self.plan) {
+            return Ok(None);
+        }
+        let texts = self.bundle_texts(pipeline, Joining::Merged, recipes).await?;
+        Ok(texts.are_independent(pipeline).await?.then_some(texts))
+    }
+
+    async fn bundle_texts(
+        &'a self,
+        pipeline: &Pipeline<'a>,
+        joining: Joining,
+        recipes: &'a Recipes<BundleRecipe<'a>>,
+    ) -> Result<bundle::Texts<'a>> {
+        let toolkit = &pipeline.tools().toolkit;
+        let usual = keep(&recipes.usual, BundleRecipe::new(self.plan, joining, toolkit)?);
+        let targets = usual.nearer_search().targets(pipeline).await?;
+        bundle::preprocess(pipeline, keep(&recipes.chosen, usual.with_targets(targets, toolkit)?)).await
     }
 
     /// Adds what the compiler's own message does not say.
     pub fn with_remedy(&self, error: Error) -> Error {
-        match self {
-            Self::Bundle(_) => bundle::naming_optix(error),
-            Self::Library(library) => library.with_remedy(error),
+        match &self.kind {
+            Kind::Bundle { .. } => bundle::naming_optix(error),
+            Kind::Library { recipes, .. } => match recipes.chosen.get() {
+                Some(recipe) => recipe.with_remedy(error),
+                None => error,
+            },
         }
     }
 }

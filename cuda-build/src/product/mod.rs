@@ -15,6 +15,7 @@ mod life_cycle;
 mod names;
 mod nearer;
 mod output;
+mod own_codes;
 mod pipeline;
 pub mod prepared;
 mod recipe;

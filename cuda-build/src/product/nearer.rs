@@ -1,22 +1,22 @@
 //! Finds the targets that a product needs beside those of its list, so that each GPU gets the code that the sources have for it.
 //!
 //! Libraries such as CUTLASS compile a stub for sm_90 where they have real code for sm_90a. Only the compiler can tell, so it
-//! reads each source for both. NVIDIA's own headers do not count, because they are right on every target.
+//! reads each source for both.
 
-use super::pipeline::{Pipeline, Resources};
+use super::own_codes::own_codes;
+use super::pipeline::Pipeline;
 use super::recipe::Recipe;
 use crate::base::error::{Cause, Result};
 use crate::plan::Plan;
 use crate::runner::cache::Digest;
-use crate::runner::{Job, Scheduler, all, both};
-use crate::stage::front_end::{FrontEnd, lowered_digest};
-use crate::stage::preprocess::{Side, Text, Unit, View};
+use crate::runner::{all, both};
+use crate::stage::edit::lowered_digest;
+use crate::stage::front_end::FrontEnd;
+use crate::stage::preprocess::{Side, Unit, View};
 use crate::toolkit::Toolkit;
 use crate::toolkit::archs::{Nearer, Request};
 use cuda_image::{Arch, Suffix, Targets};
-use std::collections::{BTreeMap, BTreeSet};
-use std::rc::Rc;
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 /// The list's targets, with an `f` target in the place of a plain one where an input is limited to that.
 pub fn usual_targets(plan: &Plan, request: &Request, toolkit: &Toolkit) -> Result<Targets> {
@@ -39,7 +39,6 @@ pub fn adds_an_input(plan: &Plan, arch: Arch, usual: Arch) -> bool {
 
 /// One product's device code, as it would be built for the `usual` targets.
 pub struct NearerSearch<'env> {
-    pub resources: &'env Resources,
     pub plan: &'env Plan,
     pub request: &'env Request,
     pub usual: &'env Targets,
@@ -48,14 +47,14 @@ pub struct NearerSearch<'env> {
 
 /// What the compiler made of a text.
 #[derive(Clone, Copy, PartialEq)]
-enum Reading {
+enum Lowering {
     Code(Digest),
     Rejected,
 }
 
 impl<'env> NearerSearch<'env> {
     /// The targets to build.
-    async fn targets(&self, pipeline: &Pipeline<'env>) -> Result<Targets> {
+    pub async fn targets(&self, pipeline: &Pipeline<'env>) -> Result<Targets> {
         let candidates = self.request.nearer_targets(self.usual, &pipeline.tools().toolkit);
         let (evident, unclear): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|nearer| self.is_evident(nearer));
         let unclear = Vec::from_iter(unclear.into_iter().filter(|nearer| !nearer.is_usual_chosen));
@@ -89,47 +88,39 @@ async fn with_other_code<'env>(
     let is_built_for_both =
         |nearer: &&Nearer| unit.input.is_built_for(nearer.arch) && unit.input.is_built_for(nearer.usual);
     let candidates = Vec::from_iter(candidates.iter().filter(is_built_for_both));
+    let Some(first) = candidates.first() else { return Ok(Vec::new()) };
     let archs = BTreeSet::from_iter(candidates.iter().flat_map(|nearer| [nearer.arch, nearer.usual]));
-    let preprocess = async |arch| match pipeline.preprocess(unit, View { arch, side: Side::Device }).may_fail().await {
-        Ok(text) => Ok(Some((arch, text))),
-        // The source has no code for this target, or the build itself will report it.
-        Err(error) if error.cause() == Cause::Rejected => Ok(None),
-        Err(error) => Err(error),
-    };
-    let texts = BTreeMap::from_iter(all(archs.into_iter().map(&preprocess)).await?.into_iter().flatten());
+    let codes = own_codes(pipeline, unit, first.usual, &archs).await?;
 
     let differing = async |nearer: &Nearer| {
-        let (Some(usual), Some(own)) = (texts.get(&nearer.usual), texts.get(&nearer.arch)) else { return Ok(None) };
-        if usual.own_digest == own.own_digest {
+        // The source has no code for a target that the preprocessor refuses, or the build itself will report it.
+        let (Some(usual), Some(own)) = (codes.get(&nearer.usual), codes.get(&nearer.arch)) else { return Ok(None) };
+        if usual.all == own.all {
             return Ok(None);
         }
         // One target in the place of another costs nothing, so it is not worth asking whether what differs is used.
         if nearer.replaces_all {
             return Ok(Some(*nearer));
         }
-        let (usual, own) = both(read(pipeline, recipe, usual), read(pipeline, recipe, own)).await?;
+        let lower = |arch| lower(pipeline, recipe, unit, arch);
+        let (usual, own) = both(lower(nearer.usual), lower(nearer.arch)).await?;
         Ok((usual != own).then_some(*nearer))
     };
     Ok(all(candidates.into_iter().map(&differing)).await?.into_iter().flatten().collect())
 }
 
-fn read<'env>(pipeline: &Pipeline<'env>, recipe: &'env Recipe<'env>, text: &Arc<Text<'env>>) -> Job<Reading> {
+async fn lower<'env>(
+    pipeline: &Pipeline<'env>,
+    recipe: &'env Recipe<'env>,
+    unit: &'env Unit<'env>,
+    arch: Arch,
+) -> Result<Lowering> {
     let tools = pipeline.tools();
-    let text = text.clone();
-    pipeline.spawn(pipeline.front_end_priority(text.unit.input), move || {
-        match FrontEnd::new(tools, &text, recipe.mode(), &recipe.plan.options)?.check() {
-            Ok(declarations) => Ok(Reading::Code(lowered_digest(&declarations.lowered))),
-            Err(error) if error.cause() == Cause::Rejected => Ok(Reading::Rejected),
-            Err(error) => Err(error),
-        }
-    })
-}
-
-/// The targets that each search finds, in order.
-pub fn run<'env>(searches: &'env [NearerSearch<'env>], most_jobs: Option<usize>) -> Result<Vec<Targets>> {
-    let scheduler = Rc::new(Scheduler::new(most_jobs));
-    let targets = async |search: &'env NearerSearch<'env>| {
-        search.targets(&Pipeline::new(search.resources, &scheduler, search.plan.product)).await
+    let text = pipeline.preprocess(unit, View { arch, side: Side::Device }).await?;
+    let check = move || match FrontEnd::new(tools, &text, recipe.mode(), &recipe.plan.options)?.check() {
+        Ok(declarations) => Ok(Lowering::Code(lowered_digest(&declarations.lowered))),
+        Err(error) if error.cause() == Cause::Rejected => Ok(Lowering::Rejected),
+        Err(error) => Err(error),
     };
-    scheduler.run(all(searches.iter().map(&targets)))
+    pipeline.spawn(pipeline.front_end_priority(unit.input), check).await
 }

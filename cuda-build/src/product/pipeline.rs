@@ -4,7 +4,7 @@ use super::watcher::Watcher;
 use crate::base::error::Result;
 use crate::plan::{Input, Plan, ProductKind};
 use crate::runner::{Demand, Job, Scheduler};
-use crate::stage::preprocess::{Files, Preprocessed, Scan, Sources, Text, Unit, View, preprocess};
+use crate::stage::preprocess::{Files, Preprocessed, Sources, Text, Unit, View, preprocess};
 use crate::toolkit::{Nvcc, Tools, git};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -31,13 +31,8 @@ impl Resources {
     }
 
     /// Cargo is told of the text's files whether or not the preprocessor accepts them.
-    pub fn preprocess<'env>(
-        &'env self,
-        unit: &'env Unit<'env>,
-        view: View,
-        scan: Option<&Scan<'_>>,
-    ) -> Result<Arc<Text<'env>>> {
-        match preprocess(&self.tools, &self.files, unit, view, scan)? {
+    fn preprocess<'env>(&'env self, unit: &'env Unit<'env>, view: View) -> Result<Arc<Text<'env>>> {
+        match preprocess(&self.tools, &self.files, unit, view)? {
             Preprocessed::Accepted(text) => {
                 self.watch(unit, &text.sources)?;
                 Ok(Arc::from(text))
@@ -59,11 +54,17 @@ pub struct Pipeline<'env> {
     pub resources: &'env Resources,
     pub scheduler: Rc<Scheduler<'env>>,
     product: ProductKind,
+    is_tentative: bool,
 }
 
 impl<'env> Pipeline<'env> {
     pub fn new(resources: &'env Resources, scheduler: &Rc<Scheduler<'env>>, product: ProductKind) -> Self {
-        Self { resources, scheduler: scheduler.clone(), product }
+        Self { resources, scheduler: scheduler.clone(), product, is_tentative: false }
+    }
+
+    /// The same for an attempt after whose failure the build goes on another way.
+    pub fn tentative(&self) -> Self {
+        Self { scheduler: self.scheduler.clone(), is_tentative: true, ..*self }
     }
 
     pub fn tools(&self) -> &'env Tools {
@@ -92,15 +93,13 @@ impl<'env> Pipeline<'env> {
         priority: u64,
         work: impl FnOnce() -> Result<T> + Send + 'env,
     ) -> Job<T> {
-        self.scheduler.spawn(Demand::one_thread(priority), |_| work())
+        let job = self.scheduler.spawn(Demand::one_thread(priority), |_| work());
+        if self.is_tentative { job.may_fail() } else { job }
     }
 
     /// The first stage of every product.
     pub fn preprocess(&self, unit: &'env Unit<'env>, view: View) -> Job<Arc<Text<'env>>> {
         let resources = self.resources;
-        self.spawn(self.front_end_priority(unit.input), move || {
-            let scan = Scan::run(&resources.tools, &resources.files, unit, view)?;
-            resources.preprocess(unit, view, scan.as_ref())
-        })
+        self.spawn(self.front_end_priority(unit.input), move || resources.preprocess(unit, view))
     }
 }

@@ -16,6 +16,15 @@ pub struct Recipe<'a> {
     pub targets: Targets,
     /// In the order of the plan's.
     pub inputs: Vec<ReadyInput<'a>>,
+    pub joining: Joining,
+}
+
+/// How the code of several files becomes one module.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Joining {
+    Linked,
+    /// They share nothing, so each is compiled as a whole program.
+    Merged,
 }
 
 pub struct ReadyInput<'a> {
@@ -36,8 +45,8 @@ impl<'a> From<Unit<'a>> for ReadyInput<'a> {
 }
 
 impl<'a> Recipe<'a> {
-    pub fn for_bundle(plan: &'a Plan, targets: Targets, toolkit: &Toolkit) -> Result<Self> {
-        let is_relocatable = mode_of(plan, &Vec::from_iter(&plan.inputs)) != Mode::WholeProgram;
+    pub fn for_bundle(plan: &'a Plan, targets: Targets, joining: Joining, toolkit: &Toolkit) -> Result<Self> {
+        let is_relocatable = mode_of(plan, &Vec::from_iter(&plan.inputs), joining) != Mode::WholeProgram;
         let mut inputs = Vec::new();
         for (index, input) in plan.inputs.iter().enumerate() {
             let code = match input.kind {
@@ -54,7 +63,7 @@ impl<'a> Recipe<'a> {
             };
             inputs.push(ReadyInput { input, code });
         }
-        Ok(Self { plan, targets, inputs })
+        Ok(Self { plan, targets, inputs, joining })
     }
 
     /// The device code of some of a library's inputs: one alone, or all that are linked together.
@@ -62,7 +71,11 @@ impl<'a> Recipe<'a> {
         let has_input = |arch: &Arch| inputs.iter().any(|ready| ready.input.is_built_for(*arch));
         targets.cubins.retain(has_input);
         targets.ptx.retain(has_input);
-        Self { plan, targets, inputs }
+        Self { plan, targets, inputs, joining: Joining::Linked }
+    }
+
+    pub fn inputs_for(&self, arch: Arch) -> impl Iterator<Item = &ReadyInput<'a>> {
+        self.inputs.iter().filter(move |ready| ready.input.is_built_for(arch))
     }
 
     pub fn units(&self) -> impl Iterator<Item = &Unit<'a>> {
@@ -82,7 +95,7 @@ impl<'a> Recipe<'a> {
 
     /// Whether its inputs are linked, and in which form.
     pub fn mode(&self) -> Mode {
-        mode_of(self.plan, &Vec::from_iter(self.all_inputs()))
+        mode_of(self.plan, &Vec::from_iter(self.all_inputs()), self.joining)
     }
 
     pub fn all_inputs(&self) -> impl Iterator<Item = &'a Input> {
@@ -113,15 +126,24 @@ impl<'a> Recipe<'a> {
     }
 }
 
+/// Whether a bundle has several files, and nothing but what they share could call for a link.
+pub fn may_be_merged(plan: &Plan) -> bool {
+    let is_plain = |Input { kind, flags, .. }: &Input| {
+        matches!(kind, InputKind::Cuda | InputKind::Ptx) && !flags.rdc && !flags.is_debug() && flags.linker.is_empty()
+    };
+    let is_linked = mode_of(plan, &Vec::from_iter(&plan.inputs), Joining::Linked) == Mode::Relocatable;
+    is_linked && !plan.options.relocatable && plan.inputs.iter().all(is_plain)
+}
+
 /// Whether these inputs of a plan are linked, and in which form.
-pub fn mode_of(plan: &Plan, inputs: &[&Input]) -> Mode {
+pub fn mode_of(plan: &Plan, inputs: &[&Input], joining: Joining) -> Mode {
     let can_stand_alone = |input: &&Input| {
         let is_source = matches!(input.kind, InputKind::Cuda | InputKind::Ptx | InputKind::NvvmIr);
         is_source && input.is_same_file(inputs[0]) && !input.flags.rdc
     };
     if plan.options.lto {
         Mode::Lto
-    } else if !plan.options.relocatable && inputs.iter().all(can_stand_alone) {
+    } else if joining == Joining::Merged || (!plan.options.relocatable && inputs.iter().all(can_stand_alone)) {
         Mode::WholeProgram
     } else {
         Mode::Relocatable

@@ -4,11 +4,8 @@ use crate::base::error::Result;
 use crate::base::sync::Memo;
 use crate::base::watch;
 use crate::runner::cache::{Digest, Key};
-use crate::stage::preprocess::{Files, HeaderNames, Sources, Unit};
+use crate::stage::preprocess::{Files, Searches, Sources, Unit};
 use crate::toolkit::Toolkit;
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 #[derive(Default)]
 pub struct Watcher {
@@ -18,43 +15,23 @@ pub struct Watcher {
 
 impl Watcher {
     pub fn watch(&self, unit: &Unit<'_>, sources: &Sources, toolkit: &Toolkit, files: &Files) -> Result<()> {
-        let mut list = Key::new("watched").debug(&unit.folders).part(unit.own_text());
-        for file in &sources.read {
-            list = list.part(&file.name);
-        }
-        self.told.get(list.finish(), || tell_cargo(unit, sources, toolkit, files))
+        let names = Vec::from_iter(sources.read.iter().map(|file| file.name.as_str())).join("\0");
+        let list = Key::new("watched").debug(&unit.folders).part(unit.own_text()).part(names);
+        self.told.get(list.finish(), || tell_cargo(&Searches::of(unit, sources, toolkit, files), files))
     }
 }
 
-fn tell_cargo(unit: &Unit<'_>, sources: &Sources, toolkit: &Toolkit, files: &Files) -> Result<()> {
-    let mut searched: BTreeSet<PathBuf> = unit.folders.iter().map(|folder| folder.path.clone()).collect();
-    searched.extend(toolkit.added_header_folders.iter().cloned());
-    let mut own_files = Vec::new();
-    for file in &sources.read {
-        if toolkit.is_system_path(&file.path) {
-            watch::time_of(&file.path)?;
-        } else {
-            watch::path_and_links(&file.path)?;
-            searched.extend(file.path.parent().map(Path::to_owned));
-            own_files.push(file);
-        }
-    }
+fn tell_cargo(searches: &Searches<'_>, files: &Files) -> Result<()> {
+    searches.system_files.iter().try_for_each(|file| watch::time_of(&file.path))?;
+    searches.own_files.iter().try_for_each(|file| watch::path_and_links(&file.path))?;
+    watch::searches(&searches.folders, &searches.own_names())?;
 
-    // The names in the system's headers matter only in a folder that cannot be watched as a whole.
-    let has_unwatched_folder = searched.iter().any(|folder| watch::holds_target(folder));
-    let of_options = Arc::new(HeaderNames::in_source(unit.own_text().as_bytes()));
-    let mut names = Vec::from_iter(own_files.iter().map(|file| files.header_names(&file.path)).chain([of_options]));
-    if has_unwatched_folder {
-        let makes_names = names.iter().any(|names| names.has_pasting || !names.defined.is_empty());
-        if makes_names && names.iter().any(|names| names.is_computed) {
-            // A macro may put together the name of any file there.
-            watch::rerun_always()?;
-        }
-        names.extend(sources.read.iter().map(|file| files.header_names(&file.path)));
+    // The rest matters only in a folder that cannot be watched as a whole.
+    if !searches.folders.iter().any(|folder| watch::holds_target(folder)) {
+        return Ok(());
     }
-    // A header that was included under a name which a macro put together is known only by its path.
-    let read = own_files.iter().map(|file| unit.split(&file.name).map_or(file.name.as_str(), |path| path.rest));
-    let read = read.filter(|name| Path::new(name).is_relative());
-    let names = names.iter().flat_map(|names| names.all()).map(String::as_str).chain(read).collect();
-    watch::searches(&searched, &names)
+    if searches.has_unknown_names() {
+        watch::rerun_always()?;
+    }
+    watch::searches(&searches.folders, &searches.system_names(files))
 }

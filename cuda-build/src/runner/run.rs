@@ -113,7 +113,8 @@ impl Runner {
         Some(Outputs { files: parts, log })
     }
 
-    fn store(&self, key: Digest, outputs: &Outputs) {
+    /// Keeps outputs for [`stored`](Self::stored).
+    pub fn store(&self, key: Digest, outputs: &Outputs) {
         let mut parts: Vec<_> = outputs.files.iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice())).collect();
         parts.push((LOG_PART, outputs.log.as_bytes()));
         self.cache.put(key, &parts);
@@ -154,10 +155,7 @@ impl Runner {
     }
 
     fn attempt(&self, step: &Step<'_>, most_beside: usize) -> Result<Attempt> {
-        let folder = match step.parent_folder {
-            Some(parent) => parent.child()?,
-            None => self.scratch.folder()?,
-        };
+        let folder = self.scratch.folder()?;
         let mut input_bytes = 0;
         for input in &step.inputs {
             input_bytes += input.content.place(&folder, &input.name)?;

@@ -1,6 +1,4 @@
 //! Makes the temporary folders that tools run in. Every path that a tool is given is plain and relative to one of them.
-//!
-//! The build's output folder comes in. Out goes a [`Workspace`] for each step, which is removed when it is dropped.
 
 use crate::base::env;
 use crate::base::error::{Error, Result};
@@ -72,11 +70,6 @@ impl Workspace {
             .and_then(|()| name.tempdir_in(parent))
             .map(Self)
             .map_err(Error::io("create a folder in", parent))
-    }
-
-    /// A folder in this one, which has the same path each time.
-    pub fn child(&self) -> Result<Self> {
-        Self::create(Builder::new().prefix("child").rand_bytes(0), self.path())
     }
 
     pub fn path(&self) -> &Path {

@@ -1,4 +1,4 @@
-//! The assemble stage: PTX comes in, and ptxas makes a cubin of it.
+//! Has ptxas make a cubin of PTX.
 
 use crate::base::error::{Error, Result};
 use crate::runner::{Content, Subject};
@@ -52,6 +52,16 @@ pub fn assemble(tools: &Tools, subject: Subject, ptx: &PtxModule, threads: usize
         normalise_thread_count(&mut cubin);
     }
     Ok(Assembled { cubin, log: outputs.log })
+}
+
+/// What nvcc would tell ptxas for these arguments. Most of them concern only the front end.
+pub fn ptxas_command(tools: &Tools, subject: Subject, code_args: &[String]) -> Result<String> {
+    let step = tools
+        .step(Tool::Nvcc, "ask for the options of", subject)
+        .args(["--dryrun", "-cubin", "unit.ptx", "-o", "unit.cubin"])
+        .args(code_args)
+        .input("unit.ptx", Content::bytes(b""));
+    Ok(tools.runner.run(&step)?.log.lines().filter(|line| line.contains("unit.ptx")).collect())
 }
 
 /// ptxas does not say that an instruction which a plain target lacks is one of its `a` target's.

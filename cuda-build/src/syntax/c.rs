@@ -1,6 +1,7 @@
 //! The lexer for preprocessed C++ and for lowered C, neither of which has comments.
 
 use memchr::memmem;
+use std::io::BufRead;
 use std::ops::Range;
 
 /// The most letters between a raw string's quote and its parenthesis.
@@ -67,9 +68,8 @@ impl<'a> Tokens<'a> {
         Self { text, spans: Spans::new(text.as_bytes()) }
     }
 
-    /// All that follows an opening bracket, up to and with the one that closes it.
-    pub fn rest_of_group(&mut self) -> &'a str {
-        let start = self.spans.at;
+    /// Passes over all that follows an opening bracket, up to and with the one that closes it.
+    pub fn skip_group(&mut self) {
         let mut depth = 1;
         while depth > 0
             && let Some((_, span)) = self.spans.next()
@@ -80,7 +80,6 @@ impl<'a> Tokens<'a> {
                 _ => {}
             }
         }
-        &self.text[start..self.spans.at]
     }
 }
 
@@ -99,9 +98,25 @@ pub fn is_word(token: &str) -> bool {
     token.bytes().next().is_some_and(is_word_byte)
 }
 
-/// Everything that may be a raw string. It takes a small part of the time that the tokens would.
-pub fn raw_strings(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    memmem::find_iter(text, b"R\"").filter_map(|at| Some(&text[at + 1..][..raw_string_len(&text[at + 1..])?]))
+/// Each line that starts with `#` after any spaces, from there on, with its position.
+pub fn directives(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    // The standard library's search is optimised even in a build script, which makes it ten times as quick as any other.
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        loop {
+            rest.skip_until(b'#').ok().filter(|_| !rest.is_empty())?;
+            let at = text.len() - rest.len() - 1;
+            let mut indent = at;
+            while indent > 0 && text[indent - 1] == b' ' {
+                indent -= 1;
+            }
+            if indent == 0 || text[indent - 1] == b'\n' {
+                let len = 1 + rest.skip_until(b'\n').ok()?;
+                let line = &text[at..at + len];
+                return Some((at, line.strip_suffix(b"\n").unwrap_or(line)));
+            }
+        }
+    })
 }
 
 fn is_word_byte(byte: u8) -> bool {
@@ -141,9 +156,9 @@ fn literal_len(text: &[u8]) -> usize {
 }
 
 #[test]
-fn brackets_in_literals_and_directives_do_not_count() {
-    let mut tokens = Tokens::new("{ '}' \"\\\"}\" 1'0\n#pragma }\n u8R\"x(})\")x\" é[] } after");
-    assert_eq!(tokens.next().unwrap().kind, Kind::Mark);
-    assert!(tokens.rest_of_group().ends_with("é[] }"));
-    assert_eq!(Vec::from_iter(tokens.map(|token| token.text)), ["after"]);
+fn literals_and_directives_are_one_token_each() {
+    let text = "{ '}' \"\\\"}\" 1'0\n #pragma }\n u8R\"x(})\")x\" é[ \"#\"";
+    let expected = ["{", "'}'", "\"\\\"}\"", "1'0", "#pragma }", "u8R\"x(})\")x\"", "é", "[", "\"#\""];
+    assert_eq!(Vec::from_iter(Tokens::new(text).map(|token| token.text)), expected);
+    assert_eq!(Vec::from_iter(directives(text.as_bytes())), [(17, &b"#pragma }"[..])]);
 }

@@ -4,6 +4,7 @@
 
 use super::Piece;
 use cuda_image::__private::PtxTokens;
+use std::collections::HashSet;
 
 /// Why some PTX is refused, as the end of a sentence about its file.
 #[derive(Debug)]
@@ -12,10 +13,15 @@ pub struct Unknown(pub String);
 /// The last directive of the header.
 const END_OF_HEADER: &str = "\n.address_size 64";
 
+/// The front end writes those after the last definition.
+const START_OF_LINE_TABLES: &str = "\n\t.file\t";
+
 pub struct Module<'a> {
     pub header: &'a str,
     /// Without the declarations of what the module also defines.
     pub definitions: Vec<Definition<'a>>,
+    /// Whether its code records the source's lines. The tables of that are not among the definitions.
+    pub has_lines: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -51,6 +57,26 @@ pub struct Definition<'a> {
 }
 
 impl<'a> Definition<'a> {
+    /// The same with other names, wherever they stand in it.
+    pub fn renamed<'n>(&self, rename: impl Fn(&'a str) -> &'n str) -> Definition<'n>
+    where
+        'a: 'n,
+    {
+        let piece = |piece: &Piece<'a>| match *piece {
+            Piece::Text(text) => Piece::Text(text),
+            Piece::Name(name) => Piece::Name(rename(name)),
+        };
+        Definition {
+            name: rename(self.name),
+            pieces: self.pieces.iter().map(piece).collect(),
+            addressed: self.addressed.iter().map(|name| rename(name)).collect(),
+            ..*self
+        }
+    }
+
+    fn has_body(&self) -> bool {
+        matches!(self.kind, Kind::Kernel | Kind::Function) && self.linkage != Linkage::External
+    }
     pub fn names(&self) -> impl Iterator<Item = &'a str> {
         self.pieces.iter().filter_map(|piece| match piece {
             Piece::Name(name) => Some(*name),
@@ -74,13 +100,34 @@ impl<'a> Module<'a> {
             .ok_or_else(|| Unknown("its PTX is not ASCII".into()))?;
         let header_end = text.find(END_OF_HEADER).ok_or_else(|| Unknown("its PTX has an unknown header".into()))?;
         let (header, rest) = text.split_at(header_end + END_OF_HEADER.len());
-        let text = rest.trim_end_matches('\0');
+        let tables = rest.find(START_OF_LINE_TABLES);
+        let text = rest[..tables.unwrap_or(rest.len())].trim_end_matches('\0');
         let mut reader = Reader { text, tokens: PtxTokens::new(text.as_bytes()), at: 0, copied: 0, pieces: Vec::new() };
         let mut definitions = Vec::new();
         while let Some(head) = reader.head() {
             definitions.extend(reader.definition(&head)?);
         }
-        Ok(Self { header, definitions })
+        Ok(Self { header, definitions, has_lines: tables.is_some() })
+    }
+
+    /// PTX wants everything declared before it is used. So the functions' declarations come first, and their bodies last.
+    pub fn to_text(&self) -> String {
+        let addressed: HashSet<_> = self.definitions.iter().flat_map(|definition| &definition.addressed).collect();
+        let (functions, others): (Vec<_>, Vec<_>) = self.definitions.iter().partition(|one| one.has_body());
+        let mut ptx = format!("{}\n", self.header);
+        let mut write = |pieces: &[Piece<'_>], end: &str| {
+            for &(Piece::Text(text) | Piece::Name(text)) in pieces {
+                ptx.push_str(text);
+            }
+            ptx.push_str(end);
+        };
+        for function in functions.iter().filter(|one| one.kind == Kind::Function || addressed.contains(&one.name)) {
+            write(&function.pieces[..function.signature_len], ";\n");
+        }
+        for definition in others.into_iter().chain(functions) {
+            write(&definition.pieces, "\n");
+        }
+        ptx
     }
 }
 
@@ -177,7 +224,7 @@ impl<'a> Reader<'a> {
                 b'{' if is_function => depth += 1,
                 b'}' if is_function && depth == 1 => return Ok(()),
                 b'}' if is_function => depth -= 1,
-                b'.' if token == ".loc" => return Err(Unknown("its code records the source's lines".into())),
+
                 b'.' => definition.has_shared_memory |= token == ".shared",
                 b'c' if token == "call" || token == "call.uni" => is_in_call = true,
                 // A token that is a name has just become the last piece.

@@ -52,6 +52,7 @@ impl fmt::Display for Origin {
 }
 
 /// The list that holds, and where it came from.
+#[derive(Clone)]
 pub struct Request {
     pub text: String,
     pub origin: Origin,

@@ -1,9 +1,19 @@
 //! Reads and rewrites the line markers in preprocessed text.
 //!
-//! The text comes in. Out go the files that it was made from, or the same text with those files renamed. The markers
-//! name the same files as nvcc's depfile, whose escapes are ambiguous.
+//! The markers name the same files as nvcc's depfile, whose escapes are ambiguous.
 
+use crate::syntax::c::directives;
 use std::collections::BTreeSet;
+use std::io::BufRead;
+
+/// It passes through a preprocessor that writes no markers.
+const FILE_PRAGMA: &[u8] = b"#pragma cuda_build_file ";
+
+/// Code of one file, up to the next that it includes or to its end.
+pub struct Stretch<'a> {
+    pub file: String,
+    pub code: &'a [u8],
+}
 
 /// A line like `# 1 "name" flags`, or MSVC's `#line 1 "name"`.
 struct Marker<'a> {
@@ -17,23 +27,19 @@ struct Marker<'a> {
 
 impl<'a> Marker<'a> {
     fn parse(line: &'a [u8]) -> Option<Self> {
-        let (head, quoted) = line.split_at(memchr::memchr(b'"', line)?);
-        let number = head.strip_prefix(b"#line ").or(head.strip_prefix(b"# "))?.strip_suffix(b" ")?;
-        if !number.iter().all(u8::is_ascii_digit) {
-            return None;
-        }
+        let ([b'#', b' ', after @ ..] | [b'#', b'l', b'i', b'n', b'e', b' ', after @ ..]) = line else { return None };
+        let digits = after.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let [b' ', b'"', quoted @ ..] = &after[digits..] else { return None };
+        let head = &line[..line.len() - quoted.len() - 1];
         let mut name = Vec::new();
-        let mut bytes = quoted[1..].iter();
-        loop {
-            match *bytes.next()? {
-                b'"' => break,
-                b'\\' => name.push(unescape(&mut bytes)?),
-                byte => name.push(byte),
-            }
+        let mut rest = quoted;
+        rest.read_until(b'"', &mut name).ok()?;
+        if name.pop()? != b'"' || name.contains(&b'\\') {
+            (name, rest) = unescaped(quoted)?;
         }
         let name = String::from_utf8_lossy(&name).into_owned();
         let name = if head.starts_with(b"#line") { with_plain_separators(&name) } else { name };
-        Some(Self { head, name, tail: bytes.as_slice() })
+        Some(Self { head, name, tail: rest })
     }
 
     /// Whether it enters a file. Without gcc's flag 1, it comes from a `#line` and names no real one.
@@ -57,6 +63,19 @@ pub fn position_at_end(text: &[u8]) -> Option<Position> {
     Some(Position { file: marker.name, line: number.checked_add(distance)? })
 }
 
+/// The name that `quoted` starts with, and what follows its closing quote.
+fn unescaped(quoted: &[u8]) -> Option<(Vec<u8>, &[u8])> {
+    let mut name = Vec::new();
+    let mut bytes = quoted.iter();
+    loop {
+        match *bytes.next()? {
+            b'"' => return Some((name, bytes.as_slice())),
+            b'\\' => name.push(unescape(&mut bytes)?),
+            byte => name.push(byte),
+        }
+    }
+}
+
 /// Reads what follows a backslash, and gives the byte that it stands for.
 fn unescape(bytes: &mut std::slice::Iter<'_, u8>) -> Option<u8> {
     match *bytes.next()? {
@@ -78,19 +97,9 @@ fn with_plain_separators(path: &str) -> String {
     path.replace('\\', "/")
 }
 
-/// Each line that starts with `start` after any spaces, from there on, with its position.
-fn lines_from<'a>(text: &'a [u8], start: &'a [u8]) -> impl Iterator<Item = (usize, &'a [u8])> {
-    let starts_line =
-        |at: &usize| text[..*at].iter().rev().find(|byte| **byte != b' ').is_none_or(|byte| *byte == b'\n');
-    memchr::memmem::find_iter(text, start).filter(starts_line).map(|at| {
-        let line = &text[at..];
-        (at, &line[..memchr::memchr(b'\n', line).unwrap_or(line.len())])
-    })
-}
-
 /// Every file that the preprocessor read, as it spelled the path.
 pub fn included_files(text: &[u8]) -> BTreeSet<String> {
-    let lines = lines_from(text, b"# 1 \"").chain(lines_from(text, b"#line 1 \""));
+    let lines = directives(text).filter(|(_, line)| line.starts_with(b"# 1 ") || line.starts_with(b"#line 1 "));
     let markers = lines.filter_map(|(_, line)| Marker::parse(line));
     markers.filter(Marker::is_entry).map(|marker| marker.name).collect()
 }
@@ -99,11 +108,10 @@ pub fn included_files(text: &[u8]) -> BTreeSet<String> {
 pub fn rename_files(text: &[u8], rename: impl Fn(&str) -> Option<String>) -> Vec<u8> {
     let mut out = Vec::with_capacity(text.len());
     let mut copied = 0;
-    for (at, line) in lines_from(text, b"#") {
+    for (at, line) in directives(text) {
         let Some(Marker { head, name, tail }) = Marker::parse(line) else { continue };
         let Some(name) = rename(&name) else { continue };
-        let quoted = format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
-        out.extend([&text[copied..at], head, quoted.as_bytes(), tail].concat());
+        out.extend([&text[copied..at], head, quoted(&name).as_bytes(), tail].concat());
         copied = at + line.len();
     }
     out.extend_from_slice(&text[copied..]);
@@ -112,21 +120,29 @@ pub fn rename_files(text: &[u8], rename: impl Fn(&str) -> Option<String>) -> Vec
 
 /// Text that still has its macros' definitions, without the code of the files that `is_dropped` picks.
 ///
-/// Its markers become plain `#line`s, which keep `__LINE__` right.
+/// Its markers become plain `#line`s, which keep `__LINE__` right, and pragmas for [`by_file`].
 pub fn keep_only_macros_of(text: &[u8], is_dropped: impl Fn(&str) -> bool) -> Vec<u8> {
     let mut out = Vec::new();
     // Where the code that is being kept began.
     let mut kept_from = Some(0);
-    for at in memchr::memmem::find_iter(text, b"\n#").map(|line_end| line_end + 1) {
-        let end = memchr::memchr(b'\n', &text[at..]).map_or(text.len(), |len| at + len + 1);
-        let line = &text[at..end];
-        if line.starts_with(b"#define ") || line.starts_with(b"#undef ") {
-            out.extend_from_slice(if kept_from.is_none() { line } else { &[] });
+    let mut last_kept = String::new();
+    for (at, line) in directives(text) {
+        if let [b'#', b'd', b'e', b'f', b'i', b'n', b'e', b' ', ..] | [b'#', b'u', b'n', b'd', b'e', b'f', b' ', ..] =
+            line
+        {
+            if kept_from.is_none() {
+                out.extend_from_slice(line);
+                out.push(b'\n');
+            }
         } else if let Some(Marker { head, name, .. }) = Marker::parse(line) {
             out.extend_from_slice(&text[kept_from.unwrap_or(at)..at]);
-            kept_from = (!is_dropped(&name)).then_some(end);
+            kept_from = (!is_dropped(&name)).then_some(at + line.len());
             if kept_from.is_some() {
-                out.extend([b"#line", head.strip_prefix(b"#line").unwrap_or(&head[1..]), b"\n"].concat());
+                if name != last_kept {
+                    out.extend([FILE_PRAGMA, quoted(&name).as_bytes(), b"\n"].concat());
+                    last_kept = name;
+                }
+                out.extend([b"#line", head.strip_prefix(b"#line").unwrap_or(&head[1..])].concat());
             }
         }
     }
@@ -134,10 +150,30 @@ pub fn keep_only_macros_of(text: &[u8], is_dropped: impl Fn(&str) -> bool) -> Ve
     out
 }
 
+/// The code of each file in what [`keep_only_macros_of`] gives, before or after its macros are expanded.
+pub fn by_file(text: &[u8]) -> Vec<Stretch<'_>> {
+    let starts = directives(text).filter_map(|(at, line)| {
+        let (name, _) = unescaped(line.strip_prefix(FILE_PRAGMA)?.strip_prefix(b"\"")?)?;
+        Some((at..at + line.len(), String::from_utf8_lossy(&name).into_owned()))
+    });
+    let mut starts = starts.peekable();
+    let mut stretches = Vec::new();
+    while let Some((pragma, file)) = starts.next() {
+        let end = starts.peek().map_or(text.len(), |(next, _)| next.start);
+        stretches.push(Stretch { file, code: text[pragma.end..end].trim_ascii() });
+    }
+    stretches.retain(|stretch| !stretch.code.is_empty());
+    stretches
+}
+
+fn quoted(name: &str) -> String {
+    format!("\"{}\"", name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
+}
+
 /// Removes the marker of the working folder, which gcc writes near the start when it is asked for debug information.
 pub fn remove_working_folder(text: &mut Vec<u8>) {
     let is_folder = |line: &[u8]| Marker::parse(line).is_some_and(|marker| marker.name.ends_with("//"));
-    let Some((at, line)) = lines_from(text, b"# ").take(2).find(|(_, line)| is_folder(line)) else { return };
+    let Some((at, line)) = directives(text).take(2).find(|(_, line)| is_folder(line)) else { return };
     text.drain(at..at + line.len());
 }
 

@@ -104,6 +104,11 @@ impl Toolkit {
         is_under_one_of(path, &self.installation.system_folders)
     }
 
+    /// Where those headers are.
+    pub fn system_folders(&self) -> &[PathBuf] {
+        &self.installation.system_folders
+    }
+
     /// Whether a file is surely one of NVIDIA's headers. Debian has those among everyone else's.
     pub fn has_header(&self, path: &Path) -> bool {
         let folders = self.include_folders();

@@ -164,7 +164,8 @@ pub fn demangle_words(text: &str) -> String {
     message
 }
 
-fn without_static_prefix(symbol: &str) -> &str {
+/// The symbol that a `static` has in a whole program.
+pub fn without_static_prefix(symbol: &str) -> &str {
     strip_static_prefix(symbol).unwrap_or(symbol)
 }
 

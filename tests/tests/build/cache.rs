@@ -142,16 +142,6 @@ fn only_the_edited_file_or_the_added_architecture_is_compiled() {
 #[test]
 #[ignore = "slow"]
 fn code_is_generated_only_if_an_edit_changes_it() {
-    only_real_edits_are_compiled("");
-}
-
-#[test]
-#[ignore = "slow"]
-fn the_same_where_optix_ir_is_refused() {
-    only_real_edits_are_compiled("[[ $* == *-optix-ir* ]] && exit 1");
-}
-
-fn only_real_edits_are_compiled(before_nvcc: &str) {
     let header = |extra: &str, [int, inline, unroll, constant, bounds, asm]: [&str; 6]| {
         format!(
             "{extra}\ntypedef {int} Wide;\nstruct S {{ int a[4]; }};\n__device__ {inline} int f(int x) {{ asm(\"{asm}\"); return x * x; }}
@@ -159,8 +149,7 @@ fn only_real_edits_are_compiled(before_nvcc: &str) {
         )
     };
     let mut parts = ["long long", "", "", "", "", ""];
-    let project =
-        Project::new("", &[("k.cu", "#include \"k.h\""), ("k.h", &header("", parts))]).before_nvcc(before_nvcc);
+    let project = Project::new("", &[("k.cu", "#include \"k.h\""), ("k.h", &header("", parts))]);
     project.build();
     for harmless in
         ["// A comment.\n\n", "inline __device__ int unused() { return 1; }\nstruct Unused {};\n#define UNUSED"]

@@ -1,7 +1,7 @@
 //! The edit loop: which kernels an edit compiles, and what keeps the result apart from whole builds.
 
 use crate::project::{Outcome, Project};
-use crate::tools::{NVCC, instructions, run};
+use crate::tools::{NVCC, operations, run};
 use cuda_tests::assert_has;
 use std::fs;
 use std::process::Command;
@@ -56,17 +56,8 @@ impl Project {
         assert!(!outcome.ran("compile").iter().any(|step| step.starts_with("k.cu")), "{:?}", outcome.steps);
         let whole = self.cleaned().with("CUDA_BUILD_INCREMENTAL", "0").with("CUDA_BUILD_CACHE", self.beside("whole"));
         whole.build();
-        assert_eq!(code(&self.out.join(file)), code(&whole.out.join(file)));
+        assert_eq!(operations(&self.out.join(file)), operations(&whole.out.join(file)));
     }
-}
-
-/// The instructions, without the places of the variables' addresses, which follow the order of the PTX.
-fn code(file: &std::path::Path) -> Vec<String> {
-    let operation = |line: &str| {
-        let text = line.rsplit_once("/*").map_or(line, |(text, _encoding)| text);
-        text.split("c[0x").next().unwrap().trim().to_owned()
-    };
-    instructions(file).iter().map(|kernel| Vec::from_iter(kernel.lines().map(operation)).join("\n")).collect()
 }
 
 #[test]
@@ -121,13 +112,27 @@ fn an_edit_compiles_exactly_its_users() {
 #[test]
 #[ignore = "slow"]
 fn it_works_for_libraries_and_linked_bundles() {
-    for (keys, file) in [("static = true", "libk.a"), ("files = ['k.cu', 'other.cu']", "k.fatbin")] {
+    let bundles = ["files = ['k.cu', 'other.cu']", "files = ['k.cu', 'other.cu']\nflags = '-rdc=true'"];
+    for (keys, file) in [("static = true", "libk.a"), (bundles[0], "k.fatbin"), (bundles[1], "k.fatbin")] {
         let project = Project::incremental(keys);
         project.replace("x * x", "x * x * x");
         project.compiles_only("g", file);
         project.replace("x + 1", "x + 9");
         project.compiles_only("f<int>, d", file);
     }
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_new_explicit_instance_is_there_for_other_files() {
+    let project = Project::incremental("files = ['k.cu', 'other.cu']\nflags = '-rdc=true'");
+    project.replace("static __global__ void g", "template __device__ int bump<int>(int);\nstatic __global__ void g");
+    project.write(
+        "other.cu",
+        "template <class T> __device__ T bump(T);\n__global__ void other(int *p) { *p = bump(*p); }",
+    );
+    project.build();
+    assert!(project.handles().contains(&"other(*mut i32)".to_owned()));
 }
 
 #[test]

@@ -17,6 +17,7 @@ mod flags;
 mod git;
 mod imports;
 mod incremental;
+mod independent;
 mod launcher;
 mod library;
 mod like_nvcc;

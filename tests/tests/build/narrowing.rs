@@ -25,28 +25,61 @@ fn checked_when_narrowed(project: &Project) -> Vec<String> {
 }
 
 #[test]
-fn fewer_kernels_and_other_bodies_need_no_compiler() {
+fn architectures_with_the_same_code_need_one_pass() {
     let source = "#include <cuda_fp16.h>
-        #define KERNEL(name) extern \"C\" __global__ void name(__half *p) { p[0] = of(p[__CUDA_ARCH__]); }
         #if __CUDA_ARCH__ < 800
-        #include \"old.h\"
-        #else
-        __device__ __half of(__half x) { return x; }
-        KERNEL(ampere)
+        __attribute__((global)) void turing(__half *p) {}
         #endif
-        namespace ops {
-        #if __CUDA_ARCH__ >= 900
-        __global__ void hopper(int *p) {}
-        #endif
-        }
-        KERNEL(always)";
-    let old = "__device__ __half of(__half x) { return -x; }\n";
-    let project = Project::new("archs = '75-real;80-real;90-real'", &[("k.cu", source), ("old.h", old)]);
-    assert_eq!(checked_when_narrowed(&project), [""; 0]);
-
-    project.write("old.h", format!("{old}KERNEL(turing)"));
+        __global__ void always(__half *p) { *p = __hadd(p[1], p[2]); }";
+    let project = Project::new("archs = '75-real;80-real;86-real;90-real'", &[("k.cu", source)]);
     assert_eq!(checked_when_narrowed(&project), ["k.cu for sm_75"]);
-    assert_eq!(project.handles().len(), 4);
+    assert_eq!(project.handles().len(), 2);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_header_outside_the_crate_counts_if_it_can_declare_something() {
+    let kernel = "__global__ void k(int *p) { *p = N; }";
+    let template = "template <int> __global__ void k() {}\ntemplate __global__ void k<N>();";
+    for (source, for_older, checked) in [
+        (kernel, "inline __device__ int f() { return 1; }", &[][..]),
+        (kernel, "__device__ int v;", &["k.cu for sm_80"]),
+        (kernel, "__global__ void older() {}", &["k.cu for sm_80"]),
+        (template, "", &["k.cu for sm_80"]),
+    ] {
+        let source = format!("#include <library.h>\n{source}");
+        let project = Project::new("archs = '80-real;90-real'\ninclude = '../library'", &[("k.cu", &source)]);
+        let header = format!("constexpr int N = __CUDA_ARCH__;\n#if __CUDA_ARCH__ < 900\n{for_older}\n#endif");
+        project.write(project.beside("library/library.h"), header);
+        assert_eq!(checked_when_narrowed(&project), checked, "{for_older}");
+    }
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_file_that_was_not_edited_is_scanned_once_and_is_never_stale() {
+    let source = "#if __CUDA_ARCH__ < 900\n#include <old.h>\n#if __has_include(<more.h>)\n__global__ void more() {}\n#endif\n#endif
+        __global__ void k() {}";
+    let keys = "# no archs\ndefault_archs = '75;80;90'\ninclude = ['first', 'second']";
+    let project = Project::new(keys, &[("k.cu", source), ("first/empty.h", ""), ("second/old.h", "")]);
+
+    let narrowed = project.with("CUDA_BUILD_ARCHS", "90-real");
+    for (header, text, handles) in [
+        ("second/old.h", "__global__ void edited() {}", &["edited()", "k()"][..]),
+        ("first/old.h", "__global__ void hiding() {}", &["hiding()", "k()"]),
+        ("first/more.h", "", &["hiding()", "k()", "more()"]),
+    ] {
+        project.settle();
+        narrowed.build();
+        project.write(header, text);
+        narrowed.build();
+        assert_eq!(project.handles(), handles);
+    }
+
+    let plain = Project::new("# no archs", &[("k.cu", crate::K)]).with("CUDA_BUILD_ARCHS", "90-real");
+    plain.settle();
+    plain.build();
+    assert_eq!(Vec::from_iter(plain.build().steps), ["scan k.cu for sm_90"]);
 }
 
 #[test]

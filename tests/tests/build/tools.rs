@@ -91,7 +91,9 @@ pub fn instructions(file: &Path) -> Vec<String> {
     let mut kernels = Vec::new();
     for (arch, cubin) in listing.split("code for ").skip(1).filter_map(|cubin| cubin.split_once('\n')) {
         for (name, body) in cubin.split("Function : ").skip(1).filter_map(|function| function.split_once('\n')) {
-            let code: Vec<_> = body.lines().map(str::trim).filter(|line| line.starts_with("/*")).collect();
+            // The columns are as wide as the cubin's longest instruction.
+            let lines = body.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" "));
+            let code: Vec<_> = lines.filter(|line| line.starts_with("/*")).collect();
             // A function with internal linkage has the file's name in its symbol.
             kernels.push(format!("{arch} {}\n{}", cuda_image::__private::demangle(name), code.join("\n")));
         }
@@ -111,4 +113,17 @@ pub fn images_by(mut cuobjdump: Command, file: &Path) -> Vec<String> {
     let mut images: Vec<_> = listing.lines().filter_map(|line| Some(line[line.rfind("sm_")?..].to_owned())).collect();
     images.sort();
     images
+}
+
+/// The same without the encodings, and without the places in constant memory, which follow the order of a module's variables.
+pub fn operations(file: &Path) -> Vec<String> {
+    let operation = |line: &str| {
+        let text = line.rsplit_once("/*").map_or(line, |(text, _encoding)| text);
+        text.split("c[0x").next().unwrap().trim().to_owned()
+    };
+    let mut kernels = Vec::from_iter(
+        instructions(file).iter().map(|kernel| Vec::from_iter(kernel.lines().map(operation)).join("\n")),
+    );
+    kernels.sort();
+    kernels
 }

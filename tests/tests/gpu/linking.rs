@@ -1,13 +1,35 @@
 //! Bundles that were linked at build time.
 
 use crate::threads;
-use cuda_tests::{finished, linked_at_load, linked_ptx, mixed, mixed_lto, sine};
+use cuda_rt::cudarc::driver::CudaContext;
+use cuda_rt::{FallbackStrategy, LoadOptions, MutPtr};
+use cuda_tests::{assembled_apart, finished, linked_at_load, linked_ptx, merged, mixed, mixed_lto, sine};
 
 #[cuda_rt::cuda_kernel(bundle = "mixed", name = "plain_cubin")]
 #[unchecked]
 fn refined(out: &mut [i32], x: f32);
 
 gpu_tests! {
+    fn files_that_share_nothing_are_one_module(_, _) {
+        for strategy in [FallbackStrategy::default(), FallbackStrategy::PtxOnly] {
+            let ctx = CudaContext::new_non_primary(0, 0)?;
+            let stream = ctx.default_stream();
+            for bundle in [merged::BUNDLE, assembled_apart::BUNDLE] {
+                let module = bundle.load_with(&ctx, LoadOptions::new().strategy(strategy))?;
+                merged::gain::get(&module)?.write(&stream, &3.0)?;
+                for name in ["first", "second"] {
+                    let (kernel, mut out) = (module.kernel::<(MutPtr<f32>,)>(name)?, stream.alloc_zeros::<f32>(1)?);
+                    launch!(kernel, &stream, threads(1).shared_bytes(8), (&mut out,))?;
+                    assert_eq!(stream.clone_dtoh(&out)?, [6.0]);
+                }
+                launch!(module.kernel::<(i32,)>("add_to_total<int>")?, &stream, threads(1), (5,))?;
+                launch!(merged::count_call::get(&module)?, &stream, threads(1))?;
+                assert_eq!(module.global::<i32>("_Z5totalIiE")?.read(&stream)?, 7);
+                assert_eq!(module.global::<i32>("calls")?.read(&stream)?, 1);
+            }
+        }
+    }
+
     fn functions_and_variables_resolve_across_every_kind_of_input(ctx, stream) {
         let mut out = stream.alloc_zeros::<i32>(6)?;
         launch!(mixed::call_all::get(&ctx)?, &stream, threads(1), 10, &mut out)?;

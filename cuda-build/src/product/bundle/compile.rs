@@ -7,7 +7,7 @@ use crate::base::env;
 use crate::base::error::Result;
 use crate::plan::InputKind;
 use crate::product::artifacts::Artifacts;
-use crate::product::device::{ArchCode, Likeness, Stages, Warning, build_arch, declare_arch};
+use crate::product::device::{ArchCode, Stages, Warning, build_arch, declare_arch, need_no_link};
 use crate::product::life_cycle::{Built, Preprocessed};
 use crate::product::pipeline::{Pipeline, Resources};
 use crate::product::{output, prepared};
@@ -28,10 +28,7 @@ impl<'env> Preprocessed<'env> for Texts<'env> {
         let plan = bundle.recipe.plan;
         let mut key = Key::of_this_revision("bundle").part(&toolkit.id).part(env::package()).part(&plan.name);
         key = key.debug(plan.describe()).debug(&bundle.recipe.targets).debug(&bundle.only_declared);
-        key = key.debug(plan.incremental);
-        for Likeness { unit, arch, like, lacking, scan } in likenesses {
-            key = key.debug(unit).debug(arch).debug(like).debug(lacking).digest(*scan);
-        }
+        key = key.debug(plan.incremental).debug(bundle.recipe.mode()).debug(likenesses);
         for text in accepted {
             key = key.debug(text.view.arch).digest(text.digest);
             // A text has no comments, and the manifest has those of the kernels.
@@ -67,11 +64,25 @@ impl<'env> Preprocessed<'env> for Texts<'env> {
     }
 }
 
+impl<'env> Texts<'env> {
+    /// Whether the files share nothing, on any architecture that is built.
+    pub async fn are_independent(&self, pipeline: &Pipeline<'env>) -> Result<bool> {
+        let stages = self.stages(pipeline)?;
+        let archs = self.bundle.recipe.targets.archs();
+        Ok(!all(archs.into_iter().map(|arch| need_no_link(&stages, arch))).await?.contains(&false))
+    }
+
+    fn stages<'a>(&'a self, pipeline: &'a Pipeline<'env>) -> Result<Stages<'a, 'env>> {
+        let recipe = &self.bundle.recipe;
+        let packer = Packer::for_bundle(pipeline.tools(), recipe.plan.options.compression)?;
+        Ok(Stages::new(pipeline, recipe, &self.accepted, packer))
+    }
+}
+
 async fn build_archs<'env>(pipeline: &Pipeline<'env>, texts: &Texts<'env>) -> Result<Vec<ArchCode>> {
-    let Texts { bundle, accepted, likenesses, .. } = texts;
+    let Texts { bundle, likenesses, .. } = texts;
     let recipe = &bundle.recipe;
-    let packer = Packer::for_bundle(pipeline.tools(), recipe.plan.options.compression)?;
-    let stages = Stages::new(pipeline, recipe, accepted, packer);
+    let stages = texts.stages(pipeline)?;
     if bundle.is_finished_code {
         return finished::take(&stages).await;
     }

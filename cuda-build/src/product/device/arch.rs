@@ -2,9 +2,11 @@
 
 use super::findings::{Findings, Warning};
 use super::inputs::{CompiledObject, InputCompiler, compile_input};
+use super::merged::compile_merged;
 use super::stages::Stages;
 use crate::base::error::{Result, bail};
 use crate::plan::Plan;
+use crate::product::recipe::Joining;
 use crate::runner::{Job, all};
 use crate::stage::assemble::PtxModule;
 use crate::stage::front_end::Mode;
@@ -56,9 +58,13 @@ enum Fallback {
 
 pub async fn build_arch(stages: &Stages<'_, '_>, arch: Arch) -> Result<ArchCode> {
     let recipe = stages.recipe;
-    let inputs = recipe.inputs.iter().filter(|ready| ready.input.is_built_for(arch));
-    let compiled = all(inputs.map(|ready| compile_input(stages, ready, arch))).await?;
-    let mut objects: Vec<_> = compiled.into_iter().flatten().collect();
+    let mut objects = match recipe.joining {
+        Joining::Merged => compile_merged(stages, arch).await?,
+        Joining::Linked => {
+            let compiled = all(recipe.inputs_for(arch).map(|ready| compile_input(stages, ready, arch))).await?;
+            compiled.into_iter().flatten().collect()
+        }
+    };
     let mut code = ArchCode::empty(arch);
     for object in &mut objects {
         code.findings.extend(std::mem::take(&mut object.findings));
@@ -66,7 +72,7 @@ pub async fn build_arch(stages: &Stages<'_, '_>, arch: Arch) -> Result<ArchCode>
     optimise_partly(stages, arch, &mut objects, &mut code.findings).await?;
 
     let link_inputs: Vec<_> = objects.iter().map(|object| object.link_input.clone()).collect();
-    let is_linked = recipe.mode() != Mode::WholeProgram && !recipe.plan.options.relocatable;
+    let is_linked = (recipe.mode() != Mode::WholeProgram || objects.len() > 1) && !recipe.plan.options.relocatable;
     let cubins = if is_linked {
         let linked = stages.link(arch, link_inputs, |link| link.to_cubin()).await?;
         code.findings.read_log(None, &linked.log);

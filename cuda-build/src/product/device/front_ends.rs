@@ -2,12 +2,14 @@
 
 use crate::base::error::Result;
 use crate::product::pipeline::Pipeline;
-use crate::product::recipe::Recipe;
+use crate::product::recipe::{Joining, Recipe};
 use crate::runner::{Demand, Job};
-use crate::stage::front_end::{FrontEnd, Mode, Translation, can_share, translate};
+use crate::stage::front_end::{FrontEnd, Mode, Translation, can_share};
 use crate::stage::incremental::{translate_anew, translate_changes};
 use crate::stage::interface::Interface;
+use crate::stage::merge::Symbols;
 use crate::stage::preprocess::{Text, UnitId};
+use crate::stage::translate::translate;
 use cuda_image::Arch;
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -25,12 +27,20 @@ impl TextId {
     }
 }
 
+/// What an incremental build may take from the last one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Reuse {
+    Kernels,
+    /// ptxas has rejected the code that was joined.
+    Nothing,
+}
+
 pub struct FrontEnds<'a, 'env> {
     pipeline: &'a Pipeline<'env>,
     recipe: &'env Recipe<'env>,
     /// Those of the built architectures come first, in rising order.
     texts: &'a [Arc<Text<'env>>],
-    translations: RefCell<HashMap<TextId, Job<Arc<Translation>>>>,
+    translations: RefCell<HashMap<(TextId, Reuse), Job<Arc<Translation>>>>,
     interfaces: RefCell<HashMap<TextId, Job<Arc<Interface>>>>,
 }
 
@@ -60,7 +70,7 @@ impl<'a, 'env> FrontEnds<'a, 'env> {
         self.texts.iter().filter(move |text| text.unit.id == unit)
     }
 
-    pub fn translation(&self, text: &Arc<Text<'env>>) -> Job<Arc<Translation>> {
+    pub fn translation(&self, text: &Arc<Text<'env>>, reuse: Reuse) -> Job<Arc<Translation>> {
         let spawn = || {
             let tools = self.pipeline.tools();
             let recipe = self.recipe;
@@ -76,43 +86,50 @@ impl<'a, 'env> FrontEnds<'a, 'env> {
             };
             self.pipeline.scheduler.spawn(demand, move |threads| {
                 let front_end = FrontEnd::new(tools, &text, recipe.mode(), &recipe.plan.options)?;
-                let translation = if is_incremental {
-                    translate_changes(&front_end, &recipe.plan.title(), threads)?
-                } else {
-                    translate(&front_end, threads)?
+                let translation = match reuse {
+                    _ if !is_incremental => translate(&front_end, threads)?,
+                    Reuse::Kernels => translate_changes(&front_end, &recipe.plan.title(), threads)?,
+                    Reuse::Nothing => translate_anew(&front_end, &recipe.plan.title())?,
                 };
                 Ok(Arc::new(translation))
             })
         };
-        self.translations.borrow_mut().entry(TextId::of(text)).or_insert_with(spawn).clone()
+        self.translations.borrow_mut().entry((TextId::of(text), reuse)).or_insert_with(spawn).clone()
     }
 
-    /// The text's code from a whole compile, in an incremental build.
-    pub fn whole_translation(&self, text: &Arc<Text<'env>>) -> Job<Arc<Translation>> {
+    /// What a linker would see of the text, unless it needs other code.
+    pub fn symbols(&self, text: &Arc<Text<'env>>) -> Job<Option<Arc<Symbols>>> {
         let tools = self.pipeline.tools();
-        let recipe = self.recipe;
+        let options = &self.recipe.plan.options;
         let text = text.clone();
         self.pipeline.spawn(self.pipeline.front_end_priority(text.unit.input), move || {
-            let front_end = FrontEnd::new(tools, &text, recipe.mode(), &recipe.plan.options)?;
-            translate_anew(&front_end, &recipe.plan.title()).map(Arc::new)
+            Ok(Symbols::of_text(&FrontEnd::new(tools, &text, Mode::Relocatable, options)?)?.map(Arc::new))
         })
     }
 
     /// The text's interface. If its code is not generated anyway, a pass that generates none gives the declarations.
     pub async fn interface(&self, text: &Arc<Text<'env>>) -> Result<Arc<Interface>> {
         let is_built = self.recipe.targets.archs().contains(&text.view.arch);
-        let translation = if is_built { Some(self.translation(text).await?) } else { None };
+        let is_merged = self.recipe.joining == Joining::Merged;
+        let translation =
+            if is_built && !is_merged { Some(self.translation(text, Reuse::Kernels).await?) } else { None };
         let spawn = || {
             let tools = self.pipeline.tools();
             let recipe = self.recipe;
             let text = text.clone();
             let job = self.pipeline.spawn(self.pipeline.priority([text.unit.input]), move || {
-                let front_end = FrontEnd::new(tools, &text, recipe.mode(), &recipe.plan.options)?;
-                let interface = match translation.as_ref().and_then(|translation| translation.declarations.as_ref()) {
-                    Some(declarations) => Interface::read(&front_end, declarations, recipe.plan.product)?,
-                    None => Interface::read(&front_end, &front_end.check()?, recipe.plan.product)?,
+                // Merged code gets the symbols of a link.
+                let mode = if is_merged { Mode::Relocatable } else { recipe.mode() };
+                let front_end = FrontEnd::new(tools, &text, mode, &recipe.plan.options)?;
+                let declarations = match translation.as_ref().and_then(|translation| translation.declarations.as_ref())
+                {
+                    Some(declarations) => declarations,
+                    None if is_built && is_merged => {
+                        &front_end.unoptimised(&front_end.survey_step(text.whole()))?.declarations
+                    }
+                    None => &front_end.check()?,
                 };
-                Ok(Arc::new(interface))
+                Interface::read(&front_end, declarations, recipe.plan.product).map(Arc::new)
             });
             if is_built { job } else { job.may_fail() }
         };

@@ -1,6 +1,7 @@
 //! Brings one input of any kind to the form in which it can be linked, for one architecture.
 
 use super::findings::Findings;
+use super::front_ends::Reuse;
 use super::stages::{Stages, Task};
 use crate::base::error::{Cause, Result};
 use crate::plan::{Input, ProductKind};
@@ -61,7 +62,7 @@ impl<'s, 'a, 'env> InputCompiler<'s, 'a, 'env> {
     }
 
     /// The compiler with the options of `input`.
-    fn new(stages: &'s Stages<'a, 'env>, input: &Input, arch: Arch) -> Result<Self> {
+    pub fn new(stages: &'s Stages<'a, 'env>, input: &Input, arch: Arch) -> Result<Self> {
         Ok(Self { stages, arch, priority: stages.pipeline.priority([input]), code_args: stages.code_args(input)? })
     }
 
@@ -71,7 +72,7 @@ impl<'s, 'a, 'env> InputCompiler<'s, 'a, 'env> {
             .text_for_code(unit.id, self.arch)
             .expect("a unit has a text for each architecture that is built");
         let label = &unit.input.label;
-        let translation = front_ends.translation(text).await?;
+        let translation = front_ends.translation(text, Reuse::Kernels).await?;
         let is_lto = self.stages.recipe.mode() == Mode::Lto;
         let ptx = || retarget(&translation.code, text.view.arch, self.arch);
 
@@ -83,7 +84,7 @@ impl<'s, 'a, 'env> InputCompiler<'s, 'a, 'env> {
                 }
                 None => match self.assemble(label, ptx()).await {
                     Err(error) if self.stages.recipe.plan.incremental && error.cause() == Cause::Rejected => {
-                        let whole = front_ends.whole_translation(text).await?;
+                        let whole = front_ends.translation(text, Reuse::Nothing).await?;
                         self.assemble(label, retarget(&whole.code, text.view.arch, self.arch)).await
                     }
                     assembled => assembled,
@@ -149,8 +150,26 @@ impl<'s, 'a, 'env> InputCompiler<'s, 'a, 'env> {
     /// The object that this PTX assembles to.
     pub async fn assemble(&self, label: &str, ptx: Vec<u8>) -> Result<CompiledObject> {
         let module = self.module(ptx);
-        let assembling = self.stages.assemble(self.task(label), module.clone());
-        let shipped = self.ship(label, &module);
+        self.assemble_and_ship(label, module.clone(), &module).await
+    }
+
+    /// The same for a whole program that is to be linked with others, which changes only how it reaches its variables.
+    pub async fn assemble_extensible(&self, label: &str, text: Vec<u8>) -> Result<CompiledObject> {
+        let to_ship =
+            Arc::new(PtxModule { text, arch: self.arch, relocatable: true, code_args: self.code_args.clone() });
+        let mut extensible = PtxModule { relocatable: false, ..PtxModule::clone(&to_ship) };
+        extensible.code_args.push("--extensible-whole-program".to_owned());
+        self.assemble_and_ship(label, Arc::new(extensible), &to_ship).await
+    }
+
+    async fn assemble_and_ship(
+        &self,
+        label: &str,
+        module: Arc<PtxModule>,
+        to_ship: &Arc<PtxModule>,
+    ) -> Result<CompiledObject> {
+        let assembling = self.stages.assemble(self.task(label), module);
+        let shipped = self.ship(label, to_ship);
         let assembled = assembling.await?;
         let mut object = self.ready_made(label, assembled.cubin, EntryKind::Sass, shipped);
         object.findings.read_log(None, &assembled.log);

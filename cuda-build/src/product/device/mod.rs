@@ -1,22 +1,25 @@
 //! Takes a recipe's inputs through the device stages, one architecture at a time.
 //!
-//! A recipe and its texts come in. For each architecture, an [`ArchCode`] goes out: the packed images, and what the stages
-//! found on the way. Nothing here knows what the images will be put in.
+//! Each architecture gives an [`ArchCode`]. Nothing here knows what its images will be put in.
 //!
 //! ```text
 //! .cu       -> front end -> assemble -+
 //! NVVM IR   -> libNVVM   -> assemble -+-> link, if there are several -> pack
 //! compiled  -> the best image --------+
 //! ```
+//!
+//! Files that share nothing are [`merged`] before they are assembled, and need no link.
 
 mod arch;
 mod declared;
 mod findings;
 mod front_ends;
 mod inputs;
+mod merged;
 mod stages;
 
 pub use arch::{ArchCode, Packed, UnpackedImage, build_arch};
 pub use declared::{Likeness, declare_arch};
 pub use findings::{Findings, Warning};
+pub use merged::need_no_link;
 pub use stages::Stages;

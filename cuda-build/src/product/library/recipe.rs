@@ -5,7 +5,7 @@ use super::prebuilt::{LinkedAs, Prebuilt};
 use crate::base::env;
 use crate::base::error::{Cause, Error, Result};
 use crate::plan::{HostOptions, Input, InputKind, Plan};
-use crate::product::nearer::usual_targets;
+use crate::product::nearer::{NearerSearch, usual_targets};
 use crate::product::prepared;
 use crate::product::recipe::{ReadyInput, Recipe};
 use crate::runner::cache::Key;
@@ -124,11 +124,12 @@ impl<'a> LibraryRecipe<'a> {
         unplaced.with_targets(targets, &tools.toolkit)
     }
 
+    pub fn nearer_search(&'a self) -> NearerSearch<'a> {
+        NearerSearch { plan: self.plan, request: &self.request, usual: &self.targets, recipes: &self.modules }
+    }
+
     /// Gives each file its place for these targets.
-    pub fn with_targets(self, targets: Targets, toolkit: &Toolkit) -> Result<Self> {
-        if targets == self.targets {
-            return Ok(self);
-        }
+    pub fn with_targets(&self, targets: Targets, toolkit: &Toolkit) -> Result<Self> {
         let (plan, archs) = (self.plan, targets.archs());
         let mut modules = Vec::new();
         let mut linked = Vec::new();
@@ -159,7 +160,8 @@ impl<'a> LibraryRecipe<'a> {
         if !linked.is_empty() {
             modules.push(Recipe::for_library(plan, targets.clone(), linked));
         }
-        Ok(Self { targets, modules, host_only, prebuilt, left_out, ..self })
+        let (request, host_options, keeper) = (self.request.clone(), self.host_options.clone(), self.keeper.clone());
+        Ok(Self { request, targets, host_options, modules, host_only, prebuilt, left_out, keeper, ..*self })
     }
 
     /// A unit for each of the variants that is built for one of `archs`.

@@ -157,5 +157,5 @@ fn watch_all(tree: &Tree, origin: &Origin) -> Result<()> {
     let endings = origin.files.keys().chain(&origin.probed).flat_map(|name| path_endings(name));
     let folders =
         tree.searched(origin).into_iter().map(|folder| tree.path(&format!("{folder}/")).components().collect());
-    watch::searches(&folders.collect(), &endings.collect())
+    watch::searches(&folders.collect(), &endings.map(str::to_owned).collect())
 }

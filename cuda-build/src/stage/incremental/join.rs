@@ -6,8 +6,7 @@
 //! All else is *private* to its module. The compiler may have fitted such a function to the callers that it saw, so each
 //! module's code keeps calling its own copy, under another name if need be.
 
-use super::doubt::Doubt;
-use super::survey::Survey;
+use crate::stage::edit::{Doubt, Survey};
 use crate::syntax::Piece;
 use crate::syntax::ptx::{Definition, Kind, Linkage, Module, is_numbered};
 use cuda_image::__private::demangle;
@@ -71,7 +70,10 @@ pub fn join(old: Surveyed<'_, '_>, new: Surveyed<'_, '_>) -> Result<String, Doub
     for root in roots {
         joiner.take(root, &mut visited)?;
     }
-    Ok(joiner.write(new.module.header))
+    let renamed = |&Found { age, definition }| {
+        definition.renamed(|name| joiner.names.get(&(age, name)).map_or(name, String::as_str))
+    };
+    Ok(Module { definitions: joiner.taken.iter().map(renamed).collect(), ..*new.module }.to_text())
 }
 
 impl<'m, 'a> Side<'m, 'a> {
@@ -116,7 +118,7 @@ impl<'m, 'a> Joiner<'m, 'a> {
             let old = self.old.public(name);
             let root = old.filter(|_| is_same).or(self.new.public(name));
             let was_left_out = old.is_none() && self.old.survey.symbols.contains_key(name);
-            let is_needed = symbol.is_kernel || (symbol.is_exported && !(symbol.is_weak && was_left_out));
+            let is_needed = symbol.is_kernel || (symbol.is_exported && !(symbol.is_optional && was_left_out));
             match root {
                 Some(root) if root.definition.kind == Kind::Function && self.uses_shared_memory(root) => {
                     // Its callers may come from the other module, and have their own copy of that memory.
@@ -200,37 +202,6 @@ impl<'m, 'a> Joiner<'m, 'a> {
         let others = (1..).map(|number| format!("{name}${number}"));
         let mut candidates = std::iter::once(name.to_owned()).chain(others);
         candidates.find(|candidate| !self.owners.contains_key(candidate)).expect("there is no end to the candidates")
-    }
-
-    /// PTX wants everything declared before it is used. So the functions' declarations come first, and their bodies last.
-    fn write(&self, header: &str) -> String {
-        let has_body = |found: &&Found<'_, '_>| {
-            matches!(found.definition.kind, Kind::Kernel | Kind::Function)
-                && found.definition.linkage != Linkage::External
-        };
-        let (functions, others): (Vec<_>, Vec<_>) = self.taken.iter().partition(has_body);
-        let mut ptx = format!("{header}\n");
-        for &&Found { age, definition } in &functions {
-            let is_addressed = [&self.old, &self.new].iter().any(|side| side.addressed.contains(definition.name));
-            if definition.kind == Kind::Function || is_addressed {
-                self.write_pieces(&mut ptx, age, &definition.pieces[..definition.signature_len]);
-                ptx.push_str(";\n");
-            }
-        }
-        for found in others.into_iter().chain(functions) {
-            self.write_pieces(&mut ptx, found.age, &found.definition.pieces);
-            ptx.push('\n');
-        }
-        ptx
-    }
-
-    fn write_pieces(&self, ptx: &mut String, age: Age, pieces: &[Piece<'a>]) {
-        for piece in pieces {
-            ptx.push_str(match *piece {
-                Piece::Text(text) => text,
-                Piece::Name(name) => self.names.get(&(age, name)).map_or(name, String::as_str),
-            });
-        }
     }
 }
 

@@ -1,234 +1,175 @@
-//! The front end for the edit loop: it compiles only the kernels that an edit can have changed.
+//! The front end for the edit loop: it compiles only the kernels that an edit has changed, and [joins](join) their PTX with the
+//! last build's. The instructions may differ from a whole compile's, so no ordinary build reads the result.
 //!
-//! A text comes in, and the same [`Translation`] goes out as from a whole compile, although the instructions may differ.
-//!
-//! 1. A pass without optimisation gives a [`Survey`] of the text, which is compared with the last build's.
-//! 2. An undocumented pass of the front end compiles the kernels that differ.
-//! 3. Their PTX is [joined](join) with the last build's.
-//!
-//! Any [`Doubt`] on the way leads to a whole compile, and is noted in the trace. What is joined is stored only as the
-//! [`Baseline`] of the next edit, which no ordinary build reads.
+//! Any [`Doubt`] on the way leads to a whole compile, and is noted in the trace.
 
-mod baseline;
-mod doubt;
-mod graph;
 mod join;
-mod lowered;
-mod passes;
-mod survey;
+mod select;
 
 use crate::base::error::Result;
-use crate::stage::front_end::{Declarations, FrontEnd, Translation, compile_whole, is_compiled, translate};
+use crate::runner::cache::Key;
+use crate::stage::edit::{Baseline, Change, Doubt, LoweredSurvey, Shelf, Survey};
+use crate::stage::front_end::{Declarations, FrontEnd, Translation};
+use crate::stage::translate::translate;
 use crate::syntax::ptx::{Kind, Linkage, Module};
-use baseline::{Baseline, Shelf};
 use cuda_image::__private::{demangle, list};
-use doubt::Doubt;
 use join::{Surveyed, join};
-use passes::Part;
+use select::{Part, check_fit, select};
 use std::collections::BTreeSet;
 use std::{panic, thread};
-use survey::{Changed, LoweredSurvey, Survey};
 
-/// A text's survey, and the declarations from the same pass.
-struct Current {
-    survey: Survey,
-    declarations: Declarations,
+/// The trace's word for the decision.
+const CHOOSE: &str = "choose the kernels of";
+
+/// One text's incremental build.
+struct Update<'a> {
+    front_end: &'a FrontEnd<'a>,
+    shelf: Shelf<'a>,
+    threads: usize,
 }
 
-/// What a build starts from.
-enum Start {
-    Last(Box<Baseline>),
-    /// Nothing, for this reason.
-    Afresh(&'static str),
-}
-
-/// What an edit calls for.
-enum Decision<'a> {
-    /// These kernels are compiled, if there are any, and joined with the rest of the last build's.
-    Recompile {
-        kernels: BTreeSet<String>,
-        last: &'a Baseline,
-        current: &'a Current,
-    },
-    Whole(Doubt),
-}
-
-/// What a second thread has compiled, on a guess, while the survey was made.
+/// What was compiled on a guess, while the survey was made.
 enum HeadStart {
     Nothing,
     Part(Result<Part, Doubt>),
-    Whole(Doubt, Result<Translation>),
+    Whole(Result<Translation>),
 }
 
 /// Like [`translate`]. `product` names the bundle or library, each of which has its own last build.
 pub fn translate_changes(front_end: &FrontEnd<'_>, product: &str, threads: usize) -> Result<Translation> {
-    if let Err(doubt) = passes::check_fit(front_end) {
-        note_whole(front_end, &doubt);
+    if let Err(Doubt(reason)) = check_fit(front_end) {
+        note(front_end, &format!("all, because {reason}"));
         return translate(front_end, threads);
     }
-    let shelf = Shelf::new(front_end, product);
-    let start = match shelf.last() {
-        Some(last) if shelf.is_current(&last) => return Ok(last.translation),
-        _ if is_compiled(front_end) => Start::Afresh("the cache has that"),
-        Some(last) => Start::Last(Box::new(last)),
-        None => Start::Afresh("this is its first incremental build"),
-    };
-
-    let (current, head_start) = if threads > 1 {
-        thread::scope(|scope| {
-            let surveying = scope.spawn(|| survey(front_end));
-            let head_start = head_start(front_end, &start, threads);
-            (surveying.join().unwrap_or_else(|payload| panic::resume_unwind(payload)), head_start)
-        })
-    } else {
-        (survey(front_end), HeadStart::Nothing)
-    };
-
-    let whole = |doubt: &Doubt| {
-        note_whole(front_end, doubt);
-        compile_whole(front_end, threads)
-    };
-    let translation = match head_start {
-        HeadStart::Whole(doubt, translation) => {
-            note_whole(front_end, &doubt);
-            translation?
-        }
-        head_start => match decide(&start, &current) {
-            Decision::Recompile { kernels, last, current } => {
-                update(front_end, kernels, last, current, head_start).or_else(|doubt| whole(&doubt))?
-            }
-            Decision::Whole(doubt) => whole(&doubt)?,
-        },
-    };
-    if let Ok(current) = &current {
-        shelf.store(&current.survey, &translation);
+    let update = Update { front_end, shelf: Shelf::of_product(front_end, product), threads };
+    let is_cached = || front_end.tools.runner.stored(front_end.compile_step(1).key()).is_some();
+    match update.shelf.last() {
+        Some(last) if last.digest == front_end.text.digest => Ok(last.translation),
+        _ if is_cached() => update.whole(Doubt::new("the cache has that")),
+        Some(last) => update.since(&last),
+        // The survey is for the next edit.
+        None => update.beside_survey(|| update.whole(Doubt::new("this is its first incremental build"))).1,
     }
-    Ok(translation)
 }
 
 /// Compiles the whole text, after ptxas has rejected what [`translate_changes`] gave. The fault may lie in the joining.
 pub fn translate_anew(front_end: &FrontEnd<'_>, product: &str) -> Result<Translation> {
-    if passes::check_fit(front_end).is_err() {
+    if check_fit(front_end).is_err() {
         return translate(front_end, 1);
     }
-    note_whole(front_end, &Doubt::new("ptxas has rejected the code"));
-    let translation = compile_whole(front_end, 1)?;
-    if let Ok(current) = survey(front_end) {
-        Shelf::new(front_end, product).store(&current.survey, &translation);
-    }
-    Ok(translation)
+    let update = Update { front_end, shelf: Shelf::of_product(front_end, product), threads: 1 };
+    update.whole(Doubt::new("ptxas has rejected the code"))
 }
 
-fn survey(front_end: &FrontEnd<'_>) -> Result<Current, Doubt> {
-    let (ptx, declarations) = passes::unoptimised(front_end)?;
-    let read = || Survey::new(&LoweredSurvey::read(&declarations.lowered)?, &Module::parse(&ptx)?);
-    let survey = front_end.tools.runner.time("fingerprint", &front_end.subject(), read)?;
-    Ok(Current { survey, declarations })
-}
-
-/// Starts on what the lowered C alone shows to have changed.
-fn head_start(front_end: &FrontEnd<'_>, start: &Start, threads: usize) -> HeadStart {
-    let whole = |doubt| HeadStart::Whole(doubt, compile_whole(front_end, threads));
-    let last = match start {
-        Start::Last(last) => last,
-        Start::Afresh(reason) => return whole(Doubt::new(*reason)),
-    };
-    let Ok(declarations) = front_end.check() else { return HeadStart::Nothing };
-    let Ok(source) = LoweredSurvey::read(&declarations.lowered) else { return HeadStart::Nothing };
-    let guess = source.changed_kernels(&last.survey);
-    if guess.is_most() {
-        whole(most_have_changed(&guess))
-    } else if guess.kernels.is_empty() {
-        HeadStart::Nothing
-    } else {
-        HeadStart::Part(passes::select(front_end, guess.kernels))
+impl Update<'_> {
+    fn whole(&self, Doubt(reason): Doubt) -> Result<Translation> {
+        note(self.front_end, &format!("all, because {reason}"));
+        let step = self.front_end.compile_step(self.threads);
+        let outputs = self.front_end.tools.runner.run(&step)?;
+        self.shelf.store(step.key())?;
+        self.front_end.translation(outputs)
     }
-}
 
-fn decide<'a>(start: &'a Start, current: &'a Result<Current, Doubt>) -> Decision<'a> {
-    let last = match start {
-        Start::Last(last) => last,
-        Start::Afresh(reason) => return Decision::Whole(Doubt::new(*reason)),
-    };
-    let current = match current {
-        Ok(current) => current,
-        Err(Doubt(reason)) => return Decision::Whole(Doubt::new(reason)),
-    };
-    let changed = current.survey.changed_kernels(&last.survey);
-    if changed.is_most() {
-        return Decision::Whole(most_have_changed(&changed));
+    /// Does `work`, and surveys the current text meanwhile if there is a second thread.
+    fn beside_survey<T>(&self, work: impl FnOnce() -> T) -> (Result<Survey, Doubt>, T) {
+        let front_end = self.front_end;
+        let survey = || Survey::of(front_end, front_end.text.whole());
+        if self.threads == 1 {
+            let result = work();
+            return (survey(), result);
+        }
+        thread::scope(|scope| {
+            let surveying = scope.spawn(survey);
+            let result = work();
+            (surveying.join().unwrap_or_else(|payload| panic::resume_unwind(payload)), result)
+        })
     }
-    let mut kernels = changed.kernels;
-    if kernels.is_empty() && current.survey.has_any_change(&last.survey) {
-        // A changed variable comes with any kernel.
-        let Some(smallest) = current.survey.smallest_kernel() else {
-            return Decision::Whole(Doubt::new("it has no kernel"));
+
+    fn since(&self, last: &Baseline) -> Result<Translation> {
+        let before = match last.survey(self.front_end) {
+            Ok(before) => before,
+            Err(doubt) => return self.whole(doubt),
         };
-        kernels.insert(smallest.clone());
+        let (now, head_start) = self.beside_survey(|| self.head_start(&before));
+        let guessed = match head_start {
+            HeadStart::Whole(translation) => return translation,
+            HeadStart::Part(part) => Some(part),
+            HeadStart::Nothing => None,
+        };
+        let patched = now.and_then(|now| self.patch(&last.translation.code, &before, &now, guessed.transpose()?));
+        patched.or_else(|doubt| self.whole(doubt))
     }
-    Decision::Recompile { kernels, last, current }
+
+    /// Starts on what the lowered C alone shows to have changed.
+    fn head_start(&self, before: &Survey) -> HeadStart {
+        let Some(Ok(declarations)) = (self.threads > 1).then(|| self.front_end.check()) else {
+            return HeadStart::Nothing;
+        };
+        match LoweredSurvey::read(&declarations.lowered).map(|source| source.change_since(before)) {
+            Ok(Change::Everything(doubt)) => HeadStart::Whole(self.whole(doubt)),
+            Ok(Change::Kernels(kernels)) if !kernels.is_empty() => HeadStart::Part(select(self.front_end, kernels)),
+            _ => HeadStart::Nothing,
+        }
+    }
+
+    /// The last build's `code`, with the kernels replaced that have changed.
+    fn patch(&self, code: &[u8], before: &Survey, now: &Survey, guessed: Option<Part>) -> Result<Translation, Doubt> {
+        let front_end = self.front_end;
+        let changed = match now.change_since(before) {
+            Change::Nothing => BTreeSet::new(),
+            Change::Kernels(kernels) => kernels,
+            Change::Everything(doubt) => return Err(doubt),
+        };
+        let mut wanted = changed.clone();
+        if wanted.is_empty() && now.has_any_change(before) {
+            // A changed variable comes with any kernel.
+            wanted.insert(now.smallest_kernel().ok_or_else(|| Doubt::new("it has no kernel"))?.clone());
+        }
+        let part = match guessed {
+            Some(part) if part.kernels.is_superset(&wanted) => Some(part),
+            _ if wanted.is_empty() => None,
+            _ => Some(select(front_end, wanted)?),
+        };
+
+        let runner = &front_end.tools.runner;
+        let code = runner.time("join", &front_end.subject(), || joined(code, before, now, part.as_ref()))?;
+        let names = list(changed.iter().map(|symbol| demangle(symbol).name));
+        note(front_end, if changed.is_empty() { "none" } else { &names });
+
+        let declarations = front_end.unoptimised(&front_end.survey_step(front_end.text.whole()))?.declarations;
+        let log = part.map_or_else(|| declarations.log.clone(), |part| part.log);
+        let key = Key::of_this_revision("joined").digest(front_end.text.digest).part(&code).finish();
+        let outputs = Declarations { log, ..declarations }.with_code(code.into_bytes());
+        runner.store(key, &outputs);
+        self.shelf.store(key)?;
+        Ok(front_end.translation(outputs)?)
+    }
 }
 
-/// The last build's code, with the `wanted` kernels replaced.
-fn update(
-    front_end: &FrontEnd<'_>,
-    wanted: BTreeSet<String>,
-    last: &Baseline,
-    Current { survey, declarations }: &Current,
-    head_start: HeadStart,
-) -> Result<Translation, Doubt> {
-    let part = match head_start {
-        HeadStart::Part(Err(doubt)) => return Err(doubt),
-        HeadStart::Part(Ok(part)) if part.kernels.is_superset(&wanted) => Some(part),
-        _ if wanted.is_empty() => None,
-        _ => Some(passes::select(front_end, wanted)?),
-    };
-
-    let runner = &front_end.tools.runner;
-    let code = runner.time("join", &front_end.subject(), || joined(last, survey, part.as_ref()))?;
-    runner.note(CHOOSE, &front_end.subject(), &describe(&survey.changed_kernels(&last.survey)));
-    let log = part.map_or_else(|| declarations.log.clone(), |part| part.log);
-    Ok(Translation { code: code.into_bytes(), declarations: Some(declarations.clone()), cubin: None, log })
-}
-
-fn joined(last: &Baseline, survey: &Survey, part: Option<&Part>) -> Result<String, Doubt> {
-    let old = Module::parse(&last.translation.code)?;
+fn joined(code: &[u8], before: &Survey, now: &Survey, part: Option<&Part>) -> Result<String, Doubt> {
+    let old = Module::parse(code)?;
     let new = match part {
         Some(part) => Module::parse(&part.ptx)?,
-        None => Module { header: old.header, definitions: Vec::new() },
+        None => Module { definitions: Vec::new(), ..old },
     };
     let defined = new.definitions.iter().filter(|one| one.kind == Kind::Kernel && one.linkage != Linkage::External);
     let compiled: BTreeSet<_> = defined.map(|kernel| kernel.name.to_owned()).collect();
     if part.is_some_and(|part| part.kernels != compiled) {
         return Err(Doubt::new("the compiler did not compile the kernels that it was asked for, and only those"));
     }
-    join(Surveyed { module: &old, survey: &last.survey }, Surveyed { module: &new, survey })
+    join(Surveyed { module: &old, survey: before }, Surveyed { module: &new, survey: now })
 }
 
-/// The trace's word for the decision.
-const CHOOSE: &str = "choose the kernels of";
-
-fn note_whole(front_end: &FrontEnd<'_>, Doubt(reason): &Doubt) {
-    front_end.tools.runner.note(CHOOSE, &front_end.subject(), &format!("all, because {reason}"));
-}
-
-fn most_have_changed(changed: &Changed) -> Doubt {
-    Doubt::new(format!("{} of {} have changed", changed.kernels.len(), changed.total))
-}
-
-fn describe(changed: &Changed) -> String {
-    if changed.kernels.is_empty() {
-        return "none".to_owned();
-    }
-    list(changed.kernels.iter().map(|symbol| demangle(symbol).name))
+fn note(front_end: &FrontEnd<'_>, choice: &str) {
+    front_end.tools.runner.note(CHOOSE, &front_end.subject(), choice);
 }
 
 /// Reads the bytes as both forms, and joins what they give with itself.
 #[cfg(fuzzing)]
 pub fn fuzz(bytes: &[u8]) {
     let (lowered, ptx) = bytes.split_at(memchr::memmem::find(bytes, b".version").unwrap_or(0));
-    let (Ok(source), Ok(module)) = (LoweredSurvey::read(lowered), Module::parse(ptx)) else { return };
-    let Ok(survey) = Survey::new(&source, &module) else { return };
+    crate::stage::merge::fuzz(ptx);
+    let (Ok(survey), Ok(module)) = (Survey::read(lowered, ptx), Module::parse(ptx)) else { return };
     let side = Surveyed { module: &module, survey: &survey };
     let _ = join(side, side);
 }

@@ -26,13 +26,13 @@ pub use variable::{Place, is_users_local_static, is_users_variable};
 use crate::base::error::{Result, bail};
 use crate::plan::{Instance, ProductKind};
 use crate::stage::front_end::{Declarations, FrontEnd};
-use cuda_image::__private::demangle;
+
 use cuda_image::__private::manifest::{TypeDef, Variable};
 use escapes::Escapes;
 use kernel::Declared;
 use lowered::Lowered;
 use probe::Probe;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use types::Types;
 use variable::{describe_variable, variable_candidate};
 
@@ -87,15 +87,6 @@ impl Interface {
 
         let warnings = source_warnings(&source, finished.warnings, &probe);
         Ok(Self { source, kernels, variables, places, types: finished.definitions, warnings })
-    }
-
-    /// The same without the kernels that have these names in their namespaces.
-    pub fn without_kernels(&self, names: &BTreeSet<String>) -> Self {
-        let mut rest = self.clone();
-        rest.kernels.retain(|kernel| {
-            demangle(&kernel.symbol).name.rsplit("::").next().is_none_or(|name| !names.contains(name))
-        });
-        rest
     }
 }
 

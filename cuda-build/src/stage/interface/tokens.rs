@@ -23,7 +23,7 @@ pub fn statements(text: &str) -> Vec<Statement<'_>> {
             (Kind::Directive, _) => {}
             (Kind::Literal, _) => tokens.push("\"\""),
             (_, "{") if brace_depth == 0 && tokens.last() == Some(&")") => {
-                source.rest_of_group();
+                source.skip_group();
                 statements.push(Statement { tokens: std::mem::take(&mut tokens), has_body: true });
             }
             (_, ";") if brace_depth == 0 => {

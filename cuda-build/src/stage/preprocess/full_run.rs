@@ -1,27 +1,24 @@
 //! Runs the preprocessor on a unit, and makes its output the text that later stages compile.
 
 use super::glibc;
-use super::outline::KERNEL_MARK;
+
 use super::unit::{Unit, View, WRAPPER_FILE};
 use crate::base::error::{Error, Result, bail};
 use crate::runner::Step;
-use crate::toolkit::line_markers::{included_files, keep_only_macros_of, remove_working_folder, rename_files};
+use crate::toolkit::line_markers::{included_files, remove_working_folder, rename_files};
 use crate::toolkit::{Tool, Tools, ptx_target};
 use cuda_image::__private::list;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
-use std::path::Path;
 
 /// What is known of a text without its bytes.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Summary {
     pub digest: [u8; blake3::OUT_LEN],
-    /// The hash of the text without NVIDIA's own headers.
-    pub own_digest: [u8; blake3::OUT_LEN],
+
     /// The files, as the preprocessor spelled them.
     pub files: BTreeSet<String>,
-    /// How often it says `__global__`.
-    pub kernel_marks: usize,
+
     /// The preprocessor's messages.
     pub log: String,
     /// The functions that the toolkit and the C library declare differently.
@@ -68,16 +65,12 @@ pub fn run(tools: &Tools, unit: &Unit<'_>, view: View) -> Result<FullRun> {
     if !files.iter().any(|name| unit.split(name).is_some()) {
         bail!("cannot tell which headers {} reads; remove the flag that turns off line markers", unit.input.label);
     }
-    let of_toolkit = BTreeSet::from_iter(files.iter().filter(|name| tools.toolkit.has_header(Path::new(name))));
-    let own_digest = blake3::hash(&keep_only_macros_of(&bytes, |name| of_toolkit.contains(&name.to_owned()))).into();
     if unit.input.flags.records_lines() {
         // Debuggers and profilers need the real paths.
         bytes = rename_files(&bytes, |name| Some(unit.resolve(name)?.to_str()?.to_owned()));
     }
     let clashing = glibc::rename_clashes(&mut bytes);
-    let kernel_marks = memchr::memmem::find_iter(&bytes, KERNEL_MARK).count();
-    let summary =
-        Summary { digest: blake3::hash(&bytes).into(), own_digest, files, kernel_marks, log: finished.log, clashing };
+    let summary = Summary { digest: blake3::hash(&bytes).into(), files, log: finished.log, clashing };
     Ok(FullRun::Accepted { bytes, summary })
 }
 

@@ -1,4 +1,4 @@
-//! The preprocess stage: a [`Unit`] comes in, and its [`Text`] for one architecture goes out.
+//! Gives a [`Unit`]'s [`Text`] for one architecture.
 //!
 //! Later stages compile this text and not the files, so its hash says all that they depend on. The compiler is asked in
 //! every build, because no list of files, flags and variables could tell in advance what it will read.
@@ -7,9 +7,11 @@ mod files;
 mod full_run;
 mod glibc;
 mod header_names;
-mod outline;
+mod marks;
+mod other_views;
 mod own_code;
 mod scan;
+mod searches;
 mod sources;
 mod text;
 mod unit;
@@ -17,8 +19,9 @@ mod wrapper;
 
 pub use files::Files;
 pub use header_names::HeaderNames;
-pub use own_code::OwnCode;
-pub use scan::Scan;
+pub use other_views::OtherViews;
+pub use own_code::{OwnCode, OwnCodeReader};
+pub use searches::Searches;
 pub use sources::Sources;
 pub use text::{Preprocessed, Text, preprocess};
 pub use unit::{LibraryMember, Side, Unit, UnitId, UserPath, View, WRAPPER_FILE};
@@ -31,8 +34,8 @@ pub fn fuzz(bytes: &[u8]) {
     line_markers::included_files(bytes);
     line_markers::rename_files(bytes, |name| Some(name.to_uppercase()));
     line_markers::remove_working_folder(&mut bytes.to_vec());
-    line_markers::keep_only_macros_of(bytes, |name| name.len() % 2 == 0);
-    outline::Outline::read(&String::from_utf8_lossy(bytes));
+    line_markers::by_file(&line_markers::keep_only_macros_of(bytes, |name| name.len() % 2 == 0));
+    marks::Marks::of(bytes);
     HeaderNames::in_source(bytes);
     glibc::rename_clashes(&mut bytes.to_vec());
 }

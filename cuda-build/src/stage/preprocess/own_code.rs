@@ -1,13 +1,17 @@
-//! Makes the outline of a source for one architecture, in a small part of the time that its whole text takes.
+//! Tells whether a source has the same code for two architectures, in a small part of the time that its texts would take.
 //!
-//! A scan comes in. Of the system's headers only the macros are kept, and the host's preprocessor expands what is left.
+//! NVIDIA's own headers do not count, because they are right on every target. So only their macros are kept of a scan, and the
+//! host's preprocessor expands what is left.
 
-use super::outline::Outline;
-use super::scan::Scan;
+use super::full_run::{self, FullRun};
+use super::marks::{Kernels, Marks};
+use super::scan::Scanned;
+use super::unit::{Unit, View};
 use crate::base::error::Result;
+use crate::base::sync::Memo;
 use crate::runner::Content;
-use crate::runner::cache::Key;
-use crate::toolkit::line_markers::{included_files, keep_only_macros_of};
+use crate::runner::cache::{Digest, Key};
+use crate::toolkit::line_markers::{Stretch, by_file, keep_only_macros_of};
 use crate::toolkit::{Tool, Tools};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -15,55 +19,95 @@ use std::path::Path;
 
 const FILE: &str = "own.cpp";
 
-#[derive(Serialize, Deserialize)]
+/// Hashes of a source's code for one architecture.
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct OwnCode {
-    pub outline: Outline,
-    /// Every file that the source reads, as the preprocessor spelled them.
-    pub files: BTreeSet<String>,
-    /// Those whose code is not in the outline.
-    system_files: BTreeSet<String>,
-    /// How often their code says `__global__`.
-    system_kernel_words: usize,
+    pub all: [u8; blake3::OUT_LEN],
+    /// Of a header outside the crate that has no kernel, only the variables count here. If there is a kernel template, any
+    /// code can add an instance, and so all of it counts.
+    pub declaring: [u8; blake3::OUT_LEN],
 }
 
-impl OwnCode {
-    /// It gives `None` if the preprocessor refuses the code.
-    pub fn of(tools: &Tools, scan: &Scan<'_>) -> Result<Option<Self>> {
-        let cache = &tools.runner.cache;
+#[derive(Clone)]
+pub struct Reading {
+    /// `None` if the preprocessor refuses the source.
+    pub code: Option<OwnCode>,
+    /// Every file that it has read, as it spelled them.
+    pub files: BTreeSet<String>,
+}
+
+/// Reads one unit for several architectures, most of whose files have the same code for all.
+pub struct OwnCodeReader<'a> {
+    tools: &'a Tools,
+    unit: &'a Unit<'a>,
+    is_nvidias: Memo<String, bool>,
+    marks: Memo<Digest, Marks>,
+}
+
+impl<'a> OwnCodeReader<'a> {
+    pub fn new(tools: &'a Tools, unit: &'a Unit<'a>) -> Self {
+        Self { tools, unit, is_nvidias: Memo::default(), marks: Memo::default() }
+    }
+
+    pub fn read(&self, view: View) -> Result<Reading> {
+        if let Some(scanned) = Scanned::run(self.tools, self.unit, view)?
+            && let Some(code) = self.read_scan(&scanned, view)?
+        {
+            return Ok(Reading { code: Some(code), files: scanned.scan.files });
+        }
+        Ok(match full_run::run(self.tools, self.unit, view)? {
+            FullRun::Accepted { bytes, summary } => {
+                Reading { code: Some(self.hash(&self.without_nvidias_code(&bytes))), files: summary.files }
+            }
+            FullRun::Refused { files, .. } => Reading { code: None, files },
+        })
+    }
+
+    fn read_scan(&self, Scanned { scan, printed }: &Scanned, view: View) -> Result<Option<OwnCode>> {
+        let runner = &self.tools.runner;
         let key = Key::of_this_revision("own code").digest(scan.key).finish();
-        if let Some(known) = cache.get_record(key) {
+        if let Some(known) = runner.cache.get_record(key) {
             return Ok(Some(known));
         }
-        let subject = scan.unit.subject_in(scan.view);
-        let files = included_files(&scan.printed);
-        let is_system = |name: &&String| Path::new(name).is_absolute() && tools.toolkit.is_system_path(Path::new(name));
-        let system_files: BTreeSet<_> = files.iter().filter(is_system).cloned().collect();
-        let code = tools.runner.time("extract the own code of", &subject, || {
-            keep_only_macros_of(&scan.printed, |name| system_files.contains(name))
-        });
-        let kernel_words = |text: &[u8]| memchr::memmem::find_iter(text, "__global__").count();
-        let system_kernel_words = kernel_words(&scan.printed).saturating_sub(kernel_words(&code));
-
-        let mut step = tools
+        let subject = self.unit.subject_in(view);
+        let code = runner.time("extract the own code of", &subject, || self.without_nvidias_code(printed));
+        let mut step = self
+            .tools
             .step(Tool::HostCompiler, "expand", subject.clone())
             .args(["-E", "-P", "-w", "-undef", "-nostdinc", FILE])
             .input(FILE, Content::bytes(code));
         step.prints_result = true;
-        let finished = tools.runner.execute(&step)?;
+        let finished = runner.execute(&step)?;
         if !finished.status.success() {
             return Ok(None);
         }
-        let outline =
-            tools.runner.time("outline", &subject, || Outline::read(&String::from_utf8_lossy(&finished.printed)));
-        let own_code = Self { outline, files, system_files, system_kernel_words };
-        cache.put_record(key, &own_code);
-        Ok(Some(own_code))
+        let code = runner.time("hash the own code of", &subject, || self.hash(&finished.printed));
+        runner.cache.put_record(key, &code);
+        Ok(Some(code))
     }
 
-    /// The names of the kernels that it lacks, if it can declare nothing that `model` does not.
-    pub fn lacking_of(&self, model: &Self) -> Option<BTreeSet<String>> {
-        let may_have_more_system_kernels =
-            !self.system_files.is_subset(&model.system_files) || self.system_kernel_words > model.system_kernel_words;
-        if may_have_more_system_kernels { None } else { self.outline.lacking_of(&model.outline) }
+    fn without_nvidias_code(&self, text: &[u8]) -> Vec<u8> {
+        let toolkit = &self.tools.toolkit;
+        keep_only_macros_of(text, |name| self.is_nvidias.get(name.to_owned(), || toolkit.has_header(Path::new(name))))
+    }
+
+    fn hash(&self, expanded: &[u8]) -> OwnCode {
+        let stretches = by_file(expanded);
+        let digests = Vec::from_iter(stretches.iter().map(|stretch| blake3::hash(stretch.code)));
+        let marks_of = |(stretch, digest): (&Stretch<'_>, &Digest)| self.marks.get(*digest, || Marks::of(stretch.code));
+        let marks = Vec::from_iter(stretches.iter().zip(&digests).map(marks_of));
+        let with_kernels = stretches.iter().zip(&marks).filter(|(_, marks)| marks.kernels != Kernels::None);
+        let files_with_kernels = BTreeSet::from_iter(with_kernels.map(|(stretch, _)| &stretch.file));
+        let has_template = marks.iter().any(|marks| marks.kernels == Kernels::Template);
+
+        let (mut all, mut declaring) = (blake3::Hasher::new(), blake3::Hasher::new());
+        for ((Stretch { file, .. }, digest), marks) in stretches.iter().zip(&digests).zip(&marks) {
+            all.update(digest.as_bytes());
+            let counts = has_template || files_with_kernels.contains(file) || self.unit.is_of_crate(file);
+            if let Some(digest) = if counts { Some(*digest) } else { marks.variables } {
+                declaring.update(digest.as_bytes());
+            }
+        }
+        OwnCode { all: all.finalize().into(), declaring: declaring.finalize().into() }
     }
 }

@@ -3,6 +3,7 @@
 use super::files::{Files, names_the_clock};
 use super::unit::Unit;
 use crate::base::files::Stamp;
+use crate::runner::cache::Digest;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::SystemTime;
@@ -47,6 +48,17 @@ impl Sources {
         } else {
             Steadiness::Recent
         }
+    }
+
+    /// A hash of their names and contents.
+    pub fn contents(&self, files: &Files) -> Digest {
+        let mut all = Vec::new();
+        for SourceFile { name, path, .. } in &self.read {
+            all.extend_from_slice(name.as_bytes());
+            all.push(0);
+            all.extend_from_slice(files.digest(path).unwrap_or(Digest::from([0; _])).as_bytes());
+        }
+        blake3::hash(&all)
     }
 
     /// Whether the text may differ from one run to the next with no edit.

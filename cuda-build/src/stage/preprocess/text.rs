@@ -3,7 +3,7 @@
 use super::files::Files;
 use super::full_run::{self, FullRun, Summary, preprocessor};
 use super::glibc;
-use super::scan::Scan;
+
 use super::sources::{Sources, Steadiness};
 use super::unit::{Unit, View};
 use crate::base::cargo;
@@ -11,6 +11,7 @@ use crate::base::error::{Error, Result};
 use crate::runner::cache::Digest;
 use crate::runner::{Content, Spilled};
 use crate::toolkit::Tools;
+use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::rc::Rc;
 use std::sync::OnceLock;
@@ -19,11 +20,9 @@ pub struct Text<'a> {
     pub unit: &'a Unit<'a>,
     pub view: View,
     pub digest: Digest,
-    /// The hash of the text without NVIDIA's own headers.
-    pub own_digest: Digest,
+
     pub sources: Sources,
-    /// How often it says `__global__`.
-    pub kernel_marks: usize,
+
     /// The preprocessor's messages.
     pub log: String,
     /// The `math.h` that a compile of the files themselves needs, if the toolkit clashes with the C library.
@@ -42,34 +41,51 @@ pub enum Preprocessed<'a> {
     },
 }
 
-/// Preprocesses, unless its `scan` shows that the result would be the same as in an earlier build.
-pub fn preprocess<'a>(
-    tools: &'a Tools,
-    files: &'a Files,
-    unit: &'a Unit<'a>,
-    view: View,
-    scan: Option<&Scan<'_>>,
-) -> Result<Preprocessed<'a>> {
-    if let Some(summary) = scan.and_then(Scan::recall) {
-        return Ok(Preprocessed::Accepted(Box::new(Text::new(tools, files, unit, view, &summary))));
-    }
-    match full_run::run(tools, unit, view)? {
-        FullRun::Refused { error, files } => Ok(Preprocessed::Refused { error, sources: Sources::of(&files, unit) }),
-        FullRun::Accepted { bytes, summary } => {
-            let text = Text {
-                bytes: OnceLock::from(tools.runner.scratch.spill(&bytes)),
-                ..Text::new(tools, files, unit, view, &summary)
-            };
-            if let Some(scan) = scan {
-                scan.record(&summary, &text.sources);
-            }
-            Ok(Preprocessed::Accepted(Box::new(text)))
+/// What the cache keeps of the text that a scan went with.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    summary: Summary,
+    contents: [u8; blake3::OUT_LEN],
+}
+
+/// Preprocesses, unless the scan is the same as in an earlier build, and so are the files that the text then came from.
+pub fn preprocess<'a>(tools: &'a Tools, files: &'a Files, unit: &'a Unit<'a>, view: View) -> Result<Preprocessed<'a>> {
+    let cache = &tools.runner.cache;
+    let scan = files.scan(tools, unit, view)?;
+    if let Some(Record { summary, contents }) = scan.as_ref().and_then(|scan| cache.get_record(scan.key)) {
+        let sources = Sources::of(&summary.files, unit);
+        if sources.contents(files) == contents {
+            return Ok(Preprocessed::Accepted(Box::new(Text::new(tools, files, unit, view, &summary, sources))));
         }
     }
+    let (bytes, summary) = match full_run::run(tools, unit, view)? {
+        FullRun::Refused { error, files } => {
+            return Ok(Preprocessed::Refused { error, sources: Sources::of(&files, unit) });
+        }
+        FullRun::Accepted { bytes, summary } => (bytes, summary),
+    };
+    let text = Text {
+        bytes: OnceLock::from(tools.runner.scratch.spill(&bytes)),
+        ..Text::new(tools, files, unit, view, &summary, Sources::of(&summary.files, unit))
+    };
+    if let Some(scan) = scan.filter(|scan| scan.files == summary.files)
+        && !text.sources.read_the_clock(unit, files)
+        && text.sources.steadiness(files.start) == Steadiness::Unchanged
+    {
+        cache.put_record(scan.key, &Record { summary, contents: text.sources.contents(files).into() });
+    }
+    Ok(Preprocessed::Accepted(Box::new(text)))
 }
 
 impl<'a> Text<'a> {
-    fn new(tools: &'a Tools, files: &'a Files, unit: &'a Unit<'a>, view: View, summary: &Summary) -> Self {
+    fn new(
+        tools: &'a Tools,
+        files: &'a Files,
+        unit: &'a Unit<'a>,
+        view: View,
+        summary: &Summary,
+        sources: Sources,
+    ) -> Self {
         tools.runner.transcribe(&preprocessor(tools, "preprocess", unit, view), &summary.log);
         if let Some(note) = glibc::note(&summary.clashing, tools.toolkit.version) {
             cargo::warn(&note);
@@ -78,9 +94,7 @@ impl<'a> Text<'a> {
             unit,
             view,
             digest: summary.digest.into(),
-            own_digest: summary.own_digest.into(),
-            sources: Sources::of(&summary.files, unit),
-            kernel_marks: summary.kernel_marks,
+            sources,
             log: summary.log.clone(),
             math_header: glibc::math_header(&summary.clashing),
             tools,
@@ -95,8 +109,13 @@ impl<'a> Text<'a> {
         spilled.as_ref().map_err(Error::clone)?.read()
     }
 
-    /// The text as a step's input, with `appendix` after it.
-    pub fn content<'t>(&'t self, appendix: &'t str) -> Content<'t> {
+    /// The text as a step's input.
+    pub fn whole(&self) -> Content<'_> {
+        Content::Deferred { digest: self.digest, make: Rc::new(|| self.bytes().map(Cow::Owned)) }
+    }
+
+    /// The same with `appendix` after it.
+    pub fn followed_by<'t>(&'t self, appendix: &'t str) -> Content<'t> {
         let digest = blake3::keyed_hash(self.digest.as_bytes(), appendix.as_bytes());
         let make = move || Ok(Cow::Owned([&self.bytes()?, appendix.as_bytes()].concat()));
         Content::Deferred { digest, make: Rc::new(make) }

@@ -1,7 +1,5 @@
 //! Sets up a source for nvcc.
-//!
-//! An input of the plan comes in. A [`Unit`] goes out, which has the files and arguments that nvcc is given, and maps
-//! the paths in nvcc's output back to the user's.
+
 //!
 //! nvcc passes paths and definitions through a shell, which breaks on commas, quotes and `$`. So it compiles a plainly
 //! named wrapper, reaches each folder through a link (`dir0` is the source's own), and reads definitions from a header.
@@ -279,6 +277,14 @@ impl<'a> Unit<'a> {
         let (first, rest) = name.trim_start_matches("./").split_once('/')?;
         let link = self.links.iter().find(|link| link.name == first)?;
         Some(UserPath { folder: &link.folder, rest })
+    }
+
+    /// Whether a path in the preprocessor's output is one of our own files, or is reached from the crate or the source's folder.
+    pub fn is_of_crate(&self, name: &str) -> bool {
+        let Some(UserPath { folder, .. }) = self.split(name) else { return Path::new(name).is_relative() };
+        let is_outside =
+            folder.name.starts_with("..") || (folder.name.starts_with('$') && !folder.name.starts_with("$OUT_DIR"));
+        !is_outside || folder.path == self.input.folder.path
     }
 
     /// Where a path in the preprocessor's output leads, unless that is one of our own files.

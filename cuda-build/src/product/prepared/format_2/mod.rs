@@ -4,7 +4,7 @@ use super::stored_sources::StoredSources;
 use crate::base::error::Result;
 use crate::plan::Plan;
 use crate::product::nearer::adds_an_input;
-use crate::product::recipe::mode_of;
+use crate::product::recipe::{Joining, mode_of};
 use crate::stage::front_end::Mode;
 use crate::toolkit::archs::Request;
 use cuda_image::__private::manifest::Manifest;
@@ -33,7 +33,7 @@ fn first_sign(
     manifest: &Manifest,
     sources: &StoredSources<'_>,
 ) -> Option<&'static str> {
-    let is_relocatable = mode_of(plan, &Vec::from_iter(&plan.inputs)) != Mode::WholeProgram;
+    let is_relocatable = mode_of(plan, &Vec::from_iter(&plan.inputs), Joining::Linked) != Mode::WholeProgram;
     if is_relocatable && sources.mention("__CUDACC_RDC__") {
         return Some("relocatable code tests `__CUDACC_RDC__`");
     }

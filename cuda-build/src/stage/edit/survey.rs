@@ -1,12 +1,14 @@
 //! Finds what an edit can have changed, from two of the front end's own forms of the program.
 //!
-//! The lowered C and the unoptimised PTX come in, and a [`Survey`] of fingerprints goes out. Neither form is enough alone. The C
-//! spells `__int128` as `long long`, and the PTX has no trace of `__restrict__`, of a pragma or of a signed type.
+//! Neither the lowered C nor the unoptimised PTX is enough alone. The C spells `__int128` as `long long`, and the PTX has no
+//! trace of `__restrict__`, of a pragma or of a signed type.
 
 use super::doubt::Doubt;
 use super::graph::{Closure, Graph};
 use super::lowered;
+use crate::runner::Content;
 use crate::runner::cache::Key;
+use crate::stage::front_end::FrontEnd;
 use crate::syntax::ptx::{self, Kind, Linkage, Module};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -15,6 +17,8 @@ type Fingerprint = [u8; blake3::OUT_LEN];
 
 #[derive(Serialize, Deserialize)]
 pub struct Survey {
+    /// Of both forms as they stand, with the order of their definitions.
+    all: Fingerprint,
     /// What belongs to no one definition, such as a pragma between two.
     common: Fingerprint,
     /// What the PTX defines, by symbol.
@@ -27,7 +31,7 @@ pub struct Symbol {
     /// Whether it is a function that other files may call.
     pub is_exported: bool,
     /// Whether the compiler may leave it out where nothing in this file needs it.
-    pub is_weak: bool,
+    pub is_optional: bool,
     /// How many definitions it depends on.
     size: usize,
     /// Of the lowered C alone.
@@ -42,19 +46,25 @@ pub struct LoweredSurvey<'a> {
     kernels: Vec<&'a str>,
     /// The writable `static` variables inside functions.
     local_statics: BTreeSet<&'a str>,
+    explicit_instances: BTreeSet<&'a str>,
 }
 
-/// Some of a text's kernels.
-pub struct Changed {
-    pub kernels: BTreeSet<String>,
-    /// The number of them all.
-    pub total: usize,
+/// What an edit has changed.
+pub enum Change {
+    /// The code would have the same bytes.
+    Nothing,
+    /// These kernels. There may be none, as when a kernel is gone or a variable is new.
+    Kernels(BTreeSet<String>),
+    /// So much that it is not worth telling what.
+    Everything(Doubt),
 }
 
-impl Changed {
-    /// Compiling them alone would then gain little.
-    pub fn is_most(&self) -> bool {
-        2 * self.kernels.len() > self.total
+impl Change {
+    fn of_kernels(changed: BTreeSet<String>, total: usize) -> Self {
+        if 2 * changed.len() > total {
+            return Self::Everything(Doubt::new(format!("{} of {total} have changed", changed.len())));
+        }
+        Self::Kernels(changed)
     }
 }
 
@@ -65,40 +75,58 @@ impl<'a> LoweredSurvey<'a> {
         let mut nameless = BTreeSet::new();
         let mut kernels = Vec::new();
         let mut local_statics = BTreeSet::new();
+        let mut explicit_instances = BTreeSet::new();
         for statement in &statements {
             let Some(name) = statement.name else {
                 nameless.insert(format!("{:?}", statement.pieces));
                 continue;
             };
             named.push((name, statement.pieces.as_slice()));
-            if statement.defines_kernel() {
-                kernels.push(name);
-            } else if statement.is_writable_variable() && (name.starts_with("_ZZ") || name.starts_with("_ZGV")) {
-                local_statics.insert(name);
-            }
+            kernels.extend(statement.defines_kernel().then_some(name));
+            local_statics.extend(statement.writable_local_static());
+            explicit_instances.extend(statement.is_explicit_instance().then_some(name));
         }
         // This one stands before every member function, and does nothing.
         nameless.retain(|statement| !statement.contains(".align 2"));
         let common = Key::new("common").debug(nameless).finish().into();
-        Ok(Self { common, closures: Graph::new(&named, lowered::is_numbered).closures(), kernels, local_statics })
+        let closures = Graph::new(&named, lowered::is_numbered).closures();
+        Ok(Self { common, closures, kernels, local_statics, explicit_instances })
     }
 
     fn fingerprint(&self, name: &str) -> Option<Fingerprint> {
         Some(self.closures.get(name)?.fingerprint.into())
     }
 
-    /// The kernels whose lowered C is not what it was.
-    pub fn changed_kernels(&self, before: &Survey) -> Changed {
+    /// What has changed at least.
+    pub fn change_since(&self, before: &Survey) -> Change {
         let has_changed =
             |name: &&&str| before.symbols.get(**name).map(|symbol| symbol.source) != self.fingerprint(name);
         let kernels = self.kernels.iter().filter(has_changed).map(|name| name.to_string()).collect();
-        Changed { kernels, total: self.kernels.len() }
+        Change::of_kernels(kernels, self.kernels.len())
     }
 }
 
 impl Survey {
-    pub fn new(source: &LoweredSurvey<'_>, unoptimised: &Module<'_>) -> Result<Self, Doubt> {
-        let definitions = &unoptimised.definitions;
+    /// The survey of the front end's current text, or of an earlier one.
+    pub fn of<'t>(front_end: &'t FrontEnd<'_>, text: Content<'t>) -> Result<Self, Doubt> {
+        let runner = &front_end.tools.runner;
+        let step = front_end.survey_step(text);
+        let key = Key::of_this_revision("survey").digest(step.key()).finish();
+        if let Some(known) = runner.cache.get_record(key) {
+            return Ok(known);
+        }
+        let generated = front_end.unoptimised(&step)?;
+        let read = || Self::read(&generated.declarations.lowered, &generated.ptx);
+        let survey = runner.time("fingerprint", &front_end.subject(), read)?;
+        runner.cache.put_record(key, &survey);
+        Ok(survey)
+    }
+
+    pub fn read(lowered: &[u8], unoptimised: &[u8]) -> Result<Self, Doubt> {
+        let source = LoweredSurvey::read(lowered)?;
+        let Module { definitions, has_lines: false, .. } = Module::parse(unoptimised)? else {
+            return Err(Doubt::new("its code records the source's lines"));
+        };
         let statements: Vec<_> = definitions.iter().map(|one| (one.name, one.pieces.as_slice())).collect();
         let closures = Graph::new(&statements, ptx::is_numbered).closures();
 
@@ -121,14 +149,15 @@ impl Survey {
             let symbol = Symbol {
                 is_kernel,
                 is_exported: definition.kind == Kind::Function && definition.linkage != Linkage::Private,
-                is_weak: definition.linkage == Linkage::Weak,
+                is_optional: definition.linkage == Linkage::Weak && !source.explicit_instances.contains(name),
                 size: closure.names.len(),
                 source: of_source,
                 whole: Key::new("symbol").part(of_source).digest(closure.fingerprint).finish().into(),
             };
             symbols.insert(name.to_owned(), symbol);
         }
-        let mut survey = Self { common: source.common, symbols };
+        let all = Key::new("all").digest(lowered::lowered_digest(lowered)).part(unoptimised).finish().into();
+        let mut survey = Self { all, common: source.common, symbols };
         survey.tie(&sharing_statics);
         Ok(survey)
     }
@@ -154,9 +183,12 @@ impl Survey {
         self.symbols.iter().filter(|(_, symbol)| symbol.is_kernel).map(|(name, _)| name)
     }
 
-    pub fn changed_kernels(&self, before: &Self) -> Changed {
+    pub fn change_since(&self, before: &Self) -> Change {
+        if self.all == before.all {
+            return Change::Nothing;
+        }
         let kernels = self.kernels().filter(|name| !self.has_same(before, name)).cloned().collect();
-        Changed { kernels, total: self.kernels().count() }
+        Change::of_kernels(kernels, self.kernels().count())
     }
 
     pub fn has_any_change(&self, before: &Self) -> bool {

@@ -1,7 +1,9 @@
 //! Splits lowered C into its top-level statements, bodies included, and finds the name that each one declares.
 
+use crate::runner::cache::Digest;
 use crate::syntax::Piece;
 use crate::syntax::c::{Kind, Token, Tokens, is_word};
+use std::collections::{BTreeSet, HashMap};
 
 pub struct Statement<'a> {
     /// `None` for one that declares nothing, such as a pragma.
@@ -12,13 +14,22 @@ pub struct Statement<'a> {
     has_body: bool,
 }
 
-impl Statement<'_> {
+impl<'a> Statement<'a> {
     pub fn defines_kernel(&self) -> bool {
         self.has_body && self.head.contains(&"__global__")
     }
 
-    /// Whether it declares data in global memory that code may write.
-    pub fn is_writable_variable(&self) -> bool {
+    /// Whether it defines an explicit instantiation, which other files may call although this one has inlined it.
+    pub fn is_explicit_instance(&self) -> bool {
+        self.head.contains(&"nv_weak_odr")
+    }
+
+    /// Its name, if it declares a `static` inside a function that code may write.
+    pub fn writable_local_static(&self) -> Option<&'a str> {
+        self.name.filter(|name| (name.starts_with("_ZZ") || name.starts_with("_ZGV")) && self.is_writable_variable())
+    }
+
+    fn is_writable_variable(&self) -> bool {
         self.head.contains(&"__device__") && (!self.head.contains(&"const") || self.head.contains(&"*"))
     }
 }
@@ -30,9 +41,34 @@ pub fn is_numbered(name: &str) -> bool {
     number.starts_with(|c: char| c.is_ascii_digit())
 }
 
+/// The tokens, without the line markers.
+fn code(text: &str) -> impl Iterator<Item = Token<'_>> {
+    Tokens::new(text).filter(|token| token.kind != Kind::Directive || token.text.starts_with("#pragma"))
+}
+
+/// A hash of lowered C that does not depend on where its code is written.
+pub fn lowered_digest(lowered: &[u8]) -> Digest {
+    let lowered = String::from_utf8_lossy(lowered);
+    let mut ranks = HashMap::new();
+    let mut words = String::new();
+    for Token { text, .. } in code(&lowered) {
+        if is_numbered(text) {
+            let next = ranks.len();
+            words.push_str(ranks.entry(text).or_insert_with(|| format!("\0{next}")));
+        } else {
+            words.push_str(text);
+        }
+        words.push(' ');
+    }
+    blake3::hash(words.as_bytes())
+}
+
+pub fn writable_local_statics(lowered: &str) -> BTreeSet<&str> {
+    statements(lowered).iter().filter_map(Statement::writable_local_static).collect()
+}
+
 pub fn statements(text: &str) -> Vec<Statement<'_>> {
-    let mut tokens =
-        Tokens::new(text).filter(|token| token.kind != Kind::Directive || token.text.starts_with("#pragma"));
+    let mut tokens = code(text);
     std::iter::from_fn(|| Some(statement(&mut tokens)).filter(|statement| !statement.pieces.is_empty())).collect()
 }
 
@@ -95,6 +131,18 @@ fn declared_name<'a>(head: &[&'a str]) -> Option<&'a str> {
         [] => false,
     };
     (0..head.len()).find(|&index| is_word(head[index]) && !is_of_type(&head[index + 1..])).map(|index| head[index])
+}
+
+#[test]
+fn a_digest_counts_all_but_the_positions() {
+    let digest = |text: &str| lowered_digest(text.as_bytes());
+    let before = digest("# 3 \"k.cu\"\n f(\"__T1\", __cuda_local_var_12_3_x, __T4, __hadd2);");
+    assert_eq!(before, digest("# 9 \"k.cu\"\nf(\"__T1\", __cuda_local_var_19_3_x,\n__T7, __hadd2);"));
+    for other in
+        ["f(\"__T2\", __T0, __T4, __hadd2);", "f(\"__T1\", __T4, __T4, __hadd2);", "f(\"__T1\", __T0, __T4, __hadd);"]
+    {
+        assert_ne!(before, digest(other), "{other}");
+    }
 }
 
 #[test]

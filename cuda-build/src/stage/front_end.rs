@@ -1,19 +1,19 @@
-//! The ways to run nvcc's front end on one text: to generate code, or only to read its declarations.
+//! Runs nvcc's front end on one text: to generate code, or only to read its declarations. It is the slowest stage by far.
 
 use crate::base::error::Result;
 use crate::plan::BundleOptions;
 use crate::runner::cache::Digest;
-use crate::runner::{Appetite, Outputs, Step, Subject};
+use crate::runner::{Appetite, Content, Outputs, Step, Subject};
 use crate::stage::code_args::code_args;
 use crate::stage::preprocess::Text;
 use crate::toolkit::{Tool, Toolkit, Tools, ptx_target};
-use cuda_image::Version;
+use cuda_image::{Arch, Suffix, Version};
 
 /// nvcc takes a file with this extension to be preprocessed already.
 pub const TEXT_FILE: &str = "unit.cup";
-pub const CODE_FILE: &str = "unit.out";
-pub const LOWERED_FILE: &str = "unit.gpu";
-pub const STUBS_FILE: &str = "unit.stub.c";
+const CODE_FILE: &str = "unit.out";
+const LOWERED_FILE: &str = "unit.gpu";
+const STUBS_FILE: &str = "unit.stub.c";
 const KEEP_DECLARATIONS: &str =
     "-Xcicc=--gen_device_file_name,unit.gpu,--gen_c_file_name,unit.c,--stub_file_name,unit.stub.c";
 
@@ -33,6 +33,16 @@ pub fn no_code_args(toolkit: &Toolkit) -> [&'static str; 2] {
     // Older releases always generate code, which takes little time if it is not optimised.
     let no_code = if toolkit.is_at_least(12, 3) { "-fdevice-syntax-only" } else { "-Xcicc=-O0" };
     [no_code, SKIP_CHECK]
+}
+
+/// Whether the PTX for `base` also serves `other`, a text of the same unit.
+///
+/// Equal text gives the same machine code either way for the 8.x GPUs, and for a plain target and its `a` or `f` one.
+pub fn can_share(base: &Text<'_>, other: &Text<'_>) -> bool {
+    let (from, to) = (base.view.arch, other.view.arch);
+    let is_8x = |arch: Arch| arch.capability().major == 8;
+    let are_alike = from.number() == to.number() || (is_8x(from) && is_8x(to));
+    from == to || (base.digest == other.digest && from.suffix() == Suffix::None && are_alike)
 }
 
 /// What becomes of the code.
@@ -64,7 +74,25 @@ pub struct Declarations {
     pub log: String,
 }
 
+/// PTX, with the declarations from the same pass.
+pub struct Generated {
+    pub ptx: Vec<u8>,
+    pub declarations: Declarations,
+}
+
+impl Generated {
+    fn take(mut outputs: Outputs) -> Result<Self> {
+        let declarations = Declarations::take(&mut outputs, LOWERED_FILE, STUBS_FILE)?;
+        Ok(Self { ptx: outputs.take(CODE_FILE)?, declarations })
+    }
+}
+
 impl Declarations {
+    /// What a compile would give whose PTX is `code`.
+    pub fn with_code(self, code: Vec<u8>) -> Outputs {
+        let files = [(CODE_FILE, code), (LOWERED_FILE, self.lowered), (STUBS_FILE, self.stubs)];
+        Outputs { files: files.map(|(name, bytes)| (name.to_owned(), bytes)).into(), log: self.log }
+    }
     fn take(outputs: &mut Outputs, lowered_file: &str, stubs_file: &str) -> Result<Self> {
         Ok(Self { lowered: outputs.take(lowered_file)?, stubs: outputs.take(stubs_file)?, log: outputs.log.clone() })
     }
@@ -103,7 +131,7 @@ impl<'a> FrontEnd<'a> {
     }
 
     /// A step from [`TEXT_FILE`] to [`CODE_FILE`], which does not yet say what that is to hold.
-    pub(super) fn step(&self, action: &'static str) -> Step<'_> {
+    fn step(&self, action: &'static str) -> Step<'_> {
         self.tools
             .step(Tool::Nvcc, action, self.subject())
             .args([TEXT_FILE, "-o", CODE_FILE])
@@ -112,11 +140,11 @@ impl<'a> FrontEnd<'a> {
             .with_appetite(APPETITE)
     }
 
-    pub(super) fn ptx_arg(&self) -> String {
+    fn ptx_arg(&self) -> String {
         ptx_target(self.text.view.arch)
     }
 
-    pub(super) fn lto_arg(&self) -> String {
+    fn lto_arg(&self) -> String {
         let target = self.text.view.arch.virtual_name();
         format!("-gencode=arch={target},code={}", target.replace("compute", "lto"))
     }
@@ -127,7 +155,7 @@ impl<'a> FrontEnd<'a> {
     }
 
     pub(super) fn compile_step(&self, threads: usize) -> Step<'_> {
-        let step = self.step("compile").input(TEXT_FILE, self.text.content(""));
+        let step = self.step("compile").input(TEXT_FILE, self.text.whole());
         let step = if self.mode == Mode::Lto {
             step.args(["-fatbin", &self.lto_arg()])
         } else if self.is_launched() {
@@ -143,10 +171,19 @@ impl<'a> FrontEnd<'a> {
     }
 
     /// Generates PTX with more arguments than a compile has, and keeps it out of the cache.
-    pub fn generate_with(&self, action: &'static str, args: Vec<String>) -> Result<(Vec<u8>, Declarations)> {
-        let step = self.to_ptx(self.step(action).input(TEXT_FILE, self.text.content(""))).args(args);
-        let mut outputs = self.tools.runner.run_uncached(&step)?;
-        Ok((outputs.take(CODE_FILE)?, Declarations::take(&mut outputs, LOWERED_FILE, STUBS_FILE)?))
+    pub fn generate_with(&self, action: &'static str, args: Vec<String>) -> Result<Generated> {
+        let step = self.to_ptx(self.step(action).input(TEXT_FILE, self.text.whole())).args(args);
+        Generated::take(self.tools.runner.run_uncached(&step)?)
+    }
+
+    /// The step that gives the PTX of `text` without optimisation, which takes little longer than to parse it.
+    pub fn survey_step<'s>(&'s self, text: Content<'s>) -> Step<'s> {
+        self.to_ptx(self.step("survey").input(TEXT_FILE, text)).args(["-Xcicc=-O0"])
+    }
+
+    /// Runs a [`survey_step`](Self::survey_step).
+    pub fn unoptimised(&self, step: &Step<'_>) -> Result<Generated> {
+        Generated::take(self.tools.runner.run(step)?)
     }
 
     /// The front end and ptxas in one call, the form that sccache understands. It takes only CUDA C++, so the text is
@@ -196,7 +233,7 @@ impl<'a> FrontEnd<'a> {
             .args(["-ptx", &self.ptx_arg()])
             .args(no_code_args(&self.tools.toolkit))
             .args([KEEP_DECLARATIONS])
-            .input(TEXT_FILE, self.text.content(appendix))
+            .input(TEXT_FILE, self.text.followed_by(appendix))
             .outputs([LOWERED_FILE, STUBS_FILE]);
         Declarations::take(&mut self.tools.runner.run(&step)?, LOWERED_FILE, STUBS_FILE)
     }

@@ -1,7 +1,7 @@
-//! The two runs of the front end that only an incremental build makes.
+//! Has the front end compile only some kernels, through a pass that is not documented.
 
-use super::doubt::Doubt;
-use crate::stage::front_end::{Declarations, FrontEnd, Mode};
+use crate::stage::edit::Doubt;
+use crate::stage::front_end::{FrontEnd, Generated, Mode};
 use std::collections::BTreeSet;
 
 /// From this architecture on, the front end is built on a newer LLVM, whose passes are chosen differently.
@@ -35,11 +35,6 @@ fn has_new_llvm(front_end: &FrontEnd<'_>) -> bool {
     front_end.text.view.arch.number() >= FIRST_OF_NEW_LLVM
 }
 
-/// The PTX of the whole text without optimisation, which takes little longer than to parse it.
-pub fn unoptimised(front_end: &FrontEnd<'_>) -> Result<(Vec<u8>, Declarations), Doubt> {
-    Ok(front_end.generate_with("survey", vec!["-Xcicc=-O0".to_owned()])?)
-}
-
 /// Asks for only these kernels. The front end may ignore that without an error.
 pub fn select(front_end: &FrontEnd<'_>, kernels: BTreeSet<String>) -> Result<Part, Doubt> {
     // nvcc passes the symbols through a shell.
@@ -53,7 +48,7 @@ pub fn select(front_end: &FrontEnd<'_>, kernels: BTreeSet<String>) -> Result<Par
     };
     let mut args = vec![turn_on.to_owned()];
     args.extend(kernels.iter().map(|symbol| format!("-Xcicc=--Xopt,-select-kernel-list={symbol}")));
-    let (ptx, declarations) = front_end.generate_with("recompile", args)?;
+    let Generated { ptx, declarations } = front_end.generate_with("recompile", args)?;
     let messages = declarations.log.lines().filter(|line| !line.starts_with("Select: "));
     Ok(Part { kernels, ptx, log: messages.map(|line| format!("{line}\n")).collect() })
 }

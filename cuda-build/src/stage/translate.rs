@@ -1,0 +1,43 @@
+//! Generates a text's code, unless the cache has it or the last build's code is sure to be the same.
+
+use crate::base::error::Result;
+use crate::runner::Outputs;
+use crate::stage::edit::{Baseline, Change, Shelf, Survey, lowered_digest};
+use crate::stage::front_end::{FrontEnd, Mode, TEXT_FILE, Translation};
+
+/// `threads` counts only with `split_compile`.
+pub fn translate(front_end: &FrontEnd<'_>, threads: usize) -> Result<Translation> {
+    let tools = front_end.tools;
+    let step = front_end.compile_step(threads);
+    let outputs = tools.runner.run_by(&step, || {
+        if front_end.is_launched() {
+            return tools.run_through_launcher(&step, TEXT_FILE);
+        }
+        // Such code changes whenever a line moves.
+        if front_end.mode == Mode::Lto || front_end.text.unit.input.flags.records_lines() {
+            return tools.runner.run_uncached(&step);
+        }
+        let shelf = Shelf::of_whole_builds(front_end);
+        let outputs = match shelf.last().and_then(|last| reuse(front_end, last)) {
+            Some(outputs) => outputs,
+            None => tools.runner.run_uncached(&step)?,
+        };
+        shelf.store(step.key())?;
+        Ok(outputs)
+    })?;
+    front_end.translation(outputs)
+}
+
+/// The last code with the current declarations and warnings, if nothing has changed. A compile reports whatever fails here.
+fn reuse(front_end: &FrontEnd<'_>, last: Baseline) -> Option<Outputs> {
+    // Most edits show in the lowered C, which is quicker to get than a survey.
+    let now = front_end.check().ok()?;
+    if lowered_digest(&now.lowered) != lowered_digest(&last.translation.declarations.as_ref()?.lowered) {
+        return None;
+    }
+    let current = Survey::of(front_end, front_end.text.whole()).ok()?;
+    match current.change_since(&last.survey(front_end).ok()?) {
+        Change::Nothing => Some(now.with_code(last.translation.code)),
+        Change::Kernels(_) | Change::Everything(_) => None,
+    }
+}
