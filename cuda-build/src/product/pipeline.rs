@@ -4,8 +4,13 @@ use super::watcher::Watcher;
 use crate::base::error::Result;
 use crate::plan::{Input, Plan, ProductKind};
 use crate::runner::{Demand, Job, Scheduler};
-use crate::stage::preprocess::{Files, Preprocessed, Sources, Text, Unit, View, preprocess};
+use crate::stage::front_end::Translation;
+use crate::stage::preprocess::{Files, Preprocessed, Sources, Text, Unit, UnitId, View, preprocess};
 use crate::toolkit::{Nvcc, Tools, git};
+
+use cuda_image::Arch;
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -49,22 +54,44 @@ impl Resources {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TextId {
+    unit: UnitId,
+    arch: Arch,
+}
+
+impl TextId {
+    pub fn of(text: &Text<'_>) -> Self {
+        Self { unit: text.unit.id, arch: text.view.arch }
+    }
+}
+
+/// What an incremental build may take from the last one.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Reuse {
+    Kernels,
+    /// ptxas has rejected the code that was joined.
+    Nothing,
+}
+
 /// One product's way to the queue, which it may share with others.
 pub struct Pipeline<'env> {
     pub resources: &'env Resources,
     pub scheduler: Rc<Scheduler<'env>>,
     product: ProductKind,
     is_tentative: bool,
+    /// The product's front ends that have been queued.
+    pub translations: RefCell<HashMap<(TextId, Reuse), Job<Arc<Translation>>>>,
 }
 
 impl<'env> Pipeline<'env> {
     pub fn new(resources: &'env Resources, scheduler: &Rc<Scheduler<'env>>, product: ProductKind) -> Self {
-        Self { resources, scheduler: scheduler.clone(), product, is_tentative: false }
+        Self { resources, scheduler: scheduler.clone(), product, is_tentative: false, translations: RefCell::default() }
     }
 
     /// The same for an attempt after whose failure the build goes on another way.
     pub fn tentative(&self) -> Self {
-        Self { scheduler: self.scheduler.clone(), is_tentative: true, ..*self }
+        Self { is_tentative: true, ..Self::new(self.resources, &self.scheduler, self.product) }
     }
 
     pub fn tools(&self) -> &'env Tools {

@@ -118,7 +118,8 @@ pub fn rename_files(text: &[u8], rename: impl Fn(&str) -> Option<String>) -> Vec
     out
 }
 
-/// Text that still has its macros' definitions, without the code of the files that `is_dropped` picks.
+/// Text that still has its macros' definitions, without the code of the files that `is_dropped` picks, and of
+/// those that they include from the system's folders.
 ///
 /// Its markers become plain `#line`s, which keep `__LINE__` right, and pragmas for [`by_file`].
 pub fn keep_only_macros_of(text: &[u8], is_dropped: impl Fn(&str) -> bool) -> Vec<u8> {
@@ -126,6 +127,8 @@ pub fn keep_only_macros_of(text: &[u8], is_dropped: impl Fn(&str) -> bool) -> Ve
     // Where the code that is being kept began.
     let mut kept_from = Some(0);
     let mut last_kept = String::new();
+    // Whether the current file is dropped, after the same for each that includes it.
+    let mut nesting = vec![false];
     for (at, line) in directives(text) {
         if let [b'#', b'd', b'e', b'f', b'i', b'n', b'e', b' ', ..] | [b'#', b'u', b'n', b'd', b'e', b'f', b' ', ..] =
             line
@@ -134,9 +137,17 @@ pub fn keep_only_macros_of(text: &[u8], is_dropped: impl Fn(&str) -> bool) -> Ve
                 out.extend_from_slice(line);
                 out.push(b'\n');
             }
-        } else if let Some(Marker { head, name, .. }) = Marker::parse(line) {
+        } else if let Some(Marker { head, name, tail }) = Marker::parse(line) {
             out.extend_from_slice(&text[kept_from.unwrap_or(at)..at]);
-            kept_from = (!is_dropped(&name)).then_some(at + line.len());
+            let left = match tail {
+                [b' ', b'1', ..] => 0,
+                [b' ', b'2', ..] => 2,
+                _ => 1,
+            };
+            nesting.truncate(nesting.len().saturating_sub(left));
+            let is_left_out = (nesting.last() == Some(&true) && name.starts_with('/')) || is_dropped(&name);
+            nesting.push(is_left_out);
+            kept_from = (!is_left_out).then_some(at + line.len());
             if kept_from.is_some() {
                 if name != last_kept {
                     out.extend([FILE_PRAGMA, quoted(&name).as_bytes(), b"\n"].concat());
@@ -190,6 +201,17 @@ mod tests {
         assert_eq!(Vec::from_iter(included_files(text.as_bytes())), [of_msvc, "a \"#$:\\.h", "é.h"]);
         let renamed = rename_files(text.as_bytes(), |name| (name == "é.h").then(|| "\"e\".h".to_owned()));
         assert_eq!(renamed, text.replace("\\303\\251", "\\\"e\\\"").as_bytes());
+    }
+
+    #[test]
+    fn of_a_dropped_file_and_of_its_system_headers_only_the_macros_stay() {
+        let text = "# 1 \"k.cu\"\na\n# 1 \"/cuda.h\" 1\nb\n# 1 \"/cmath\" 1 3\n#define C\nc\n# 2 \"/cuda.h\" 2\n\
+                    # 1 \"own.h\" 1\nd\n# 3 \"/cuda.h\" 2\n# 2 \"k.cu\" 2\n# 1 \"/cutlass.h\" 1 3\ne\n";
+        let kept = keep_only_macros_of(text.as_bytes(), |name| name == "/cuda.h");
+        let code = |stretch: Stretch<'_>| format!("{}: {}", stretch.file, str::from_utf8(stretch.code).unwrap());
+        let expected =
+            ["k.cu: #line 1 \na\n#define C", "own.h: #line 1 \nd", "k.cu: #line 2", "/cutlass.h: #line 1 \ne"];
+        assert_eq!(Vec::from_iter(by_file(&kept).into_iter().map(code)), expected);
     }
 
     proptest! {

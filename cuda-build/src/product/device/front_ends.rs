@@ -1,7 +1,7 @@
 //! Runs the front end and the interface stage once for each text, however many architectures can use the result.
 
 use crate::base::error::Result;
-use crate::product::pipeline::Pipeline;
+use crate::product::pipeline::{Pipeline, Reuse, TextId};
 use crate::product::recipe::{Joining, Recipe};
 use crate::runner::{Demand, Job};
 use crate::stage::front_end::{FrontEnd, Mode, Translation, can_share};
@@ -15,38 +15,18 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct TextId {
-    unit: UnitId,
-    arch: Arch,
-}
-
-impl TextId {
-    fn of(text: &Text<'_>) -> Self {
-        Self { unit: text.unit.id, arch: text.view.arch }
-    }
-}
-
-/// What an incremental build may take from the last one.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Reuse {
-    Kernels,
-    /// ptxas has rejected the code that was joined.
-    Nothing,
-}
-
 pub struct FrontEnds<'a, 'env> {
     pipeline: &'a Pipeline<'env>,
     recipe: &'env Recipe<'env>,
     /// Those of the built architectures come first, in rising order.
     texts: &'a [Arc<Text<'env>>],
-    translations: RefCell<HashMap<(TextId, Reuse), Job<Arc<Translation>>>>,
+
     interfaces: RefCell<HashMap<TextId, Job<Arc<Interface>>>>,
 }
 
 impl<'a, 'env> FrontEnds<'a, 'env> {
     pub fn new(pipeline: &'a Pipeline<'env>, recipe: &'env Recipe<'env>, texts: &'a [Arc<Text<'env>>]) -> Self {
-        Self { pipeline, recipe, texts, translations: RefCell::default(), interfaces: RefCell::default() }
+        Self { pipeline, recipe, texts, interfaces: RefCell::default() }
     }
 
     /// The text to compile for a unit on `arch`: the first that gives the same code. `None` if the unit has no text there.
@@ -68,6 +48,14 @@ impl<'a, 'env> FrontEnds<'a, 'env> {
 
     fn texts_of(&self, unit: UnitId) -> impl Iterator<Item = &'a Arc<Text<'env>>> + use<'a, 'env> {
         self.texts.iter().filter(move |text| text.unit.id == unit)
+    }
+
+    /// Queues the front ends of the texts that no earlier build has seen, which the product's cached copy cannot have.
+    pub fn start_new(&self) {
+        let new = self.texts.iter().filter(|text| text.is_new);
+        for text in new.filter_map(|text| self.text_for_code(text.unit.id, text.view.arch)) {
+            self.translation(text, Reuse::Kernels);
+        }
     }
 
     pub fn translation(&self, text: &Arc<Text<'env>>, reuse: Reuse) -> Job<Arc<Translation>> {
@@ -94,7 +82,7 @@ impl<'a, 'env> FrontEnds<'a, 'env> {
                 Ok(Arc::new(translation))
             })
         };
-        self.translations.borrow_mut().entry((TextId::of(text), reuse)).or_insert_with(spawn).clone()
+        self.pipeline.translations.borrow_mut().entry((TextId::of(text), reuse)).or_insert_with(spawn).clone()
     }
 
     /// What a linker would see of the text, unless it needs other code.

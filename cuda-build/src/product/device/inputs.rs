@@ -1,10 +1,10 @@
 //! Brings one input of any kind to the form in which it can be linked, for one architecture.
 
 use super::findings::Findings;
-use super::front_ends::Reuse;
 use super::stages::{Stages, Task};
 use crate::base::error::{Cause, Result};
 use crate::plan::{Input, ProductKind};
+use crate::product::pipeline::Reuse;
 use crate::product::recipe::{Code, ReadyInput};
 use crate::runner::{Job, Subject, all, both};
 use crate::stage::assemble::{PtxModule, retarget};

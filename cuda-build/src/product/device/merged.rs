@@ -1,11 +1,11 @@
 //! One architecture of a bundle whose files share nothing, and so are each compiled as a whole program.
 
 use super::findings::Findings;
-use super::front_ends::Reuse;
 use super::inputs::{CompiledObject, InputCompiler};
 use super::stages::Stages;
 use crate::base::error::{Cause, Error, Result};
 use crate::plan::Input;
+use crate::product::pipeline::Reuse;
 use crate::product::recipe::{Code, ReadyInput};
 use crate::runner::{all, both};
 use crate::stage::assemble::{ptxas_command, retarget};

@@ -21,5 +21,6 @@ mod stages;
 pub use arch::{ArchCode, Packed, UnpackedImage, build_arch};
 pub use declared::{Likeness, declare_arch};
 pub use findings::{Findings, Warning};
+pub use front_ends::FrontEnds;
 pub use merged::need_no_link;
 pub use stages::Stages;

@@ -11,7 +11,7 @@ use crate::base::error::{Cause, Error, Result};
 use crate::base::files::update;
 use crate::base::{cargo, env, watch};
 use crate::plan::Plan;
-use crate::product::device::Warning;
+use crate::product::device::{FrontEnds, Warning};
 use crate::product::life_cycle::{Built, Preprocessed};
 use crate::product::output;
 use crate::product::pipeline::{Pipeline, Resources};
@@ -43,7 +43,14 @@ pub async fn preprocess<'env>(pipeline: &Pipeline<'env>, recipe: &'env LibraryRe
 
     let preprocess = async |member| match preprocess_member(pipeline, recipe, member).await {
         Err(error) if member.role == Role::LeftOut && error.cause() == Cause::Rejected => Ok(Outcome::Unread(error)),
-        other => other.map(Outcome::Texts),
+        Err(error) => Err(error),
+        Ok(texts) => {
+            // They start the longest chains, so they do not wait for the other files' texts.
+            if let Role::Cuda { module } = member.role {
+                FrontEnds::new(pipeline, &recipe.modules[module], &texts.device).start_new();
+            }
+            Ok(Outcome::Texts(texts))
+        }
     };
     for outcome in all(recipe.members().into_iter().map(&preprocess)).await? {
         match outcome {

@@ -22,6 +22,8 @@ pub struct Text<'a> {
     pub digest: Digest,
 
     pub sources: Sources,
+    /// Whether the cache did not know it.
+    pub is_new: bool,
 
     /// The preprocessor's messages.
     pub log: String,
@@ -66,6 +68,7 @@ pub fn preprocess<'a>(tools: &'a Tools, files: &'a Files, unit: &'a Unit<'a>, vi
     };
     let text = Text {
         bytes: OnceLock::from(tools.runner.scratch.spill(&bytes)),
+        is_new: true,
         ..Text::new(tools, files, unit, view, &summary, Sources::of(&summary.files, unit))
     };
     if let Some(scan) = scan.filter(|scan| scan.files == summary.files)
@@ -95,6 +98,7 @@ impl<'a> Text<'a> {
             view,
             digest: summary.digest.into(),
             sources,
+            is_new: false,
             log: summary.log.clone(),
             math_header: glibc::math_header(&summary.clashing),
             tools,
