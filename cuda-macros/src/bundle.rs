@@ -1,7 +1,6 @@
 //! Finds a bundle that the build script compiled, and embeds it in the program.
 //!
-//! A bundle's name comes in. cuda-build has set an environment variable for that name, which says where the bundle's
-//! files are. Out go the parsed manifest, and an expression that gives the program its `cuda_rt::Bundle`.
+//! cuda-build has set an environment variable for the bundle's name, which says where the bundle's files are.
 
 use crate::files::Cache;
 use crate::mapping::Mapping;

@@ -1,8 +1,4 @@
 //! Generates handles: the Rust types through which a program launches a kernel or reaches a variable.
-//!
-//! A kernel or a variable of the manifest comes in, and its handle goes out, with documentation. A kernel's handle goes
-//! out as a call of `cuda_rt::__kernel!` or `cuda_rt::__kernels!`, because rustc expands those several times faster
-//! than it takes the same tokens from a procedural macro.
 
 use crate::names::{Namer, is_small_float, item_ident, item_name};
 use crate::scope::Scope;

@@ -1,7 +1,6 @@
 //! Turns C++ names into Rust identifiers.
 //!
-//! A name comes in as the manifest has it. It may be a Rust keyword, or hold a character that Rust does not allow. Out
-//! goes a valid identifier which, within one list of fields or parameters, is also unique.
+//! A name may be a Rust keyword, or hold a character that Rust does not allow.
 
 use cuda_image::__private::content_id;
 use cuda_image::__private::manifest::Field;

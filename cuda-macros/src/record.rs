@@ -1,7 +1,6 @@
 //! Generates the Rust types of C++ structs, unions and enums.
 //!
-//! A type's definition comes in from the manifest. Out go a Rust struct with the same layout, assertions that rustc
-//! lays it out as nvcc did, and the traits that let it be passed to a kernel. A *record* is a struct or a union.
+//! A *record* is a struct or a union.
 
 use crate::names::{Namer, field_names, item_ident, item_name};
 use crate::scope::Scope;

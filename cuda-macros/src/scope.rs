@@ -1,7 +1,7 @@
 //! Spells C++ types in Rust, from within one of the modules that `include_fatbin!` generates.
 //!
-//! A type of the manifest comes in, and the tokens of its Rust type go out. The macro does not know where in the crate
-//! it was called, so a generated type is named by a relative path, which depends on the module that uses it.
+//! The macro does not know where in the crate it was called, so a generated type is named by a relative path, which depends
+//! on the module that uses it.
 
 use crate::names::{self, item_ident};
 use cuda_image::__private::manifest::TypeDef;

@@ -1,7 +1,6 @@
 //! Reads the types that a user writes in a `#[cuda_kernel]` declaration.
 //!
-//! A type comes in as syntax, such as `&mut [f32]`. Out goes the parameter type that it stands for, such as
-//! `MutPtr<f32>`. A macro cannot resolve names, so a type is recognised by the last segment of its path.
+//! A macro cannot resolve names, so a type is recognised by the last segment of its path.
 
 use crate::handle::{Accepts, ParameterType};
 use proc_macro2::TokenStream;

@@ -1,7 +1,6 @@
 //! Prints the `cargo::` lines through which a build script talks to Cargo.
 //!
-//! Directives, warnings and errors come in as text, and go to standard output. A warning, or a directive that is not
-//! about linking, is printed only once in a process.
+//! A warning, or a directive that is not about linking, is printed only once in a process.
 
 use crate::base::error::{Error, Result, bail};
 use std::collections::BTreeSet;

@@ -1,7 +1,6 @@
 //! Reads environment variables, which no other module does.
 //!
-//! A variable's name comes in, and its trimmed value goes out. Cargo is told to watch those that are the user's
-//! settings.
+//! Cargo is told to watch those that are the user's settings.
 
 #![expect(clippy::disallowed_methods, reason = "this is the module that the rule points to")]
 

@@ -1,7 +1,4 @@
 //! Splits and quotes command lines.
-//!
-//! The text of a variable or of a file of options comes in, and its arguments go out. [`for_host`] goes the other way:
-//! it quotes one argument so that it reaches the host compiler whole.
 
 use std::path::Path;
 

@@ -1,6 +1,4 @@
 //! Checks the preprocessor macros that the options define or undefine.
-//!
-//! Names and values come in, or the text of a `-D`. [`Define`]s go out, and [`header`] writes them as C++.
 
 use super::range::ArchLimit;
 use crate::base::error::{Result, bail};

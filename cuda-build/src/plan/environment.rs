@@ -1,7 +1,6 @@
 //! Reads the nvcc flags that the environment sets for all of a machine's builds.
 //!
-//! `NVCC` or `CUDACXX`, `NVCC_PREPEND_FLAGS` and `NVCC_APPEND_FLAGS` come in, and [`EnvironmentFlags`] go out. A flag
-//! that we cannot use is skipped with a warning, so that it never stops our build.
+//! A flag that we cannot use is skipped with a warning, so that it never stops our build.
 
 use super::forwarded::Named;
 use super::nvcc_options::Argument;

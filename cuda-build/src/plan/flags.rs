@@ -1,8 +1,7 @@
 //! Parses the nvcc arguments of one source.
 //!
-//! The source's options and the environment's flags come in, and [`Flags`] go out. Arguments that hold paths or
-//! definitions get fields of their own, because nvcc would pass them through a shell and because we must know of every
-//! header.
+//! Arguments that hold paths or definitions get fields of their own, because nvcc would pass them through a shell and
+//! because we must know of every header.
 
 use super::defines::{ArchDefine, Define};
 use super::environment::{EnvironmentFlags, LTO};

@@ -1,6 +1,4 @@
 //! Gives each folder of sources or headers a name that does not depend on where the crate is checked out.
-//!
-//! A path as the user wrote it comes in. A [`Folder`] goes out, with the absolute path and that name.
 
 use crate::base::error::Result;
 use crate::base::{cargo, env};

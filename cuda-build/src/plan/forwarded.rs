@@ -1,8 +1,7 @@
 //! Finds the paths in the options that nvcc forwards to another tool, as in `-Xcompiler=-include,kernels/first.h`.
 //!
-//! The value of such an option comes in. The tools run in a scratch folder, so it goes out with each relative path made
-//! to go through a link to the crate root. Every path is noted in [`Named`], because the result depends on what is
-//! there.
+//! The tools run in a scratch folder, so a relative path is made to go through a link to the crate root. Every path is
+//! noted in [`Named`], because the result depends on what is there.
 
 use super::{FileInFolder, Folder};
 use crate::base::error::{Error, Result, bail};

@@ -1,6 +1,4 @@
 //! Reads what the environment says of a library's host code, from the variables that the cc crate reads.
-//!
-//! Cargo's profile, `CXXFLAGS`, `CFLAGS` and `CXXSTDLIB` come in. [`HostOptions`] and a [`StandardLibrary`] go out.
 
 use super::forwarded::Named;
 use super::{Input, InputKind};

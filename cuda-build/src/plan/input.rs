@@ -1,7 +1,4 @@
 //! Reads one input file and checks its options.
-//!
-//! A [`Source`], the build's options and the environment's flags come in. An [`Input`] goes out, which holds the file's
-//! content, its kind and its parsed flags.
 
 use super::defines::{ArchDefine, Define};
 use super::environment::EnvironmentFlags;

@@ -1,6 +1,4 @@
 //! Tells what an input holds from its content.
-//!
-//! The file's bytes come in, with the kind that the user stated, if any. An [`InputKind`] goes out.
 
 use super::source::InputKind;
 use crate::base::error::{Result, bail};

@@ -1,6 +1,5 @@
 //! The plan layer: what the user asked for, as checked plain data.
 //!
-//! The user's [`Settings`] and the environment's flags come in, and a [`Plan`] for each bundle or library goes out.
 //! Nothing here needs a toolkit, so a prepared bundle can be compared with a plan where there is none.
 
 mod defines;

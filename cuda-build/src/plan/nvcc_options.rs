@@ -1,6 +1,4 @@
 //! Knows the syntax of nvcc's arguments, and which options a user may not pass.
-//!
-//! One argument comes in as text. An [`Argument`] goes out, split into its option and its value.
 
 /// Options that cannot be used, for one reason.
 pub struct Refusal {

@@ -1,6 +1,4 @@
 //! Checks what the user has set, and reads the inputs.
-//!
-//! [`Settings`] come in, and a [`Plan`] for each bundle or library goes out.
 
 use super::environment::{EnvironmentFlags, LTO};
 use super::flags::Flags;

@@ -1,6 +1,4 @@
 //! Limits a source or a macro to some of the bundle's architectures.
-//!
-//! Text like `80..;75` comes in. An [`ArchRanges`] goes out, which says whether an architecture is in it.
 
 use crate::base::error::{Result, bail};
 use cuda_image::{Arch, Suffix};

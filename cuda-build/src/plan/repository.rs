@@ -1,7 +1,6 @@
 //! Checks a request for headers from a git repository, and says where they will be.
 //!
-//! A URL, a commit and a folder come in. Out goes the [`Folder`] to search and, unless a variable names a local copy, the
-//! [`Checkout`] that must be fetched first. Nothing is fetched here, because a prepared bundle needs no headers.
+//! Nothing is fetched here, because a prepared bundle needs no headers.
 
 use super::folder::Folder;
 use crate::base::error::{Result, bail};

@@ -1,7 +1,4 @@
 //! Decides which sources a build has.
-//!
-//! The patterns, files and sources that the user gave come in. Out goes each file once, or once for each of its *variants*:
-//! sources of one path whose architectures are disjoint.
 
 use super::pattern::{Exclusion, matching_files};
 use super::range::ArchLimit;

@@ -1,10 +1,9 @@
 //! The three files that make a finished bundle.
 
-use super::life_cycle::Cached;
+use super::life_cycle::{Cached, EntryParts};
 use crate::runner::cache::Entry;
 use cuda_image::__private::content_id;
 use cuda_image::__private::manifest::{FORMAT, Manifest};
-use std::borrow::Cow;
 
 pub struct Artifacts {
     pub fatbin: Vec<u8>,
@@ -19,7 +18,7 @@ impl Cached for Artifacts {
         Some(Self { fatbin: entry.take("fatbin")?, manifest: entry.take("manifest")?, table: entry.take("table")? })
     }
 
-    fn parts(&self) -> Option<Vec<(&str, Cow<'_, [u8]>)>> {
+    fn parts(&self) -> Option<EntryParts<'_>> {
         let Self { fatbin, manifest, table } = self;
         Some(vec![("fatbin", fatbin.into()), ("manifest", manifest.into()), ("table", table.into())])
     }

@@ -1,7 +1,7 @@
 //! Describes a build's sources to clangd, in the place of compiling them.
 //!
-//! Plans come in. For each, a file with its part of `compile_commands.json` goes to `cargo fatbin compile-commands`, and the
-//! macros are told that the product is absent.
+//! A file with each plan's part of `compile_commands.json` goes to `cargo fatbin compile-commands`, and the macros are told
+//! that the product is absent.
 
 use super::kinds::write_absent;
 use super::pipeline::Resources;

@@ -13,10 +13,10 @@ use std::cell::OnceCell;
 /// A plan, with room for the recipes that its jobs borrow.
 pub struct ToCompile<'a> {
     pub plan: &'a Plan,
-    kind: Kind<'a>,
+    room: RecipeRoom<'a>,
 }
 
-enum Kind<'a> {
+enum RecipeRoom<'a> {
     Bundle { merged: Recipes<BundleRecipe<'a>>, linked: Recipes<BundleRecipe<'a>> },
     Library { libraries: Libraries, recipes: Recipes<LibraryRecipe<'a>> },
 }
@@ -40,18 +40,18 @@ fn keep<R>(room: &OnceCell<Box<R>>, recipe: R) -> &R {
 
 impl<'a> ToCompile<'a> {
     pub fn new(plan: &'a Plan, toolkit: &Toolkit) -> Result<Self> {
-        let kind = match plan.product {
-            ProductKind::Bundle => Kind::Bundle { merged: Recipes::default(), linked: Recipes::default() },
+        let room = match plan.product {
+            ProductKind::Bundle => RecipeRoom::Bundle { merged: Recipes::default(), linked: Recipes::default() },
             ProductKind::Library => {
-                Kind::Library { libraries: Libraries::find(plan, toolkit)?, recipes: Recipes::default() }
+                RecipeRoom::Library { libraries: Libraries::find(plan, toolkit)?, recipes: Recipes::default() }
             }
         };
-        Ok(Self { plan, kind })
+        Ok(Self { plan, room })
     }
 
     pub async fn build(&'a self, pipeline: &Pipeline<'a>) -> Result<Write<'a>> {
-        match &self.kind {
-            Kind::Bundle { merged, linked } => {
+        match &self.room {
+            RecipeRoom::Bundle { merged, linked } => {
                 let texts = match self.independent_texts(&pipeline.tentative(), merged).await {
                     Ok(Some(texts)) => texts,
                     Err(error) if error.cause() != Cause::Rejected => return Err(error),
@@ -60,7 +60,7 @@ impl<'a> ToCompile<'a> {
                 };
                 life_cycle::build(pipeline, texts).await
             }
-            Kind::Library { libraries, recipes } => {
+            RecipeRoom::Library { libraries, recipes } => {
                 let tools = pipeline.tools();
                 let usual = keep(&recipes.usual, LibraryRecipe::new(self.plan, libraries, tools)?);
                 let targets = usual.nearer_search().targets(pipeline).await?;
@@ -75,7 +75,7 @@ impl<'a> ToCompile<'a> {
         &'a self,
         pipeline: &Pipeline<'a>,
         recipes: &'a Recipes<BundleRecipe<'a>>,
-    ) -> Result<Option<bundle::Texts<'a>>> {
+    ) -> Result<Option<bundle::BundleTexts<'a>>> {
         if !may_be_merged(self.plan) {
             return Ok(None);
         }
@@ -88,7 +88,7 @@ impl<'a> ToCompile<'a> {
         pipeline: &Pipeline<'a>,
         joining: Joining,
         recipes: &'a Recipes<BundleRecipe<'a>>,
-    ) -> Result<bundle::Texts<'a>> {
+    ) -> Result<bundle::BundleTexts<'a>> {
         let toolkit = &pipeline.tools().toolkit;
         let usual = keep(&recipes.usual, BundleRecipe::new(self.plan, joining, toolkit)?);
         let targets = usual.nearer_search().targets(pipeline).await?;
@@ -97,9 +97,9 @@ impl<'a> ToCompile<'a> {
 
     /// Adds what the compiler's own message does not say.
     pub fn with_remedy(&self, error: Error) -> Error {
-        match &self.kind {
-            Kind::Bundle { .. } => bundle::naming_optix(error),
-            Kind::Library { recipes, .. } => match recipes.chosen.get() {
+        match &self.room {
+            RecipeRoom::Bundle { .. } => bundle::naming_optix(error),
+            RecipeRoom::Library { recipes, .. } => match recipes.chosen.get() {
                 Some(recipe) => recipe.with_remedy(error),
                 None => error,
             },

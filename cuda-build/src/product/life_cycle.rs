@@ -1,6 +1,6 @@
 //! The part of a product's life that needs the toolkit: preprocess, look in the cache, compile, and write.
 //!
-//! It is the same for a bundle and a library, which differ only in how they implement [`Preprocessed`].
+//! It is the same for a bundle and a library, which differ only in how they implement [`ReadyToCompile`].
 
 use super::device::Warning;
 use super::pipeline::{Pipeline, Resources};
@@ -17,7 +17,7 @@ const AT_ONCE: u64 = u64::MAX;
 const WARNINGS_PART: &str = "warnings";
 
 /// A product whose sources have been preprocessed.
-pub trait Preprocessed<'env>: 'env {
+pub trait ReadyToCompile<'env>: 'env {
     type Code: Cached + Send + Sync + 'env;
 
     /// Covers all that the result depends on.
@@ -32,12 +32,15 @@ pub trait Preprocessed<'env>: 'env {
     fn write(&self, resources: &Resources, code: &Self::Code) -> Result<()>;
 }
 
+/// The names and the contents of a cache entry's parts.
+pub type EntryParts<'a> = Vec<(&'a str, Cow<'a, [u8]>)>;
+
 /// What can be an entry of the cache.
 pub trait Cached: Sized {
     fn from_entry(entry: &mut Entry) -> Option<Self>;
 
-    /// Each part with its name, or `None` if the key does not cover all that it was made from.
-    fn parts(&self) -> Option<Vec<(&str, Cow<'_, [u8]>)>>;
+    /// It gives `None` if the key does not cover all that it was made from.
+    fn parts(&self) -> Option<EntryParts<'_>>;
 }
 
 /// A compiled product.
@@ -50,7 +53,7 @@ pub struct Built<Code> {
 pub type Write<'env> = Box<dyn FnOnce() -> Result<()> + 'env>;
 
 /// Takes a product from the cache, or else compiles it.
-pub async fn build<'env, P: Preprocessed<'env>>(pipeline: &Pipeline<'env>, product: P) -> Result<Write<'env>> {
+pub async fn build<'env, P: ReadyToCompile<'env>>(pipeline: &Pipeline<'env>, product: P) -> Result<Write<'env>> {
     let resources = pipeline.resources;
     let runner = &resources.tools.runner;
     let key = product.key(resources);

@@ -81,8 +81,10 @@ pub struct Pipeline<'env> {
     product: ProductKind,
     is_tentative: bool,
     /// The product's front ends that have been queued.
-    pub translations: RefCell<HashMap<(TextId, Reuse), Job<Arc<Translation>>>>,
+    pub translations: RefCell<Translations>,
 }
+
+type Translations = HashMap<(TextId, Reuse), Job<Arc<Translation>>>;
 
 impl<'env> Pipeline<'env> {
     pub fn new(resources: &'env Resources, scheduler: &Rc<Scheduler<'env>>, product: ProductKind) -> Self {

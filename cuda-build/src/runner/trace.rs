@@ -1,6 +1,4 @@
 //! Shows progress while steps run, and writes a timing report afterwards.
-//!
-//! Each step comes in through [`Trace::begin`]. Out go lines on the terminal and `cuda-build-trace.json`.
 
 use super::terminal;
 use crate::base::files::write_atomically;

@@ -1,6 +1,4 @@
 //! Keeps every step's whole output, for a user who asks to see it.
-//!
-//! The output comes in step by step, and goes to `cuda-build.log` when the [`Transcript`] is dropped.
 
 use crate::base::cargo;
 use crate::base::files::write_atomically;

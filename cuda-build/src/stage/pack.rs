@@ -1,5 +1,3 @@
-//! The pack stage: a cubin or PTX comes in, and a fatbin with that one entry goes out.
-//!
 //! Each image is packed by itself, so that images are compressed in parallel and cached one by one.
 
 use super::assemble::PtxModule;

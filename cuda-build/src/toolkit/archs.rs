@@ -1,7 +1,4 @@
 //! Decides which GPU architectures to build.
-//!
-//! The crate's own list and the environment come in, and the list that holds becomes a [`Request`]. With a toolkit,
-//! that gives the [`Targets`]: the cubins and the PTX to make.
 
 use super::opened::Toolkit;
 use crate::base::error::{Error, Result, bail};

@@ -1,6 +1,4 @@
 //! Starts the command line of a toolkit's program.
-//!
-//! A program and a folder come in. Out goes a [`Command`] with its working folder and its environment set.
 
 use std::path::Path;
 use std::process::{Command, Stdio};

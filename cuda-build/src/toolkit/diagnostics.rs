@@ -1,6 +1,4 @@
 //! Makes the tools' messages fit for the user.
-//!
-//! A tool's raw output comes in. Out go its warnings or errors, with the user's own paths and demangled symbols.
 
 use crate::runner::Alias;
 use cuda_image::__private::demangle_words;

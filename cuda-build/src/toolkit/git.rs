@@ -1,7 +1,7 @@
 //! Fetches one commit of a repository with the git program, unless an earlier build has.
 //!
-//! A [`Checkout`] comes in, and afterwards its folder is there. The files are put together under another name and then
-//! renamed, so a folder that exists is whole, whatever became of the build that fetched it.
+//! The files are put together under another name and then renamed, so a folder that exists is whole, whatever became of the
+//! build that fetched it.
 
 use super::git_tree;
 use crate::base::env;

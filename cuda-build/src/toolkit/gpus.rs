@@ -1,7 +1,6 @@
 //! Asks NVIDIA's driver which GPUs this machine has.
 //!
-//! The driver's library is loaded when it is needed. Out goes a [`Driver`] with its GPUs, or the reason why there are
-//! none.
+//! The driver's library is loaded when it is needed.
 
 use cuda_image::{Capability, Version};
 use libloading::Library;

@@ -1,7 +1,4 @@
 //! Lists the C++ compilers that nvcc could use as its host compiler, which it needs even for device code.
-//!
-//! The flags and the environment come in as a [`Request`]. Out go candidates, each a [`HostCompiler`] that knows the
-//! arguments which make nvcc use it.
 
 use super::command::command_in;
 use crate::base::env;

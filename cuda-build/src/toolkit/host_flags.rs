@@ -1,8 +1,8 @@
 //! Tries the environment's flags on the host compiler.
 //!
-//! `CXXFLAGS` are written for the machine's usual compiler, and nvcc often needs an older one. [`HostOptions`] come in, and
-//! go out without the flags for messages that this compiler refuses. To refuse any other is an error, because code that was
-//! built without it could have another ABI, or lack a protection.
+//! `CXXFLAGS` are written for the machine's usual compiler, and nvcc often needs an older one. A flag for messages that it
+//! refuses is dropped. To refuse any other is an error, because code that was built without it could have another ABI, or
+//! lack a protection.
 
 use super::tools::Tools;
 use crate::base::cargo;

@@ -1,6 +1,4 @@
 //! Installs a toolkit from NVIDIA's Python wheels, for a user who asks for that.
-//!
-//! A release number comes in, and the path of the installed nvcc goes out.
 
 use super::newest::newest;
 use crate::base::error::{Error, Result, bail};

@@ -1,6 +1,4 @@
 //! Finds the compiler cache, such as sccache, that the compile steps go through.
-//!
-//! The environment and nvcc's setting come in. Out goes a [`Launcher`], if the user has set one.
 
 use super::find::Nvcc;
 use crate::base::error::{Error, Result};

@@ -1,6 +1,4 @@
 //! Finds the toolkit's libraries that a program can link, such as cuBLAS.
-//!
-//! A name comes in. The file goes out, or an error that names the package which has it.
 
 use super::opened::Toolkit;
 use super::tools::Tools;

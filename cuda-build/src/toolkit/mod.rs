@@ -1,6 +1,4 @@
 //! The toolkit layer: which nvcc, host compiler and architectures a build uses, and how their programs are run.
-//!
-//! The environment and the plan's flags come in. Out go the [`Tools`] that every stage runs its steps with.
 
 pub mod archs;
 mod command;

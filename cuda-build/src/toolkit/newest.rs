@@ -1,6 +1,4 @@
 //! Picks the newest of several versions of a file.
-//!
-//! A pattern such as `/usr/local/cuda-*/bin/nvcc` comes in, and the path of one file goes out.
 
 use std::path::{Path, PathBuf};
 

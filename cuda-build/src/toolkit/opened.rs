@@ -1,7 +1,4 @@
 //! Opens a toolkit for one build.
-//!
-//! An nvcc and the flags come in. Out goes a [`Toolkit`], which joins the cached [`Installation`] with what the tools
-//! say they would do today.
 
 use super::command::nvcc_command;
 use super::find::Nvcc;

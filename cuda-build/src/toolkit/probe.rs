@@ -1,4 +1,4 @@
-//! Finds out what a toolkit is, by running it. The path of nvcc comes in, and an [`Installation`] goes out.
+//! Finds out what a toolkit is, by running it.
 
 use super::command::nvcc_command;
 use super::find::Nvcc;

@@ -1,7 +1,4 @@
 //! Presents the toolkit's programs to the runner, which knows nothing of CUDA.
-//!
-//! A step's folder and arguments come in, and the command to run goes out. The program's output comes back here to be
-//! made readable.
 
 use super::command::{TEMP_VARIABLES, command_in, nvcc_command};
 use super::diagnostics::{Log, translate};

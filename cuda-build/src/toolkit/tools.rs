@@ -1,7 +1,4 @@
 //! Joins the toolkit with the runner that runs its programs.
-//!
-//! An nvcc and the flags of every input come in. Out go the [`Tools`], which are all that a stage needs beside its
-//! inputs.
 
 use super::find::Nvcc;
 use super::launcher::Launcher;

@@ -1,6 +1,4 @@
 //! Finds a host compiler that nvcc works with, by having it preprocess an empty file.
-//!
-//! An nvcc and the request for a compiler come in. Out goes a [`Choice`], or an error that says what to install or set.
 
 use super::command::nvcc_command;
 use super::find::Nvcc;

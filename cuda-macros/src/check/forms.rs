@@ -1,6 +1,4 @@
 //! Describes C++ types for the checks.
-//!
-//! The types of a manifest come in. Out go a table with the `Form` of each that was asked for, and links into that table.
 
 use crate::mapping::Mapping;
 use crate::names;

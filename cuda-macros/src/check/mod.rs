@@ -1,7 +1,6 @@
 //! Checks a type that the user wrote against the C++ type in the compiled code.
 //!
-//! A macro cannot see sizes or fields, so it leaves the comparison to rustc. A [`Request`] comes in, from `#[cuda_kernel]`, an
-//! import or `#[cuda_library]`. Out goes a constant in which `cuda_rt` compares the two types, and which fails at the user's.
+//! A macro cannot see sizes or fields, so it leaves the comparison to rustc.
 
 pub mod derive;
 mod forms;

@@ -1,7 +1,4 @@
 //! Generates the code that finds out the layout of a user's type.
-//!
-//! The user's type and the C++ type come in. Out go statements for a constant, which follow the C++ type's pointers, elements
-//! and fields through the Rust type until they reach a part that describes itself.
 
 use super::Forms;
 use crate::names::{self, Namer, field_names, local};

@@ -1,6 +1,4 @@
 //! Finds a bare address in a kernel's parameter, which a safe `call` could not vouch for.
-//!
-//! The parameter's type comes in, as the user wrote it and as it was compiled. Out goes why a contract cannot have it.
 
 use crate::user_type::{as_pointer, is_named, is_primitive, ungrouped};
 use cuda_image::__private::manifest::{Body, TypeDef};

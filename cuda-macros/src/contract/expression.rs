@@ -1,6 +1,4 @@
 //! Turns an expression of a contract into checked arithmetic on `i128`.
-//!
-//! The user's expression comes in. Out goes code that gives `None` on an overflow, with the text and the values for an error.
 
 use crate::family::{Family, KeyType};
 use crate::parameter::Parameter;

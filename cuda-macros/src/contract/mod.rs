@@ -1,6 +1,4 @@
 //! Generates the safe `call` of a declaration that has a contract.
-//!
-//! The option `unsafe(...)` comes in. Out goes a method that checks its conditions, works out the geometry, and launches.
 
 mod addresses;
 mod expression;

@@ -1,7 +1,4 @@
 //! Expands `#[cuda_kernel]`, with which a user declares a kernel, or a family of kernels or host functions, by hand.
-//!
-//! The attribute's options and a function without a body come in. Out go a handle with the function's name and
-//! parameters, and the errors and assertions that compare those parameters with the compiled ones.
 
 mod checks;
 mod declaration;

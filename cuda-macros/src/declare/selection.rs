@@ -1,6 +1,4 @@
 //! Generates the type of a family's handles, the table of its members, and the functions that choose one.
-//!
-//! A declaration comes in, with what is particular to kernels or to host functions as a [`Flavour`].
 
 use super::declaration::Declaration;
 use crate::family::{Family, KeyType, Kind, Value};

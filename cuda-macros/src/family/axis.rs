@@ -1,6 +1,4 @@
 //! Reads the lists in `each(...)` and `except(...)`.
-//!
-//! Tokens like `T = [f32, half::f16], (rows, wide) = [(4, true)]` come in, and an [`Axis`] goes out for each `=`.
 
 use proc_macro2::Span;
 use quote::ToTokens;

@@ -1,7 +1,6 @@
 //! Works out the members of a family.
 //!
-//! The lists of `each` and `except` come in, with the declaration's generic parameters. Out goes a [`Family`], with a value of
-//! every key for each member. A declaration without `each` is a family of one member and no key.
+//! A declaration without `each` is a family of one member and no key.
 
 mod axis;
 mod name;

@@ -1,6 +1,4 @@
 //! Spells the name of each member of a family.
-//!
-//! A pattern like `attn<{T}, {head}>` or `affine_{T}` comes in, and a name goes out for each member.
 
 use super::{Family, Kind, Member, Value};
 use syn::ext::IdentExt;

@@ -1,7 +1,4 @@
 //! Puts a user's own types in the place of generated ones.
-//!
-//! The imports come in, from the `use` declarations in the body of `include_fatbin!` and from the build script's `rust_type`. For each, out go the assertions
-//! that it is laid out like the C++ type, and an alias under the name that the generated type would have had.
 
 use super::input::Import;
 use super::tree::ModuleTree;

@@ -1,7 +1,4 @@
 //! Parses the arguments of `include_fatbin!` and `include_library!`.
-//!
-//! The tokens come in as `cuda_rt` forwards them: `$crate;`, and then either `"bundle"` or a module such as
-//! `pub mod name = "bundle" { use crate::Params; }`. An [`Input`] goes out.
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;

@@ -1,8 +1,4 @@
 //! Expands `include_fatbin!`, which brings a whole bundle into a program.
-//!
-//! A bundle's name comes in, usually with the declaration of a module. Out goes that module, with a handle for each
-//! kernel and variable, and a Rust type for each C++ type that they use. Without a module, only an expression for the
-//! bundle goes out.
 
 mod imports;
 pub mod input;

@@ -1,7 +1,4 @@
 //! Arranges generated items into Rust modules that mirror the C++ namespaces.
-//!
-//! Items come in one at a time, each with its path. Out go the contents of the bundle's module, with a nested module
-//! for each namespace.
 
 use crate::names::{item_ident, keep_long_name, parent_modules};
 use proc_macro2::TokenStream;

@@ -1,7 +1,6 @@
 //! Generates the typed function through which a program calls a host function.
 //!
-//! A function of the manifest comes in. Out goes a Rust function that takes a stream and buffers, and returns a
-//! `Result`. A variadic function gets none.
+//! A variadic function gets none.
 
 use super::raw;
 use crate::mapping::Status;

@@ -1,7 +1,4 @@
 //! Expands `#[cuda_library]`, which checks an `extern` block that the user wrote.
-//!
-//! The attribute's options and the block come in. Out go the block, and the errors and assertions for rustc that compare each of
-//! its items with the compiled one.
 
 use super::find::{Found, find, owner};
 use super::signature::{self, Declared};

@@ -1,7 +1,4 @@
 //! Finds a library that the build script compiled.
-//!
-//! A library's name comes in. cuda-build has set an environment variable for that name, and the manifest that it leads to
-//! goes out.
 
 use crate::bundle::compiled_names;
 use crate::files::Cache;

@@ -1,7 +1,4 @@
 //! Expands `include_library!`, which brings all the host functions of a library into a program.
-//!
-//! The declaration of a module comes in. Out goes that module, with a typed function for each host function, their C
-//! declarations in `raw`, and a Rust type for each C++ type that they use.
 
 use super::find::{Found, find, owner};
 use super::{binding, raw};

@@ -1,6 +1,6 @@
 //! Generates the C declarations of a library's functions.
 //!
-//! The functions of the manifest come in, and the Rust module `raw` goes out. Its types are those that bindgen would write.
+//! Their types are those that bindgen would write.
 
 use crate::names::{Namer, ident};
 use crate::scope::Scope;

@@ -1,7 +1,6 @@
 //! Spells out a declaration whose parameters or symbol depend on a `cfg`.
 //!
-//! A macro gets such attributes before rustc has decided them. The declaration comes in, and each form that it can take goes
-//! out with its conditions.
+//! A macro gets such attributes before rustc has decided them.
 
 use proc_macro2::TokenStream;
 use quote::quote;

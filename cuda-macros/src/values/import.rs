@@ -1,7 +1,4 @@
 //! Has rustc work out which bytes are valid values of an import.
-//!
-//! The import's Rust name and the C++ type that it stands for come in. Two constants go out: one describes the
-//! import's valid values, and the other says whether zeros are among them. rustc must find a sample of each valid.
 
 use super::{innermost_element, values_constant, zero_constant};
 use crate::scope::Scope;

@@ -1,9 +1,7 @@
 //! Describes which bytes are valid values of the types in a bundle's module.
 //!
-//! A generated type is valid with any bytes, except in its `bool`s. An import may have further invalid values, as a
-//! Rust enum does, and passes them on to each struct and variable that holds it. The manifest's types and the imports
-//! come in. Out go constant expressions that tell `cuda_rt` what to check when it reads a value from the GPU, and
-//! which types can be filled with zeros.
+//! A generated type is valid with any bytes, except in its `bool`s. An import may have further invalid values, as a Rust
+//! enum does, and passes them on to each struct and variable that holds it.
 
 mod import;
 

@@ -1,7 +1,6 @@
 //! Reads and changes the attributes of a loaded kernel.
 //!
-//! The driver's answers come out as [`Attributes`], and settings go in through the methods of [`Function`]. A launch
-//! also comes here, to opt in to more shared memory or larger clusters than a kernel gets by default.
+//! A launch also comes here, to opt in to more shared memory or larger clusters than a kernel gets by default.
 
 use super::Function;
 use crate::driver::numbers::FunctionAttribute;

@@ -1,6 +1,6 @@
 //! What a generated `call` needs: the arguments that it takes, and the errors of a contract that does not hold.
 //!
-//! The macro turns each condition into checked arithmetic on `i128`. Its result comes in here, with the values that it read.
+//! The macro turns each condition into checked arithmetic on `i128`.
 
 use crate::error::{Error, ErrorKind};
 use crate::launch::Slot;

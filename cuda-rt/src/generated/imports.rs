@@ -1,7 +1,7 @@
 //! Works out which bytes are valid values of a type that was imported in the place of a generated one.
 //!
-//! The type's form comes in. rustc tells whether a type has invalid values, but not which. So where the form suggests that some
-//! bytes are valid, generated code has rustc prove it with a [`sample`].
+//! rustc tells whether a type has invalid values, but not which. So where the form suggests that some bytes are valid,
+//! generated code has rustc prove it with a [`sample`].
 
 use crate::DeviceType;
 use crate::layout::{Form, Invalid, Kind, Link, Probe};

@@ -1,7 +1,4 @@
 //! Checks a launch configuration against a kernel and its GPU, and hands it to the driver.
-//!
-//! A [`LaunchConfig`] comes in, which may leave the block size open. A [`CheckedLaunch`] comes out, with every size chosen
-//! and within its limit, or else an error that names the kernel and the numbers.
 
 use super::config::{Dim3, Extent, LaunchConfig};
 use crate::Function;

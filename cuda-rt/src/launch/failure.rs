@@ -1,7 +1,6 @@
 //! Words the error of a call to a host function.
 //!
-//! The C++ that guards the call fills in an [`Outcome`]. That comes in with what the build knows of the function, and an
-//! [`Error`] that names the function goes out.
+//! The C++ that guards the call fills in an [`Outcome`].
 
 use crate::contexts::Gpu;
 use crate::driver::ResultCode;

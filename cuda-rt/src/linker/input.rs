@@ -1,8 +1,6 @@
 //! Adds inputs to a pending link.
 //!
-//! An input comes in as bytes, a reader, a file or a bundle. Its kind is told from its content, and where it has
-//! several images, those that fit the GPU best are chosen. What goes out is one call to the driver for each chosen
-//! image, or one for a whole host object or static library.
+//! An input's kind is told from its content, and where it has several images, those that fit the GPU best are chosen.
 
 use super::Linker;
 use crate::error::{Error, ErrorKind, Result, bail};

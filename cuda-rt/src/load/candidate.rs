@@ -1,7 +1,4 @@
 //! Lists the images that could be loaded or linked.
-//!
-//! The bytes of a fatbin, a cubin or PTX come in. One [`Candidate`] comes out for each image in them, which describes
-//! the image and can give its bytes.
 
 use super::Payload;
 use crate::contexts::Gpu;

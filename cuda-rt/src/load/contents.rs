@@ -1,7 +1,4 @@
 //! Reads what the driver does not tell about a group of images.
-//!
-//! The images that were chosen for a load or a link come in. Their kernels come out, with the block size of each kernel
-//! that requires one.
 
 use super::rank::ImageGroup;
 use crate::error::{Error, Result};

@@ -1,8 +1,7 @@
 //! Loads images into a context as a module.
 //!
-//! A bundle's images, or bytes that the user gives, come in with a context and options. The images are listed
-//! (`candidate`), put in order for the GPU (`rank`), linked if they are relocatable, and given to the driver one group
-//! at a time. The first module that loads comes out.
+//! The images are listed (`candidate`), put in order for the GPU (`rank`), linked if they are relocatable, and given to the
+//! driver one group at a time.
 
 mod candidate;
 mod catalog;

@@ -1,7 +1,4 @@
 //! Copies code into the form in which the driver reads it.
-//!
-//! The bytes of a fatbin, cubin, PTX, host object or static library come in, at any address. A [`Payload`] comes out,
-//! which owns an aligned and terminated copy of them.
 
 use cuda_image::FileKind;
 use std::ffi::c_void;

@@ -1,7 +1,6 @@
 //! Chooses among the images that could be loaded or linked.
 //!
-//! The candidates, the GPU and the user's options come in. The images that fit come out in groups, best first. If none
-//! fits, the error says why each was refused, and what to rebuild.
+//! If none fits, the error says why each was refused, and what to rebuild.
 
 use super::{Candidate, LoadOptions};
 use crate::contexts::Gpu;

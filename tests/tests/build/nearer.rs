@@ -27,7 +27,7 @@ fn hopper_gets_its_body_under_the_default_list() {
 
 #[test]
 #[ignore = "slow"]
-fn and_under_every_list_that_is_not_the_crates_own() {
+fn hopper_gets_its_body_under_every_list_that_is_not_the_crates_own() {
     let project = Project::new("# no archs", &[("k.cu", &guarded(ON_HOPPER))]);
     let native = driver::fake(&project).with("FAKE_GPUS", "90").with("CUDA_BUILD_ARCHS", "native");
     for chosen in [native, project.with("CUDA_BUILD_ARCHS", "90"), project.with("TORCH_CUDA_ARCH_LIST", "9.0")] {
@@ -42,7 +42,7 @@ fn and_under_every_list_that_is_not_the_crates_own() {
 
 #[test]
 #[ignore = "slow"]
-fn so_do_ada_and_blackwell() {
+fn ada_and_blackwell_get_their_bodies() {
     let project = Project::new("# no archs", &[("k.cu", &guarded("__CUDA_ARCH__ >= 890"))]);
     assert_has(&built(&project), &["sm_80 cubin, sm_89 cubin, sm_90 cubin"]);
     if RELEASE.major >= 13 {
@@ -64,7 +64,7 @@ fn a_source_for_hopper_alone_is_built_beside_the_others() {
 
 #[test]
 #[ignore = "slow"]
-fn a_library_gets_them_too() {
+fn a_library_gets_the_nearer_targets() {
     let source = guarded(ON_HOPPER) + "\nextern \"C\" void launch(int *p) { k<<<1, 1>>>(p); }";
     let project = Project::with_library("# no archs", &[("k.cu", &source)]).with("CUDAARCHS", "80-real;90-real");
     project.build();

@@ -51,7 +51,7 @@ fn a_header_that_comes_with_an_older_time() {
 
 #[test]
 #[ignore = "slow"]
-fn the_same_in_a_crate_that_has_no_macro() {
+fn an_edit_with_an_older_time_is_noticed_in_a_crate_that_has_no_macro() {
     let source = |number: u32| format!("extern \"C\" int f() {{ return {number}; }}");
     let keys = "static = true\nsources = [{ file = 'kernels/f.cpp', kind = 'cpp' }]";
     let project = package("copied-plain", keys, &[("src/main.rs", PRINTS_NUMBER), ("kernels/f.cpp", &source(1))]);

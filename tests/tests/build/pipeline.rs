@@ -15,7 +15,7 @@ fn the_machine_code_is_stock_nvccs() {
 
 #[test]
 #[ignore = "slow"]
-fn the_same_with_flags() {
+fn flags_give_the_instructions_that_they_give_with_nvcc() {
     has_stock_machine_code(&["--use_fast_math", "-maxrregcount=32", "-Xptxas", "-O1"]);
     has_stock_machine_code(&["-G"]);
 }

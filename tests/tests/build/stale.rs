@@ -82,7 +82,7 @@ fn a_script_around_a_compiler_that_reads_a_variable() {
 
 #[test]
 #[ignore = "slow"]
-fn a_file_of_options() {
+fn an_edit_to_a_file_of_options_is_compiled() {
     let source = "extern \"C\" __global__ void k(float *p) { for (int i = 0; i < N; i++) p[i] /= p[i + 9]; }";
     for (flags, before, after) in [
         ("['--options-file', 'opts']", "-DN=1", "-DN=2\r\n"),

@@ -1,6 +1,4 @@
 //! `cargo fatbin cache` shows or empties the cache that builds share.
-//!
-//! An action comes in. The cache's folder, size and limit go out as a report.
 
 use super::report::Report;
 use crate::base::error::{Error, Result};

@@ -1,6 +1,4 @@
 //! Finds the device code in a file of any kind, for `inspect` and `extract`.
-//!
-//! A path comes in. A [`Group`] goes out for each fatbin in the file, with an [`Item`] for each of its images.
 
 use crate::base::error::{Error, Result, bail};
 use cuda_image::__private::{container, entry_bytes};

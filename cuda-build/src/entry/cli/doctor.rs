@@ -1,6 +1,4 @@
 //! `cargo fatbin doctor` shows what a build on this machine would use, and compiles a trial kernel.
-//!
-//! It takes no options. The driver, cache, compilers and architectures go out as a report, as far as the first failure.
 
 use super::{report::Report, table::table};
 use crate::base::error::{Error, Result};

@@ -1,6 +1,4 @@
 //! `cargo fatbin extract` writes each image in a file to a file of its own.
-//!
-//! A file with device code and a folder come in. The paths that were written go out as a report.
 
 use super::contents::{self, Item};
 use super::report::Report;

@@ -1,7 +1,4 @@
 //! The `cargo fatbin` command.
-//!
-//! The process's arguments come in and choose a subcommand. Its report goes to standard output, and an error to
-//! standard error.
 
 mod cache;
 mod compile_commands;

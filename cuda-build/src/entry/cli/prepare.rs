@@ -1,7 +1,6 @@
 //! `cargo fatbin prepare` builds a crate's bundles in advance, so that its users need no toolkit.
 //!
-//! A package comes in, and its bundles go into its folder of prepared bundles. The crate's own build script does the
-//! work, so its options need not be repeated.
+//! The crate's own build script does the work, so its options need not be repeated.
 
 use super::report::Report;
 use super::workspace::Workspace;

@@ -1,4 +1,4 @@
-//! Lays out a report's tables. Rows of cells come in, and lines of text with aligned columns go out.
+//! Lays out a report's tables.
 
 /// No cell is padded to more characters than this.
 const MAX_WIDTH: usize = 200;

@@ -1,6 +1,4 @@
 //! Checks what each kernel uses against the budgets in the options.
-//!
-//! What a product's kernels use comes in. If one is over a budget, an error that lists every excess goes out.
 
 use crate::base::error::{Result, bail};
 use crate::plan::Plan;

@@ -1,6 +1,4 @@
 //! Words the error for one thing that two architectures, or two files, declare differently.
-//!
-//! Both declarations come in, and an error that shows one above the other goes out.
 
 use crate::base::error::Error;
 use cuda_image::Arch;

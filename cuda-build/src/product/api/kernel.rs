@@ -1,6 +1,4 @@
 //! Keeps what all architectures say of one kernel, and checks that they agree.
-//!
-//! Its declarations and its compiled forms come in one at a time. A disagreement goes out as a warning or an error.
 
 use super::conflict::{Declaration, Site, differs};
 use crate::base::error::Result;

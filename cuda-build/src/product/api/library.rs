@@ -1,6 +1,4 @@
 //! Describes a library's API: the functions of all its files, with one list of their types.
-//!
-//! Each file's exports come in. Out go the manifest that the macros read, and warnings.
 
 use super::conflict::Site;
 use super::names;

@@ -1,6 +1,4 @@
 //! Describes a bundle's API: the union of what its architectures declare, checked against the compiled code.
-//!
-//! Each architecture's declarations and images come in. Out go the manifest that the macros read, and warnings.
 
 mod budgets;
 mod conflict;

@@ -1,7 +1,6 @@
 //! Gives each kernel, variable and type of a manifest a Rust path that no other has.
 //!
-//! The manifest comes in with C++ names, and its paths are filled in. Crates depend on the order in which names are
-//! given.
+//! Crates depend on the order in which names are given.
 
 use crate::stage::interface::{item_path, type_words};
 use cuda_image::__private::manifest::{Body, Library, Manifest, TypeDef};

@@ -2,13 +2,13 @@
 
 use super::finished;
 use super::join::join;
-use super::texts::{Texts, not_declared};
+use super::texts::{BundleTexts, not_declared};
 use crate::base::env;
 use crate::base::error::Result;
 use crate::plan::InputKind;
 use crate::product::artifacts::Artifacts;
 use crate::product::device::{ArchCode, Stages, Warning, build_arch, declare_arch, need_no_link};
-use crate::product::life_cycle::{Built, Preprocessed};
+use crate::product::life_cycle::{Built, ReadyToCompile};
 use crate::product::pipeline::{Pipeline, Resources};
 use crate::product::{output, prepared};
 use crate::runner::all;
@@ -19,7 +19,7 @@ use cuda_image::Arch;
 use std::path::Path;
 use std::sync::Arc;
 
-impl<'env> Preprocessed<'env> for Texts<'env> {
+impl<'env> ReadyToCompile<'env> for BundleTexts<'env> {
     type Code = Artifacts;
 
     fn key(&self, resources: &Resources) -> Digest {
@@ -64,7 +64,7 @@ impl<'env> Preprocessed<'env> for Texts<'env> {
     }
 }
 
-impl<'env> Texts<'env> {
+impl<'env> BundleTexts<'env> {
     /// Whether the files share nothing, on any architecture that is built.
     pub async fn are_independent(&self, pipeline: &Pipeline<'env>) -> Result<bool> {
         let stages = self.stages(pipeline)?;
@@ -79,8 +79,8 @@ impl<'env> Texts<'env> {
     }
 }
 
-async fn build_archs<'env>(pipeline: &Pipeline<'env>, texts: &Texts<'env>) -> Result<Vec<ArchCode>> {
-    let Texts { bundle, likenesses, .. } = texts;
+async fn build_archs<'env>(pipeline: &Pipeline<'env>, texts: &BundleTexts<'env>) -> Result<Vec<ArchCode>> {
+    let BundleTexts { bundle, likenesses, .. } = texts;
     let recipe = &bundle.recipe;
     let stages = texts.stages(pipeline)?;
     if bundle.is_finished_code {

@@ -13,7 +13,7 @@ use crate::plan::Plan;
 use cuda_image::__private::container;
 use cuda_image::__private::manifest::Manifest;
 pub use scope::BundleRecipe;
-pub use texts::{Texts, preprocess};
+pub use texts::{BundleTexts, preprocess};
 
 /// Explains the error of ptxas or nvlink for a call that only OptiX can resolve.
 pub fn naming_optix(error: Error) -> Error {

@@ -14,7 +14,7 @@ use cuda_image::Arch;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub struct Texts<'env> {
+pub struct BundleTexts<'env> {
     pub bundle: &'env BundleRecipe<'env>,
     /// Those of the built architectures first, in rising order.
     pub accepted: Vec<Arc<Text<'env>>>,
@@ -23,14 +23,17 @@ pub struct Texts<'env> {
     pub notes: Vec<String>,
 }
 
-impl<'env> Texts<'env> {
+impl<'env> BundleTexts<'env> {
     fn none(bundle: &'env BundleRecipe<'env>) -> Self {
         Self { bundle, accepted: Vec::new(), likenesses: Vec::new(), notes: Vec::new() }
     }
 }
 
-pub async fn preprocess<'env>(pipeline: &Pipeline<'env>, bundle: &'env BundleRecipe<'env>) -> Result<Texts<'env>> {
-    let mut texts = Texts::none(bundle);
+pub async fn preprocess<'env>(
+    pipeline: &Pipeline<'env>,
+    bundle: &'env BundleRecipe<'env>,
+) -> Result<BundleTexts<'env>> {
+    let mut texts = BundleTexts::none(bundle);
     texts.notes.extend(bundle.note(&pipeline.tools().toolkit));
     for of_unit in all(bundle.recipe.units().map(|unit| preprocess_unit(pipeline, bundle, unit))).await? {
         texts.accepted.extend(of_unit.accepted);
@@ -45,7 +48,7 @@ async fn preprocess_unit<'env>(
     pipeline: &Pipeline<'env>,
     bundle: &'env BundleRecipe<'env>,
     unit: &'env Unit<'env>,
-) -> Result<Texts<'env>> {
+) -> Result<BundleTexts<'env>> {
     let own = |archs: &BTreeSet<Arch>| {
         BTreeSet::from_iter(archs.iter().copied().filter(|&arch| unit.input.is_built_for(arch)))
     };
@@ -58,7 +61,7 @@ async fn preprocess_unit<'env>(
         }
     };
     let (accepted, codes) = both(all(built.iter().copied().map(text)), codes).await?;
-    let mut texts = Texts { accepted, ..Texts::none(bundle) };
+    let mut texts = BundleTexts { accepted, ..BundleTexts::none(bundle) };
 
     // The newest is the likeliest to compile.
     for &arch in declared.iter().rev() {

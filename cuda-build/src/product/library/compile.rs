@@ -12,7 +12,7 @@ use crate::base::files::update;
 use crate::base::{cargo, env, watch};
 use crate::plan::Plan;
 use crate::product::device::{FrontEnds, Warning};
-use crate::product::life_cycle::{Built, Preprocessed};
+use crate::product::life_cycle::{Built, ReadyToCompile};
 use crate::product::output;
 use crate::product::pipeline::{Pipeline, Resources};
 use crate::runner::cache::{Digest, Key};
@@ -22,7 +22,7 @@ use crate::toolkit::Log;
 use cuda_image::__private::manifest::{LIBRARY_VARIABLE, Library, LibraryState};
 use std::sync::Arc;
 
-pub struct Texts<'env> {
+pub struct LibraryTexts<'env> {
     recipe: &'env LibraryRecipe<'env>,
     members: Vec<MemberTexts<'env>>,
     /// Warnings of the sources that are left out.
@@ -36,10 +36,13 @@ enum Outcome<'env> {
     Unread(Error),
 }
 
-pub async fn preprocess<'env>(pipeline: &Pipeline<'env>, recipe: &'env LibraryRecipe<'env>) -> Result<Texts<'env>> {
+pub async fn preprocess<'env>(
+    pipeline: &Pipeline<'env>,
+    recipe: &'env LibraryRecipe<'env>,
+) -> Result<LibraryTexts<'env>> {
     let left_out = recipe.left_out.iter().map(|left_out| &left_out.input.label);
     let notes = left_out.map(|label| format!("{label} is left out: it is limited to archs that are not being built"));
-    let mut texts = Texts { recipe, members: Vec::new(), notes: notes.collect() };
+    let mut texts = LibraryTexts { recipe, members: Vec::new(), notes: notes.collect() };
 
     let preprocess = async |member| match preprocess_member(pipeline, recipe, member).await {
         Err(error) if member.role == Role::LeftOut && error.cause() == Cause::Rejected => Ok(Outcome::Unread(error)),
@@ -61,7 +64,7 @@ pub async fn preprocess<'env>(pipeline: &Pipeline<'env>, recipe: &'env LibraryRe
     Ok(texts)
 }
 
-impl<'env> Preprocessed<'env> for Texts<'env> {
+impl<'env> ReadyToCompile<'env> for LibraryTexts<'env> {
     type Code = Objects;
 
     fn key(&self, resources: &Resources) -> Digest {

@@ -1,6 +1,4 @@
 //! Chooses the sources that are linked although nothing calls them.
-//!
-//! The compiled sources come in. Out go those with a static initialiser, which a linker would drop without a word.
 
 use super::members::BuiltMember;
 use crate::base::error::{Result, bail};

@@ -1,7 +1,5 @@
 //! Tells Cargo what a library is linked with.
 //!
-//! The plan and what the objects need come in, and `rustc-link-search` and `rustc-link-lib` lines go out.
-//!
 //! No line has a modifier on a name that another tool may use too, because rustc refuses a name that is given twice if
 //! either has one.
 

@@ -1,6 +1,4 @@
 //! Takes one of a library's sources through the host stages.
-//!
-//! Its texts come in. Out go its host code, the object of that, and the functions that it exports.
 
 use super::recipe::{LibraryRecipe, Member, Role};
 use crate::base::error::{Cause, Error, Result};

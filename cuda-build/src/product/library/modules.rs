@@ -1,6 +1,4 @@
 //! Takes one module of a library through the device stages, and reads what they give.
-//!
-//! The module's recipe and texts come in. A [`ModuleCode`] goes out, which gives the fatbins and what is in them.
 
 use crate::base::error::{Result, bail};
 use crate::plan::Input;

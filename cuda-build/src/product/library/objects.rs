@@ -1,6 +1,6 @@
 //! The objects and the manifest of a compiled library.
 
-use crate::product::life_cycle::Cached;
+use crate::product::life_cycle::{Cached, EntryParts};
 use crate::runner::cache::Entry;
 use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
@@ -44,7 +44,7 @@ impl Cached for Objects {
         Some(objects)
     }
 
-    fn parts(&self) -> Option<Vec<(&str, Cow<'_, [u8]>)>> {
+    fn parts(&self) -> Option<EntryParts<'_>> {
         let summary = serde_json::to_vec(self).ok().filter(|_| !self.has_other_inputs)?;
         let objects = self.members.iter().map(|member| (member.name.as_str(), Cow::from(&member.object)));
         Some(objects.chain([(SUMMARY_PART, summary.into())]).collect())

@@ -1,6 +1,4 @@
 //! Writes an object that holds only data, such as a fatbin. It needs no tool, so prepared bundles need nothing but Rust.
-//!
-//! A target and the data come in, and the object's bytes go out.
 
 use object::write::{Object, Symbol, SymbolSection};
 use object::{

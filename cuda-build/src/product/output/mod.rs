@@ -1,6 +1,4 @@
 //! Writes a bundle's files, and tells the macros where they are.
-//!
-//! A plan and its artifacts come in. Out go files in the plan's output folder, and directives for Cargo.
 
 mod archive;
 pub mod data_object;

@@ -1,4 +1,4 @@
-//! Finds the headers that could be read in place of the ones that were. Folders and names come in, and files go out.
+//! Finds the headers that could be read in place of the ones that were.
 //!
 //! The preprocessor does not say how each header was asked for or where it looked first. So every ending of a header's
 //! path is tried in every folder that is searched; a new match means that a prepared bundle is out of date.

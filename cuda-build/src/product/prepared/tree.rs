@@ -1,6 +1,6 @@
 //! Knows the user's files of one plan by names that are the same in every checkout.
 //!
-//! A plan comes in. Its [`Tree`] turns such a name into a path or a hash, and lists the headers that could be found.
+//! A [`Tree`] turns such a name into a path or a hash, and lists the headers that could be found.
 
 use super::shadows::lookalikes;
 use crate::base::env;

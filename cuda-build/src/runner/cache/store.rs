@@ -1,4 +1,4 @@
-//! Keeps cache entries in one folder, within a limit on its size. Bytes go in and come out under a key.
+//! Keeps cache entries in one folder, within a limit on its size.
 //!
 //! An entry is one file, written whole and then renamed into place, so there are no locks. Its modification time is its
 //! last use.

@@ -1,7 +1,6 @@
 //! Gives each definition of a program a fingerprint that covers all that it refers to.
 //!
-//! The definitions come in as [`Piece`]s, from lowered C or from PTX. A fingerprint stays the same when lines move, and when
-//! the compiler numbers its own names differently.
+//! A fingerprint stays the same when lines move, and when the compiler numbers its own names differently.
 
 use crate::syntax::Piece;
 use std::collections::HashMap;

@@ -1,7 +1,6 @@
 //! Reads the DWARF debug information of one object, which is a tree of entries.
 //!
-//! The object comes in, and its entries go out one by one as [`Die`]s. What cannot be read is `None` or empty, so that it
-//! costs only the functions that lead to it.
+//! What cannot be read is `None` or empty, so that it costs only the functions that lead to it.
 
 use gimli::{AttributeValue, DebuggingInformationEntry, DwAt, DwTag, Dwarf, EndianSlice, LittleEndian, UnitOffset};
 use object::{File, Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget};

@@ -1,6 +1,4 @@
 //! Describes one host function.
-//!
-//! A function that is [`Wanted`] comes in. Its description goes out, or the reason why it can have no binding.
 
 use super::debug_info::{DebugInfo, Die, TypeOf};
 use super::layout::{self, Bare, Use};

@@ -1,7 +1,4 @@
 //! Tells how a type of the debug information is laid out.
-//!
-//! A type's entry comes in. Out go the type under its typedefs, the members of a struct, an alignment, or whether a class is
-//! plain data.
 
 use super::debug_info::{Die, TypeOf};
 use crate::stage::interface::integer;

@@ -1,6 +1,4 @@
 //! Finds the field that each name leads to in a struct with bases, as C++ looks it up.
-//!
-//! A struct's entry comes in. Out go its [`Fields`], those of its bases too.
 
 use super::debug_info::Die;
 use super::layout::{self, Bare, Member};

@@ -1,7 +1,7 @@
 //! The exports stage: finds the host functions that a library's source defines, so that Rust can be generated for them.
 //!
-//! An object with debug information comes in, and [`Exports`] go out. The names are the object's symbols. The types are the
-//! host compiler's own account of them, so they are those of the target, wherever in the source a function is.
+//! The names are the symbols of an object with debug information. The types are the host compiler's own account of them, so
+//! they are those of the target, wherever in the source a function is.
 //!
 //! [`debug_info`] reads that account, [`layout`] and [`types`] make our types of it, and [`passing`] decides whether Rust
 //! would pass a value as C++ does.

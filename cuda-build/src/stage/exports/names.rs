@@ -1,6 +1,4 @@
 //! Writes the C++ names of the debug information's types.
-//!
-//! A type's entry comes in. Out goes its qualified name, as a bundle has it, or its spelling in a declaration.
 
 use super::debug_info::{Die, TypeOf};
 use crate::stage::interface::type_path;

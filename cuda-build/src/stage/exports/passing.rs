@@ -1,7 +1,7 @@
 //! Decides whether Rust would pass a value to a function as C++ does.
 //!
-//! A parameter's type comes in, and a [`Passing`] goes out unless the two could differ. A small struct travels in
-//! registers that are chosen by the kinds of its fields, and a generated struct has bytes in place of some fields.
+//! A small struct travels in registers that are chosen by the kinds of its fields, and a generated struct has bytes in
+//! place of some fields.
 
 use super::debug_info::Die;
 use super::layout::{self, Bare, Member};

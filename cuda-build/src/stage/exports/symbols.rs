@@ -1,6 +1,4 @@
 //! Lists the functions of an object that are to get a binding.
-//!
-//! The object and what is known of its source come in, and a [`Wanted`] for each function goes out.
 
 use super::debug_info::address;
 use cuda_image::__private::demangle;

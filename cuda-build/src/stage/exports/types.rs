@@ -1,7 +1,4 @@
 //! Builds the definitions of the structs, unions and enums that a source's host functions use.
-//!
-//! Types of the debug information come in. Each goes out as a [`Type`], and in the end the definitions of all that they
-//! lead to, with a warning for each field that stays untyped.
 
 use super::debug_info::{DebugInfo, Die, TypeOf};
 use super::layout::{self, Bare, Layouts, Use};

@@ -1,7 +1,6 @@
 //! Compiles the object that registers linked device code with the CUDA runtime, as `nvcc -dlink` does.
 //!
-//! With `-rdc=true`, each source's host code leaves its registration to a function that is named after its module ID. The
-//! symbols that the library's objects refer to come in, and the object that defines those functions goes out.
+//! With `-rdc=true`, each source's host code leaves its registration to a function that is named after its module ID.
 
 use super::object::{HostCompile, OBJECT_FILE};
 use super::source::fatbin_wrapper;

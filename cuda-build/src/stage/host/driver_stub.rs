@@ -1,6 +1,5 @@
 //! Makes a stand-in for the driver's library, for a machine that has neither it nor the toolkit's stub, as with pip.
 //!
-//! The symbols that a library's objects refer to come in. Out goes a shared library that defines the driver's among them.
 //! It has the driver's name inside, so a program that was linked with it loads the real one.
 
 use super::hooks;

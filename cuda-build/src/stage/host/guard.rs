@@ -1,7 +1,7 @@
 //! Writes and compiles the guards: the C++ through which a typed binding calls its function.
 //!
-//! How each function is called comes in, and one object goes out. A guard takes the function's address and a pointer to
-//! each argument, so that no Rust frame lies between a `throw` and its `catch`. Functions that are called alike share one.
+//! A guard takes the function's address and a pointer to each argument, so that no Rust frame lies between a `throw` and
+//! its `catch`. Functions that are called alike share one.
 
 use super::hooks;
 use super::object::{HostCompile, OBJECT_FILE};

@@ -1,5 +1,3 @@
-//! The host stage: a library's source comes in, and objects for the host's linker go out.
-//!
 //! A CUDA source's device code is compiled by the other stages, at the same time. [`source`] has nvcc separate the host
 //! code from it, with the fatbin as an external symbol, and [`object`] compiles that. The other modules write the C++ that
 //! a library needs beside its sources.

@@ -1,7 +1,4 @@
 //! Compiles host code.
-//!
-//! A [`HostSource`] comes in. Out goes the object that the library is made of, or one with the debug information that the
-//! [exports stage](crate::stage::exports) reads.
 
 use super::assembler::{self, Reads};
 use super::hooks;

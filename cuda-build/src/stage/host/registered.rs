@@ -1,7 +1,7 @@
 //! Checks that a source's host code and its device code agree on the names of kernels and variables.
 //!
 //! They are compiled apart, and a symbol can hold a hash of the file or the list of architectures. If the two passes saw
-//! those differently, the library would link, and then fail at launch. The launch stubs come in, and are compared with each cubin.
+//! those differently, the library would link, and then fail at launch.
 
 use crate::base::words::is_identifier;
 use cuda_image::__private::demangle;

@@ -1,7 +1,7 @@
 //! Gives a source's host code as preprocessed C++ or C, which needs no other file.
 //!
-//! The texts of a CUDA source come in, and nvcc replaces its kernels with launch stubs. That reads the files themselves, so
-//! the texts serve only to say what the result depends on. A source for the host alone is its own text.
+//! nvcc replaces the kernels with launch stubs. It reads the files themselves, so the texts serve only to say what the
+//! result depends on. A source for the host alone is its own text.
 
 use super::registered::Registered;
 use crate::base::error::Result;

@@ -1,6 +1,4 @@
 //! Reads and adjusts what a host object needs of the linker.
-//!
-//! An object's bytes come in. Out go the symbols that it refers to or defines, or whether it has work to do when a program starts.
 
 use crate::base::error::{Error, Result};
 use object::elf::{STB_GLOBAL, STB_WEAK, STT_FUNC, Sym64};

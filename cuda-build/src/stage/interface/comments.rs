@@ -1,6 +1,4 @@
 //! Finds where each kernel is written, and reads its documentation comment there.
-//!
-//! The lowered C comes in, whose line markers give the places. A [`SourceNote`] goes out for each kernel.
 
 use crate::stage::preprocess::Unit;
 use crate::toolkit::line_markers::{self, Position};

@@ -1,6 +1,4 @@
 //! Parses one C declaration, such as a parameter, a field or a typedef.
-//!
-//! Its tokens come in, with the typedefs seen so far, and a [`Declaration`] goes out: a name and a type.
 
 use super::tokens::{PREFIX, bracketed, integer};
 use crate::syntax::c::is_word;

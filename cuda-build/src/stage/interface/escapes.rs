@@ -1,7 +1,6 @@
 //! Restores the letters outside ASCII in names.
 //!
-//! The front end writes `é` as `_u00e9`, which is also a name that a user can write. A name from the lowered C comes
-//! in, and the name that the source has goes out.
+//! The front end writes `é` as `_u00e9`, which is also a name that a user can write.
 
 use memchr::memmem;
 

@@ -1,7 +1,6 @@
 //! Describes a kernel and its parameters.
 //!
-//! Three accounts come in: the declaration in the lowered C, the kernel's mangled name, and the probe's answers. A
-//! [`Kernel`] goes out. The leaf of a parameter is what is left of its type under all pointers and arrays.
+//! The leaf of a parameter is what is left of its type under all pointers and arrays.
 
 use super::escapes::Escapes;
 use super::lowered::{self, Definitions};

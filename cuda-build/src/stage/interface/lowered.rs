@@ -1,7 +1,5 @@
 //! Reads the declarations in the lowered C, which is the plain C that nvcc's front end makes of a source.
 //!
-//! The text comes in, and a [`Lowered`] goes out: the kernels, the variables, and the definitions of types.
-//!
 //! The format is not documented, so nothing here is trusted alone: layouts come from a [probe](super::probe), and
 //! parameter sizes are checked against the cubin.
 

@@ -1,8 +1,5 @@
 //! Has nvcc itself vouch for each type, field and pointee.
 //!
-//! The types of a source's parameters and variables come in as [`Candidate`]s. A [`Probe`] goes out, which holds the
-//! compiler's answers about them and about every type that they lead to.
-//!
 //! The lowered C cannot be trusted for them: it spells `__int128` as `long long`, hides some enums, and leaves out
 //! structs that are only pointed to. So [questions](super::question) are appended to the source, in passes that generate
 //! no code. A pass can show the fields of a struct that was only pointed to, which the next one asks about.

@@ -1,7 +1,6 @@
 //! Chooses the Rust names for C++ names.
 //!
-//! A demangled name comes in, and the segments of a Rust path go out. `docs/types.md` states these rules, and crates
-//! depend on them.
+//! `docs/types.md` states these rules, and crates depend on them.
 
 use cuda_image::__private::{parse_type, split_outside_brackets};
 use cuda_image::Type;

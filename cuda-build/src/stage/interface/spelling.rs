@@ -1,7 +1,5 @@
 //! Writes a type in C++ that comes after the source, so that the compiler can be asked about it.
 //!
-//! The demangled name of a type, variable or kernel comes in, and a [`Spelling`] goes out.
-//!
 //! A spelling can fail, or lead to another type. The [probe](super::probe) tries several in turn, and believes one only
 //! if the compiler gives back the tag that was meant.
 

@@ -1,7 +1,4 @@
 //! Builds the definitions of the structs, unions and enums that a source's kernels and variables use.
-//!
-//! The types of the lowered C come in, with the answers of the [probe](super::probe). The definitions that the probe
-//! vouches for go out, with a warning for each part that stays untyped.
 
 use super::lowered::Record;
 use super::probe::{MAX_INSTANCE_POINTERS, MAX_POINTEES, Probe, has_pointer};

@@ -1,6 +1,4 @@
 //! Describes a `__device__` or `__constant__` variable.
-//!
-//! Its declaration in the lowered C and the probe's answers come in, and its entry for the manifest goes out.
 
 use super::declaration::Declaration;
 use super::escapes::Escapes;

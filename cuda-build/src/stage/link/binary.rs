@@ -1,7 +1,6 @@
 //! Reads the inputs that are already compiled: cubins, PTX, fatbins, objects and libraries.
 //!
-//! An input's bytes come in, and its [`DeviceObject`]s go out, from which the best image for an architecture can be
-//! chosen. Each input is taken apart here, because nvlink silently ignores what it cannot use.
+//! Each input is taken apart here, because nvlink silently ignores what it cannot use.
 
 use crate::base::error::{Error, Result, bail};
 use crate::plan::Input;

@@ -1,4 +1,4 @@
-//! The device link: relocatable cubins or LTO-IR of one architecture come in, and one cubin or one PTX goes out.
+//! Has nvlink link relocatable cubins or LTO-IR, and words its errors.
 
 use super::nvvm;
 use crate::base::error::{Cause, Error, Result};

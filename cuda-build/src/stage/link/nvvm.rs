@@ -1,7 +1,6 @@
 //! Compiles NVVM IR, NVIDIA's dialect of LLVM IR, with the toolkit's libNVVM.
 //!
-//! An input of IR and an architecture come in, and PTX goes out. NVIDIA's math library, libdevice, is linked in if the
-//! code calls it.
+//! NVIDIA's math library, libdevice, is linked in if the code calls it.
 
 use crate::base::error::{Error, Result};
 use crate::base::files::Stamp;

@@ -1,7 +1,5 @@
 //! Lets a toolkit work with a glibc that is newer than it.
 //!
-//! A preprocessed text comes in, and goes out with the declarations that clash renamed.
-//!
 //! glibc 2.41 added `sinpi` and `cospi`, and 2.42 `rsqrt`. It declares them `noexcept`, older CUDA headers do not, and the
 //! compiler refuses the pair. Giving glibc's declarations another name leaves CUDA's alone, as with an older glibc.
 

@@ -1,7 +1,5 @@
 //! Finds the headers that a source may make the preprocessor look for.
 //!
-//! The bytes of one file come in, and the names in its directives go out as [`HeaderNames`].
-//!
 //! The preprocessor reports what it read, but not what it looked for in vain, only tested for, or skipped as a repeat. A
 //! build does not need to know, as it runs the preprocessor anyway. Cargo and a prepared bundle do, so for them every
 //! name in a directive counts, whether or not that directive is reached.

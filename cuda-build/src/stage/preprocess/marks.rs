@@ -10,14 +10,14 @@ const WITH_ARGUMENTS: [&[u8]; 6] = [b"__attribute__", b"__declspec", b"alignas",
 /// What some code may declare.
 #[derive(Clone, Copy)]
 pub struct Marks {
-    pub kernels: Kernels,
+    pub kernels: KernelMark,
     /// A hash of the declarations of its variables, if it has any.
     pub variables: Option<Digest>,
 }
 
 /// In any doubt, it is the later variant.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Debug)]
-pub enum Kernels {
+pub enum KernelMark {
     #[default]
     None,
     Plain,
@@ -27,8 +27,8 @@ pub enum Kernels {
 impl Marks {
     pub fn of(code: &[u8]) -> Self {
         let kernel = |end| match memmem::find(start_of_declaration(&code[..end]), b"template") {
-            Some(_) => Kernels::Template,
-            None => Kernels::Plain,
+            Some(_) => KernelMark::Template,
+            None => KernelMark::Plain,
         };
         let in_device_memory = attributes(code, "device").filter(|&end| !is_of_function(&code[end..]));
         let mut variables = None;
@@ -95,19 +95,19 @@ fn kernels_and_variables_are_found_in_any_spelling() {
     for (code, kernels, has_variable) in [
         (
             "DEVICE __attribute__((always_inline)) Vec<size(1)> f(int global) { asm(\"ld.global.u32\"); }",
-            Kernels::None,
+            KernelMark::None,
             false,
         ),
-        ("DEVICE bool operator<(A, A); DEVICE decltype(a) g();", Kernels::None, false),
-        ("template <class T> void f() {} __attribute__(( global )) void k() {}", Kernels::Plain, false),
-        ("__attribute__((noinline, global)) void k();", Kernels::Plain, false),
-        ("__declspec(__global__) void k();", Kernels::Plain, false),
-        ("int a; template <int N = int{}> __attribute__((global)) void k() {}", Kernels::Template, false),
-        ("__attribute__((constant)) int v;", Kernels::None, true),
-        ("DEVICE Vec<size(1)> v{1};", Kernels::None, true),
-        ("DEVICE decltype(f(1)) v[2];", Kernels::None, true),
-        ("DEVICE float (*op)(float);", Kernels::None, true),
-        ("DEVICE int v(1);", Kernels::None, true),
+        ("DEVICE bool operator<(A, A); DEVICE decltype(a) g();", KernelMark::None, false),
+        ("template <class T> void f() {} __attribute__(( global )) void k() {}", KernelMark::Plain, false),
+        ("__attribute__((noinline, global)) void k();", KernelMark::Plain, false),
+        ("__declspec(__global__) void k();", KernelMark::Plain, false),
+        ("int a; template <int N = int{}> __attribute__((global)) void k() {}", KernelMark::Template, false),
+        ("__attribute__((constant)) int v;", KernelMark::None, true),
+        ("DEVICE Vec<size(1)> v{1};", KernelMark::None, true),
+        ("DEVICE decltype(f(1)) v[2];", KernelMark::None, true),
+        ("DEVICE float (*op)(float);", KernelMark::None, true),
+        ("DEVICE int v(1);", KernelMark::None, true),
     ] {
         assert_eq!(marks(code), (kernels, has_variable), "{code}");
     }

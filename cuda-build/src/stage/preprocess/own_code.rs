@@ -4,7 +4,7 @@
 //! host's preprocessor expands what is left.
 
 use super::full_run::{self, FullRun};
-use super::marks::{Kernels, Marks};
+use super::marks::{KernelMark, Marks};
 use super::scan::Scanned;
 use super::unit::{Unit, View};
 use crate::base::error::Result;
@@ -96,9 +96,9 @@ impl<'a> OwnCodeReader<'a> {
         let digests = Vec::from_iter(stretches.iter().map(|stretch| blake3::hash(stretch.code)));
         let marks_of = |(stretch, digest): (&Stretch<'_>, &Digest)| self.marks.get(*digest, || Marks::of(stretch.code));
         let marks = Vec::from_iter(stretches.iter().zip(&digests).map(marks_of));
-        let with_kernels = stretches.iter().zip(&marks).filter(|(_, marks)| marks.kernels != Kernels::None);
+        let with_kernels = stretches.iter().zip(&marks).filter(|(_, marks)| marks.kernels != KernelMark::None);
         let files_with_kernels = BTreeSet::from_iter(with_kernels.map(|(stretch, _)| &stretch.file));
-        let has_template = marks.iter().any(|marks| marks.kernels == Kernels::Template);
+        let has_template = marks.iter().any(|marks| marks.kernels == KernelMark::Template);
 
         let (mut all, mut declaring) = (blake3::Hasher::new(), blake3::Hasher::new());
         for ((Stretch { file, .. }, digest), marks) in stretches.iter().zip(&digests).zip(&marks) {

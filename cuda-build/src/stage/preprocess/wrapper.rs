@@ -1,8 +1,5 @@
 //! Writes the two files that nvcc reads in the place of a user's source.
 //!
-//! An input and the lines that include it come in. Out go the wrapper that nvcc compiles, and a header that it reads
-//! before anything else.
-//!
 //! One of them defines the *anchor*, an empty function. Private symbols get a hash of the first external definition in
 //! their names or, without one, a random number. The anchor is that definition, whatever the source has.
 

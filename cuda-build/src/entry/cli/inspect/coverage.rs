@@ -1,6 +1,4 @@
 //! Works out which well-known GPUs would get a cubin, a JIT compile or nothing.
-//!
-//! The images of each fatbin come in. One row for each GPU goes out, as text or as JSON.
 
 use crate::entry::cli::table::table;
 use cuda_image::__private::list;

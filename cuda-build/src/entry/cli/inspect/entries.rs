@@ -1,6 +1,4 @@
 //! Describes the entries of one fatbin from their headers, which needs no decompression.
-//!
-//! A [`Group`] comes in. Each entry's kind, sizes and notes go out, as text or as JSON.
 
 use super::verdicts::Verdict;
 use crate::entry::cli::contents::{Group, Item, ItemSource};

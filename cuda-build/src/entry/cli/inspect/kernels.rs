@@ -1,7 +1,4 @@
 //! Lists the kernels of one fatbin, over all its images.
-//!
-//! A [`Group`] comes in, and its cubins and PTX are decompressed and parsed. Each kernel's signature and resources go
-//! out, as text or as JSON.
 
 use crate::base::error::Result;
 use crate::entry::cli::contents::{Group, Item, unreadable};

@@ -1,7 +1,6 @@
 //! `cargo fatbin inspect` lists the images and kernels in a file, and the GPUs that they cover.
 //!
-//! A file with device code comes in, and the report goes out one fatbin at a time. Only a few decompressed entries are
-//! held at once, however large the file.
+//! Only a few decompressed entries are held at once, however large the file.
 
 mod coverage;
 mod entries;

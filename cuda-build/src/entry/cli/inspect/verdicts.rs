@@ -1,6 +1,4 @@
 //! Explains which image of a fatbin one GPU would load, for `--device`.
-//!
-//! The images and the device come in. A [`Verdict`] for each image goes out.
 
 use crate::entry::cli::table::table;
 use cuda_image::{Arch, Device, EntryKind, FallbackStrategy, Image, select};

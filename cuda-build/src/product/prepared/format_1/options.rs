@@ -1,5 +1,4 @@
-//! Describes a plan as format 1 of the prepared bundles does. A plan comes in, and each input's options go out as
-//! words.
+//! Describes a plan as format 1 of the prepared bundles does.
 //!
 //! This is frozen: a bundle in that format matches if the first release would have used it, however the same options
 //! are read today.
