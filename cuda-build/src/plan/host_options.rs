@@ -4,7 +4,7 @@ use super::forwarded::Named;
 use super::{Input, InputKind};
 use crate::base::error::Result;
 use crate::base::files::digest_of;
-use crate::base::{env, watch, words};
+use crate::base::{env, watch};
 
 #[derive(Clone, Debug)]
 pub struct HostOptions {
@@ -68,7 +68,11 @@ fn variants(name: &str) -> [String; 4] {
 fn read_flags(name: &str, named: &mut Named) -> Result<Vec<String>> {
     let is_escaped = env::var("CC_SHELL_ESCAPED_FLAGS").is_some_and(|value| !env::is_off(&value));
     let split = |value: String| {
-        if is_escaped { words::split_file(&value) } else { value.split_whitespace().map(str::to_owned).collect() }
+        if is_escaped {
+            shlex::Shlex::new(&value).collect::<Vec<_>>()
+        } else {
+            value.split_whitespace().map(str::to_owned).collect()
+        }
     };
     let mut flags = Vec::new();
     for word in variants(name).iter().filter_map(|variable| env::var(variable)).flat_map(split) {

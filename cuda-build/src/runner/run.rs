@@ -155,7 +155,10 @@ impl Runner {
     }
 
     fn attempt(&self, step: &Step<'_>, most_beside: usize) -> Result<Attempt> {
-        let folder = self.scratch.folder()?;
+        let folder = match step.parent_folder {
+            Some(parent) => parent.child()?,
+            None => self.scratch.folder()?,
+        };
         let mut input_bytes = 0;
         for input in &step.inputs {
             input_bytes += input.content.place(&folder, &input.name)?;

@@ -72,6 +72,11 @@ impl Workspace {
             .map_err(Error::io("create a folder in", parent))
     }
 
+    /// A folder in this one, which has the same path each time.
+    pub fn child(&self) -> Result<Self> {
+        Self::create(Builder::new().prefix("child").rand_bytes(0), self.path())
+    }
+
     pub fn path(&self) -> &Path {
         self.0.path()
     }

@@ -119,6 +119,8 @@ pub struct Step<'a> {
     pub outputs: Vec<&'static str>,
     pub threads: Option<Threads>,
 
+    /// What its folder is in, where two runs must have the same one.
+    pub parent_folder: Option<&'a Workspace>,
     /// Whether standard output is its result, and so holds no messages.
     pub prints_result: bool,
     pub appetite: Appetite,
@@ -136,6 +138,7 @@ impl<'a> Step<'a> {
             inputs: Vec::new(),
             outputs: Vec::new(),
             threads: None,
+            parent_folder: None,
 
             prints_result: false,
             appetite: Appetite::default(),

@@ -186,6 +186,21 @@ impl<'a> FrontEnd<'a> {
         Generated::take(self.tools.runner.run(step)?)
     }
 
+    /// The unoptimised IR of each text, unless the compiler gives none.
+    pub fn ir_of(&self, texts: [&[u8]; 2]) -> Option<[Vec<u8>; 2]> {
+        let runner = &self.tools.runner;
+        let in_form = |form: &[&str]| {
+            // The IR records the working folder.
+            let parent = runner.scratch.folder().ok()?;
+            let mut step = self.step("compare").args(form.iter().copied()).args(["-Xcicc=-O0"]);
+            step.parent_folder = Some(&parent);
+            let run = |text| runner.run_uncached(&step.clone().input(TEXT_FILE, Content::bytes(text)))?.take(CODE_FILE);
+            Some([run(texts[0]).ok()?, run(texts[1]).ok()?])
+        };
+        // OptiX-IR leaves out unused functions, but refuses some of the C++ library from sm_100 on.
+        in_form(&["-optix-ir", &self.ptx_arg()]).or_else(|| in_form(&["-fatbin", "-rdc=true", &self.lto_arg()]))
+    }
+
     /// The front end and ptxas in one call, the form that sccache understands. It takes only CUDA C++, so the text is
     /// preprocessed again, which changes nothing.
     fn for_launcher<'s>(&self, mut step: Step<'s>) -> Step<'s> {

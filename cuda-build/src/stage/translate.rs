@@ -2,7 +2,7 @@
 
 use crate::base::error::Result;
 use crate::runner::Outputs;
-use crate::stage::edit::{Baseline, Change, Shelf, Survey, lowered_digest};
+use crate::stage::edit::{Baseline, Change, Shelf};
 use crate::stage::front_end::{FrontEnd, Mode, TEXT_FILE, Translation};
 
 /// `threads` counts only with `split_compile`.
@@ -28,16 +28,8 @@ pub fn translate(front_end: &FrontEnd<'_>, threads: usize) -> Result<Translation
     front_end.translation(outputs)
 }
 
-/// The last code with the current declarations and warnings, if nothing has changed. A compile reports whatever fails here.
+/// The last code with the current declarations and warnings, if nothing has changed.
 fn reuse(front_end: &FrontEnd<'_>, last: Baseline) -> Option<Outputs> {
-    // Most edits show in the lowered C, which is quicker to get than a survey.
-    let now = front_end.check().ok()?;
-    if lowered_digest(&now.lowered) != lowered_digest(&last.translation.declarations.as_ref()?.lowered) {
-        return None;
-    }
-    let current = Survey::of(front_end, front_end.text.whole()).ok()?;
-    match current.change_since(&last.survey(front_end).ok()?) {
-        Change::Nothing => Some(now.with_code(last.translation.code)),
-        Change::Kernels(_) | Change::Everything(_) => None,
-    }
+    let Change::Nothing = Change::since(&last, front_end, None) else { return None };
+    Some(front_end.check().ok()?.with_code(last.translation.code))
 }

@@ -119,6 +119,11 @@ pub fn directives(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     })
 }
 
+/// Everything that may be a raw string. It takes a small part of the time that the tokens would.
+pub fn raw_strings(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    memmem::find_iter(text, b"R\"").filter_map(|at| Some(&text[at + 1..][..raw_string_len(&text[at + 1..])?]))
+}
+
 fn is_word_byte(byte: u8) -> bool {
     matches!(byte, b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'$' | b'\\' | 128..)
 }

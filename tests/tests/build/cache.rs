@@ -142,6 +142,16 @@ fn only_the_edited_file_or_the_added_architecture_is_compiled() {
 #[test]
 #[ignore = "slow"]
 fn code_is_generated_only_if_an_edit_changes_it() {
+    only_real_edits_are_compiled("");
+}
+
+#[test]
+#[ignore = "slow"]
+fn edits_are_compared_where_optix_ir_is_refused() {
+    only_real_edits_are_compiled("[[ $* == *-optix-ir* ]] && exit 1");
+}
+
+fn only_real_edits_are_compiled(before_nvcc: &str) {
     let header = |extra: &str, [int, inline, unroll, constant, bounds, asm]: [&str; 6]| {
         format!(
             "{extra}\ntypedef {int} Wide;\nstruct S {{ int a[4]; }};\n__device__ {inline} int f(int x) {{ asm(\"{asm}\"); return x * x; }}
@@ -149,7 +159,8 @@ fn code_is_generated_only_if_an_edit_changes_it() {
         )
     };
     let mut parts = ["long long", "", "", "", "", ""];
-    let project = Project::new("", &[("k.cu", "#include \"k.h\""), ("k.h", &header("", parts))]);
+    let project =
+        Project::new("", &[("k.cu", "#include \"k.h\""), ("k.h", &header("", parts))]).before_nvcc(before_nvcc);
     project.build();
     for harmless in
         ["// A comment.\n\n", "inline __device__ int unused() { return 1; }\nstruct Unused {};\n#define UNUSED"]
@@ -164,6 +175,13 @@ fn code_is_generated_only_if_an_edit_changes_it() {
         parts[index] = edit;
         project.write("k.h", header("", parts));
         assert_eq!(project.build_correctly().ran("compile").len(), 1, "{edit}");
+    }
+    for hint in ["likely", "unlikely"] {
+        project.write(
+            "k.h",
+            format!("__global__ void k(int *p) {{ if (*p > 3) [[{hint}]] {{ p[1] = p[5] / p[6]; }} ++*p; }}"),
+        );
+        assert_eq!(project.build_correctly().ran("compile").len(), 1, "{hint}");
     }
     // Code that depends on its position changes when it moves.
     for start in ["", "\n\n"] {

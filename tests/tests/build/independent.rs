@@ -51,6 +51,16 @@ fn each_kernel_has_the_instructions_of_its_file_alone() {
 
 #[test]
 #[ignore = "slow"]
+fn an_instance_that_two_files_have_is_there_once() {
+    let source =
+        "template <class T> __global__ void fill(T *p) { *p = sinf(*p); } template __global__ void fill(float *);";
+    let project = pair(source, "files = ['a.cu', 'b.cu']");
+    let outcome = project.build();
+    assert_eq!((outcome.ran("merge").len(), project.handles()), (1, vec!["fill_f32(*mut f32)".to_owned()]));
+}
+
+#[test]
+#[ignore = "slow"]
 fn ptx_and_files_with_options_of_their_own_keep_their_instructions() {
     let project = pair(DIVIDE, "");
     project.nvcc("-ptx -arch=compute_80 a.cu");
@@ -81,7 +91,11 @@ fn files_that_share_anything_are_linked() {
             &format!("{counter} __global__ void a() {{ counter()++; }}"),
             &format!("{counter} __global__ void b(int *p) {{ *p = counter(); }}")[..],
         ),
-        ("#ifndef __CUDACC_RDC__\n#error\n#endif\n__global__ void a() {}", ""),
+        ("#ifdef __CUDACC_RDC__\n__global__ void a() {}\n#endif", ""),
+        ("extern __device__ int v; __global__ void a() {}", "__device__ int v; __global__ void b() { v++; }"),
+        ("extern __shared__ float first; __global__ void a(int i) { (&first)[i] = 1; }", ""),
+        ("inline __device__ int v = 3; __global__ void a() { v++; }", ""),
+        ("static __device__ int ret; __global__ void a() { ret++; }", ""),
         ("__global__ void child() {} __global__ void a() { child<<<1, 1>>>(); }", ""),
         (
             "__device__ void f(); __global__ void a() {\n#ifdef __CUDA_ARCH_FEAT_SM90_ALL\nf();\n#endif\n}",
@@ -89,6 +103,9 @@ fn files_that_share_anything_are_linked() {
         ),
     ] {
         let project = Project::new("files = ['a.cu', 'b.cu']\n# no archs", &[("a.cu", a), ("b.cu", b)]);
+        if !a.contains("FEAT") {
+            project.declare("files = ['a.cu', 'b.cu']\narchs = '90-real'");
+        }
         let outcome = project.with("CUDA_BUILD_ARCHS", "90-real").build();
         assert!(outcome.ran("merge").is_empty() && !outcome.ran("link").is_empty(), "{a}");
         assert_eq!(outcome.ran("compile").iter().filter(|step| step.starts_with("a.cu")).count(), 1, "{a}");

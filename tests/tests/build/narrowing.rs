@@ -46,11 +46,18 @@ fn a_header_outside_the_crate_counts_if_it_can_declare_something() {
         (kernel, "__device__ int v;", &["k.cu for sm_80"]),
         (kernel, "__global__ void older() {}", &["k.cu for sm_80"]),
         (template, "", &["k.cu for sm_80"]),
+        ("#include <counter.h>\n__global__ void k() { count(); }", "#define COUNT counter<int>++", &["k.cu for sm_80"]),
     ] {
         let source = format!("#include <library.h>\n{source}");
         let project = Project::new("archs = '80-real;90-real'\ninclude = '../library'", &[("k.cu", &source)]);
         let header = format!("constexpr int N = __CUDA_ARCH__;\n#if __CUDA_ARCH__ < 900\n{for_older}\n#endif");
         project.write(project.beside("library/library.h"), header);
+        project
+            .write(project.beside("library/counter.h"), "template <class T> __device__ T counter;\n#include <count.h>");
+        project.write(
+            project.beside("library/count.h"),
+            "inline __device__ void count() {\n#ifdef COUNT\nCOUNT;\n#endif\n}",
+        );
         assert_eq!(checked_when_narrowed(&project), checked, "{for_older}");
     }
 }

@@ -1,7 +1,7 @@
 //! The keys of a table in `Cargo.toml`. Each calls the method of [`Build`] or [`Source`] that has its name.
 
 use super::values::{Choice, DefineValue, Keys, List, Number, Text, expand, with_slashes};
-use crate::base::error::Result;
+use crate::base::error::{Result, bail};
 use crate::entry::builder::Build;
 use crate::plan::{Compression, Cudart, FastCompile, InputKind, Source};
 use serde::Deserialize;
@@ -27,8 +27,12 @@ macro_rules! keys {
 
         impl $name {
             fn apply_common(&self, target: &mut $target) {
-                self.include.iter().fold(&mut *target, |target, folder| target.include(with_slashes(folder)));
-                self.flags.iter().fold(&mut *target, <$target>::flag);
+                for folder in self.include.iter() {
+                    target.include(with_slashes(folder));
+                }
+                for flag in self.flags.iter() {
+                    target.flag(flag);
+                }
                 for (name, value) in defined(&self.define) {
                     target.define(name, value);
                 }
@@ -85,7 +89,7 @@ keys!(ProductKeys for Build {
 });
 
 keys!(SourceKeys for Source {
-    file: List<Text>,
+    file: Option<List<Text>>,
     kind: Option<Choice<InputKind>>,
 });
 
@@ -101,40 +105,69 @@ impl ProductKeys {
         let mut build = Build::new();
         self.add_inputs(&mut build)?;
         self.apply_common(&mut build);
-        self.cutlass.iter().fold(&mut build, |build, commit| build.cutlass(commit));
+        self.add_library_options(&mut build);
+        if let Some(commit) = &self.cutlass {
+            build.cutlass(commit);
+        }
         for Keys(GitKeys { url, commit, folder }) in self.git_include.iter() {
             build.git_include(url, commit, folder);
         }
-        self.default_archs.iter().fold(&mut build, |build, archs| build.default_archs(archs.texts().join(";")));
-        self.jobs.iter().fold(&mut build, |build, jobs| build.jobs(jobs.0));
-        self.out_dir.iter().fold(&mut build, |build, folder| build.out_dir(&**folder));
-        self.register_budget.iter().fold(&mut build, |build, registers| build.register_budget(registers.0));
-        self.embed.into_iter().fold(&mut build, Build::embed);
-        self.link.iter().fold(&mut build, Build::link);
-        self.rust_type.iter().fold(&mut build, |build, (cpp, rust)| build.rust_type(cpp, rust));
-        self.rust_type_unchecked.iter().fold(&mut build, |build, (cpp, rust)| build.rust_type_unchecked(cpp, rust));
-        self.status.iter().fold(&mut build, |build, (cpp, check)| build.status(cpp, check));
-        self.plain_result.iter().fold(&mut build, Build::plain_result);
+        if let Some(archs) = &self.default_archs {
+            build.default_archs(archs.texts().join(";"));
+        }
+        if let Some(Number(jobs)) = self.jobs {
+            build.jobs(jobs);
+        }
+        if let Some(folder) = &self.out_dir {
+            build.out_dir(&**folder);
+        }
+        if let Some(Number(registers)) = self.register_budget {
+            build.register_budget(registers);
+        }
+        for (cpp, rust) in &self.rust_type {
+            build.rust_type(cpp, rust);
+        }
+        for (cpp, rust) in &self.rust_type_unchecked {
+            build.rust_type_unchecked(cpp, rust);
+        }
         build
+            .embed(self.embed.unwrap_or(true))
             .compression(self.compression.0)
             .fast_compile(self.fast_compile.0)
             .split_compile(self.split_compile)
             .incremental(self.incremental)
             .deny_spills(self.deny_spills)
             .lto(self.lto)
-            .relocatable(self.relocatable)
-            .cudart(self.cudart.0)
-            .whole_archive(self.whole_archive);
+            .relocatable(self.relocatable);
         Ok(build)
+    }
+
+    fn add_library_options(&self, build: &mut Build) {
+        build.cudart(self.cudart.0).whole_archive(self.whole_archive);
+        for library in self.link.iter() {
+            build.link(library);
+        }
+        for (cpp, check) in &self.status {
+            build.status(cpp, check);
+        }
+        for function in self.plain_result.iter() {
+            build.plain_result(function);
+        }
     }
 
     fn add_inputs(&self, build: &mut Build) -> Result<()> {
         build.files(expand(&self.file)?).files(expand(&self.files)?);
-        self.glob.iter().fold(&mut *build, Build::glob);
-        self.exclude.iter().fold(&mut *build, Build::exclude);
+        for pattern in self.glob.iter() {
+            build.glob(pattern);
+        }
+        for pattern in self.exclude.iter() {
+            build.exclude(pattern);
+        }
         // They come last, so that they replace what a pattern in `files` has matched.
         for Keys(keys) in self.sources.iter() {
-            keys.to_sources()?.iter().fold(&mut *build, Build::source);
+            for source in keys.to_sources()? {
+                build.source(&source);
+            }
         }
         Ok(())
     }
@@ -143,16 +176,16 @@ impl ProductKeys {
 impl SourceKeys {
     /// Its `file` may be a pattern or a list, and so give several.
     fn to_sources(&self) -> Result<Vec<Source>> {
-        if self.file.is_empty() {
-            crate::base::error::bail!("each table of `sources` needs the key `file`");
-        }
+        let Some(files) = &self.file else { bail!("each table of `sources` needs the key `file`") };
         let source = |path| {
             let mut source = Source::new(path);
             self.apply_common(&mut source);
-            self.kind.iter().fold(&mut source, |source, kind| source.kind(kind.0));
+            if let Some(Choice(kind)) = self.kind {
+                source.kind(kind);
+            }
             source
         };
-        Ok(expand(&self.file)?.into_iter().map(source).collect())
+        Ok(expand(files)?.into_iter().map(source).collect())
     }
 }
 

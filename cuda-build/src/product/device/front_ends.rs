@@ -91,28 +91,30 @@ impl<'a, 'env> FrontEnds<'a, 'env> {
         let options = &self.recipe.plan.options;
         let text = text.clone();
         self.pipeline.spawn(self.pipeline.front_end_priority(text.unit.input), move || {
-            Ok(Symbols::of_text(&FrontEnd::new(tools, &text, Mode::Relocatable, options)?)?.map(Arc::new))
+            let in_mode = |mode| FrontEnd::new(tools, &text, mode, options);
+            Ok(Symbols::of_text(&in_mode(Mode::WholeProgram)?, &in_mode(Mode::Relocatable)?)?.map(Arc::new))
         })
     }
 
     /// The text's interface. If its code is not generated anyway, a pass that generates none gives the declarations.
     pub async fn interface(&self, text: &Arc<Text<'env>>) -> Result<Arc<Interface>> {
         let is_built = self.recipe.targets.archs().contains(&text.view.arch);
-        let is_merged = self.recipe.joining == Joining::Merged;
+        // Merged code gets the symbols of a link.
+        let is_renamed = self.recipe.joining == Joining::Merged
+            && (!is_built || self.symbols(text).await?.is_some_and(|symbols| symbols.has_statics()));
         let translation =
-            if is_built && !is_merged { Some(self.translation(text, Reuse::Kernels).await?) } else { None };
+            if is_built && !is_renamed { Some(self.translation(text, Reuse::Kernels).await?) } else { None };
         let spawn = || {
             let tools = self.pipeline.tools();
             let recipe = self.recipe;
             let text = text.clone();
             let job = self.pipeline.spawn(self.pipeline.priority([text.unit.input]), move || {
-                // Merged code gets the symbols of a link.
-                let mode = if is_merged { Mode::Relocatable } else { recipe.mode() };
+                let mode = if is_renamed { Mode::Relocatable } else { recipe.mode() };
                 let front_end = FrontEnd::new(tools, &text, mode, &recipe.plan.options)?;
                 let declarations = match translation.as_ref().and_then(|translation| translation.declarations.as_ref())
                 {
                     Some(declarations) => declarations,
-                    None if is_built && is_merged => {
+                    None if is_built && is_renamed => {
                         &front_end.unoptimised(&front_end.survey_step(text.whole()))?.declarations
                     }
                     None => &front_end.check()?,

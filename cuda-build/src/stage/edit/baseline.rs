@@ -11,7 +11,7 @@ use std::rc::Rc;
 pub struct Baseline {
     /// That of the text.
     pub digest: Digest,
-    text: Vec<u8>,
+    pub(super) text: Vec<u8>,
     pub translation: Translation,
 }
 

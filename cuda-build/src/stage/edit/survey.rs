@@ -49,23 +49,11 @@ pub struct LoweredSurvey<'a> {
     explicit_instances: BTreeSet<&'a str>,
 }
 
-/// What an edit has changed.
-pub enum Change {
-    /// The code would have the same bytes.
-    Nothing,
-    /// These kernels. There may be none, as when a kernel is gone or a variable is new.
-    Kernels(BTreeSet<String>),
-    /// So much that it is not worth telling what.
-    Everything(Doubt),
-}
-
-impl Change {
-    fn of_kernels(changed: BTreeSet<String>, total: usize) -> Self {
-        if 2 * changed.len() > total {
-            return Self::Everything(Doubt::new(format!("{} of {total} have changed", changed.len())));
-        }
-        Self::Kernels(changed)
-    }
+/// The kernels that an edit can have changed.
+pub struct Affected {
+    pub kernels: BTreeSet<String>,
+    /// The number of them all.
+    pub total: usize,
 }
 
 impl<'a> LoweredSurvey<'a> {
@@ -97,12 +85,12 @@ impl<'a> LoweredSurvey<'a> {
         Some(self.closures.get(name)?.fingerprint.into())
     }
 
-    /// What has changed at least.
-    pub fn change_since(&self, before: &Survey) -> Change {
+    /// The kernels whose lowered C is not what it was.
+    pub fn affected_since(&self, before: &Survey) -> Affected {
         let has_changed =
             |name: &&&str| before.symbols.get(**name).map(|symbol| symbol.source) != self.fingerprint(name);
         let kernels = self.kernels.iter().filter(has_changed).map(|name| name.to_string()).collect();
-        Change::of_kernels(kernels, self.kernels.len())
+        Affected { kernels, total: self.kernels.len() }
     }
 }
 
@@ -183,12 +171,13 @@ impl Survey {
         self.symbols.iter().filter(|(_, symbol)| symbol.is_kernel).map(|(name, _)| name)
     }
 
-    pub fn change_since(&self, before: &Self) -> Change {
-        if self.all == before.all {
-            return Change::Nothing;
-        }
+    pub(super) fn is_same(&self, before: &Self) -> bool {
+        self.all == before.all
+    }
+
+    pub(super) fn affected_since(&self, before: &Self) -> Affected {
         let kernels = self.kernels().filter(|name| !self.has_same(before, name)).cloned().collect();
-        Change::of_kernels(kernels, self.kernels().count())
+        Affected { kernels, total: self.kernels().count() }
     }
 
     pub fn has_any_change(&self, before: &Self) -> bool {

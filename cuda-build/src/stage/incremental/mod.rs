@@ -8,7 +8,7 @@ mod select;
 
 use crate::base::error::Result;
 use crate::runner::cache::Key;
-use crate::stage::edit::{Baseline, Change, Doubt, LoweredSurvey, Shelf, Survey};
+use crate::stage::edit::{Baseline, Change, Doubt, LoweredSurvey, Shelf, Survey, Surveys};
 use crate::stage::front_end::{Declarations, FrontEnd, Translation};
 use crate::stage::translate::translate;
 use crate::syntax::ptx::{Kind, Linkage, Module};
@@ -96,7 +96,8 @@ impl Update<'_> {
             HeadStart::Part(part) => Some(part),
             HeadStart::Nothing => None,
         };
-        let patched = now.and_then(|now| self.patch(&last.translation.code, &before, &now, guessed.transpose()?));
+        let patched =
+            now.and_then(|now| self.patch(last, Surveys { before: &before, now: &now }, guessed.transpose()?));
         patched.or_else(|doubt| self.whole(doubt))
     }
 
@@ -105,17 +106,17 @@ impl Update<'_> {
         let Some(Ok(declarations)) = (self.threads > 1).then(|| self.front_end.check()) else {
             return HeadStart::Nothing;
         };
-        match LoweredSurvey::read(&declarations.lowered).map(|source| source.change_since(before)) {
+        match LoweredSurvey::read(&declarations.lowered).map(|source| source.affected_since(before).into()) {
             Ok(Change::Everything(doubt)) => HeadStart::Whole(self.whole(doubt)),
             Ok(Change::Kernels(kernels)) if !kernels.is_empty() => HeadStart::Part(select(self.front_end, kernels)),
             _ => HeadStart::Nothing,
         }
     }
 
-    /// The last build's `code`, with the kernels replaced that have changed.
-    fn patch(&self, code: &[u8], before: &Survey, now: &Survey, guessed: Option<Part>) -> Result<Translation, Doubt> {
-        let front_end = self.front_end;
-        let changed = match now.change_since(before) {
+    /// The last build's code, with the kernels replaced that have changed.
+    fn patch(&self, last: &Baseline, surveys: Surveys<'_>, guessed: Option<Part>) -> Result<Translation, Doubt> {
+        let (front_end, Surveys { before, now }) = (self.front_end, surveys);
+        let changed = match Change::since(last, front_end, Some(surveys)) {
             Change::Nothing => BTreeSet::new(),
             Change::Kernels(kernels) => kernels,
             Change::Everything(doubt) => return Err(doubt),
@@ -132,7 +133,8 @@ impl Update<'_> {
         };
 
         let runner = &front_end.tools.runner;
-        let code = runner.time("join", &front_end.subject(), || joined(code, before, now, part.as_ref()))?;
+        let code =
+            runner.time("join", &front_end.subject(), || joined(&last.translation.code, surveys, part.as_ref()))?;
         let names = list(changed.iter().map(|symbol| demangle(symbol).name));
         note(front_end, if changed.is_empty() { "none" } else { &names });
 
@@ -146,7 +148,7 @@ impl Update<'_> {
     }
 }
 
-fn joined(code: &[u8], before: &Survey, now: &Survey, part: Option<&Part>) -> Result<String, Doubt> {
+fn joined(code: &[u8], Surveys { before, now }: Surveys<'_>, part: Option<&Part>) -> Result<String, Doubt> {
     let old = Module::parse(code)?;
     let new = match part {
         Some(part) => Module::parse(&part.ptx)?,

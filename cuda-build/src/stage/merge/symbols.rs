@@ -1,11 +1,13 @@
 //! A file's kernels and variables, as a linker sees them. The PTX of a whole program does not tell which are private.
 
 use crate::base::error::{Cause, Result};
+use crate::runner::Step;
 use crate::runner::cache::Key;
 use crate::stage::edit::writable_local_statics;
-use crate::stage::front_end::FrontEnd;
-use crate::syntax::ptx::{Kind, Linkage, Module};
-use cuda_image::__private::without_static_prefix;
+use crate::stage::front_end::{FrontEnd, Generated};
+use crate::stage::interface::{is_users_local_static, is_users_variable};
+use crate::syntax::ptx::{Definition, Kind, Linkage, Module};
+use cuda_image::__private::{demangle, without_static_prefix};
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +16,11 @@ use std::collections::{BTreeMap, BTreeSet};
 const OF_DRIVER: [&str; 3] = ["__assertfail", "__cuda_syscall", "__profile"];
 /// The whole names of the rest.
 const OF_C_LIBRARY: [&str; 3] = ["vprintf", "malloc", "free"];
+
+/// The words of PTX that could not be told from a variable's name.
+const KEYWORDS: [&str; 7] = ["bra", "brkpt", "call", "exit", "generic", "ret", "trap"];
+/// In a whole program, nvcc would only warn that it takes an `extern` variable for a definition.
+const REFUSE_EXTERN: &str = "-Xcicc=--diag_error=20044";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Symbols {
@@ -41,40 +48,67 @@ pub fn are_independent<'a>(files: impl Iterator<Item = &'a Symbols>) -> bool {
 }
 
 impl Symbols {
-    /// Those of the text of a `relocatable` front end. It gives `None` if that needs other code, or is refused.
-    pub fn of_text(relocatable: &FrontEnd<'_>) -> Result<Option<Self>> {
-        let cache = &relocatable.tools.runner.cache;
-        let step = relocatable.survey_step(relocatable.text.whole());
+    /// Those of a text, from its front ends in both modes. It gives `None` if the text is no whole program.
+    pub fn of_text(whole: &FrontEnd<'_>, relocatable: &FrontEnd<'_>) -> Result<Option<Self>> {
+        if whole.text.mentions("__CUDACC_RDC__") {
+            return Ok(None);
+        }
+        let cache = &whole.tools.runner.cache;
+        let step = whole.survey_step(whole.text.whole()).args([REFUSE_EXTERN]);
         let key = Key::of_this_revision("symbols").digest(step.key()).finish();
         if let Some(known) = cache.get_record(key) {
             return Ok(known);
         }
-        let symbols = match relocatable.unoptimised(&step) {
-            Ok(generated) => {
-                let lowered = String::from_utf8_lossy(&generated.declarations.lowered);
-                Self::read(&generated.ptx, &writable_local_statics(&lowered))
-            }
+        let symbols = match Self::ask(whole, &step, relocatable) {
             Err(error) if error.cause() == Cause::Rejected => None,
-            Err(error) => return Err(error),
+            other => other?,
         };
         cache.put_record(key, &symbols);
         Ok(symbols)
     }
 
-    /// Those of PTX that the user gives, unless it needs other code or is not understood.
-    pub fn of_ptx(ptx: &[u8]) -> Option<Self> {
-        Self::read(ptx, &BTreeSet::new())
+    fn ask(whole: &FrontEnd<'_>, step: &Step<'_>, relocatable: &FrontEnd<'_>) -> Result<Option<Self>> {
+        let ptx = whole.unoptimised(step)?.ptx;
+        let Ok(mut module) = Module::parse(&ptx) else { return Ok(None) };
+        let may_be_private = |one: &Definition<'_>| match one.kind {
+            Kind::Kernel => one.linkage == Linkage::Private,
+            Kind::Variable => is_users_variable(one.name) || is_users_local_static(one.name),
+            Kind::Function | Kind::SharedVariable => false,
+        };
+        if module.definitions.iter().any(may_be_private) {
+            let Generated { ptx, declarations } =
+                relocatable.unoptimised(&relocatable.survey_step(whole.text.whole()))?;
+            let lowered = String::from_utf8_lossy(&declarations.lowered);
+            return Ok(Module::parse(&ptx)
+                .ok()
+                .and_then(|module| Self::read(&module, &writable_local_statics(&lowered))));
+        }
+        let is_instance =
+            |one: &&mut Definition<'_>| one.linkage == Linkage::Visible && demangle(one.name).name.ends_with('>');
+        module.definitions.iter_mut().filter(is_instance).for_each(|instance| instance.linkage = Linkage::Weak);
+        Ok(Self::read(&module, &BTreeSet::new()))
     }
 
-    fn read(ptx: &[u8], local_statics: &BTreeSet<&str>) -> Option<Self> {
+    /// Whether any differs from the symbol in a whole program.
+    pub fn has_statics(&self) -> bool {
+        !self.statics.is_empty()
+    }
+
+    /// Those of PTX that the user gives, unless it needs other code or is not understood.
+    pub fn of_ptx(ptx: &[u8]) -> Option<Self> {
+        Self::read(&Module::parse(ptx).ok()?, &BTreeSet::new())
+    }
+
+    fn read(module: &Module<'_>, local_statics: &BTreeSet<&str>) -> Option<Self> {
         let mut symbols = Self { exports: BTreeMap::new(), statics: BTreeMap::new() };
-        for definition in Module::parse(ptx).ok()?.definitions {
+        for definition in &module.definitions {
             let name = definition.name;
             let export = match (definition.linkage, definition.kind) {
                 (_, Kind::SharedVariable) => continue,
                 (Linkage::External, _) if is_of_driver(name) => continue,
                 (Linkage::External, _) => return None,
                 (_, Kind::Function) => continue,
+                (Linkage::Private, _) if KEYWORDS.contains(&without_static_prefix(name)) => return None,
                 (Linkage::Private, _) => {
                     let plain = Some(without_static_prefix(name)).filter(|plain| *plain != name);
                     symbols.statics.extend(plain.map(|plain| (plain.to_owned(), name.to_owned())));

@@ -22,7 +22,7 @@ pub struct Files {
     pub start: SystemTime,
     digests: Memo<OsString, Option<Digest>>,
     header_names: Memo<OsString, Arc<HeaderNames>>,
-    clocks: Memo<OsString, bool>,
+    words: Memo<(OsString, &'static str), bool>,
     scans: Memo<Digest, Result<Option<Arc<Scan>>>>,
     of_system: Memo<OsString, bool>,
     names_in_all: Memo<Digest, Arc<BTreeSet<String>>>,
@@ -34,7 +34,7 @@ impl Files {
             start: SystemTime::now(),
             digests: Memo::default(),
             header_names: Memo::default(),
-            clocks: Memo::default(),
+            words: Memo::default(),
             scans: Memo::default(),
             of_system: Memo::default(),
             names_in_all: Memo::default(),
@@ -69,13 +69,8 @@ impl Files {
         self.of_system.get(path.into(), || toolkit.is_system_path(path))
     }
 
-    pub fn names_the_clock(&self, path: &Path) -> bool {
-        self.clocks.get(path.into(), || names_the_clock(&fs::read(path).unwrap_or_default()))
+    pub fn mentions(&self, path: &Path, word: &'static str) -> bool {
+        let search = || memchr::memmem::find(&fs::read(path).unwrap_or_default(), word.as_bytes()).is_some();
+        self.words.get((path.into(), word), search)
     }
-}
-
-/// Whether a source has a macro whose value is a time.
-pub fn names_the_clock(source: &[u8]) -> bool {
-    let has = |name: &str| memchr::memmem::find(source, name.as_bytes()).is_some();
-    has("__TIME__") || has("__TIMESTAMP__") || has("__DATE__")
 }

@@ -1,45 +1,28 @@
 //! Looks for the attributes that make a kernel or a variable of the GPU's, in code whose macros are expanded.
 
-use crate::runner::cache::Digest;
 use crate::syntax::c::{Kind, Spans};
 use memchr::memmem;
 
 /// The words whose parentheses hold no parameters.
 const WITH_ARGUMENTS: [&[u8]; 6] = [b"__attribute__", b"__declspec", b"alignas", b"sizeof", b"decltype", b"__typeof__"];
 
-/// What some code may declare.
-#[derive(Clone, Copy)]
-pub struct Marks {
-    pub kernels: KernelMark,
-    /// A hash of the declarations of its variables, if it has any.
-    pub variables: Option<Digest>,
-}
-
-/// In any doubt, it is the later variant.
+/// The kernels and variables that some code may define. In any doubt, it is the later variant.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Debug)]
-pub enum KernelMark {
+pub enum Marks {
     #[default]
     None,
     Plain,
+    /// Any other code can add an instance.
     Template,
 }
 
 impl Marks {
     pub fn of(code: &[u8]) -> Self {
-        let kernel = |end| match memmem::find(start_of_declaration(&code[..end]), b"template") {
-            Some(_) => KernelMark::Template,
-            None => KernelMark::Plain,
-        };
+        let has = |end: usize, word: &str| memmem::find(start_of_declaration(&code[..end]), word.as_bytes()).is_some();
         let in_device_memory = attributes(code, "device").filter(|&end| !is_of_function(&code[end..]));
-        let mut variables = None;
-        for end in in_device_memory.chain(attributes(code, "constant")).chain(attributes(code, "managed")) {
-            let rest = code[end..].split(|byte| *byte == b';').next().unwrap_or_default();
-            variables.get_or_insert_with(blake3::Hasher::new).update(start_of_declaration(&code[..end])).update(rest);
-        }
-        Self {
-            kernels: attributes(code, "global").map(kernel).max().unwrap_or_default(),
-            variables: variables.map(|hasher| hasher.finalize()),
-        }
+        let variables = in_device_memory.chain(attributes(code, "constant")).chain(attributes(code, "managed"));
+        let definitions = variables.filter(|&end| !has(end, "extern __")).chain(attributes(code, "global"));
+        definitions.map(|end| if has(end, "template") { Self::Template } else { Self::Plain }).max().unwrap_or_default()
     }
 }
 
@@ -88,27 +71,20 @@ fn is_of_function(rest: &[u8]) -> bool {
 
 #[test]
 fn kernels_and_variables_are_found_in_any_spelling() {
-    let marks = |code: &str| {
-        let Marks { kernels, variables } = Marks::of(code.replace("DEVICE", "__attribute__((device))").as_bytes());
-        (kernels, variables.is_some())
-    };
-    for (code, kernels, has_variable) in [
-        (
-            "DEVICE __attribute__((always_inline)) Vec<size(1)> f(int global) { asm(\"ld.global.u32\"); }",
-            KernelMark::None,
-            false,
-        ),
-        ("DEVICE bool operator<(A, A); DEVICE decltype(a) g();", KernelMark::None, false),
-        ("template <class T> void f() {} __attribute__(( global )) void k() {}", KernelMark::Plain, false),
-        ("__attribute__((noinline, global)) void k();", KernelMark::Plain, false),
-        ("__declspec(__global__) void k();", KernelMark::Plain, false),
-        ("int a; template <int N = int{}> __attribute__((global)) void k() {}", KernelMark::Template, false),
-        ("__attribute__((constant)) int v;", KernelMark::None, true),
-        ("DEVICE Vec<size(1)> v{1};", KernelMark::None, true),
-        ("DEVICE decltype(f(1)) v[2];", KernelMark::None, true),
-        ("DEVICE float (*op)(float);", KernelMark::None, true),
-        ("DEVICE int v(1);", KernelMark::None, true),
+    for (code, expected) in [
+        ("DEVICE __attribute__((always_inline)) Vec<size(1)> f(int global) { asm(\"ld.global.u32\"); }", Marks::None),
+        ("DEVICE bool operator<(A, A); DEVICE decltype(a) g(); extern DEVICE int v;", Marks::None),
+        ("template <class T> void f() {} __attribute__(( global )) void k() {}", Marks::Plain),
+        ("__attribute__((noinline, global)) void k();", Marks::Plain),
+        ("__declspec(__global__) void k();", Marks::Plain),
+        ("extern \"C\" __attribute__((constant)) int v = 1;", Marks::Plain),
+        ("DEVICE Vec<size(1)> v{1};", Marks::Plain),
+        ("DEVICE decltype(f(1)) v[2];", Marks::Plain),
+        ("DEVICE float (*op)(float);", Marks::Plain),
+        ("DEVICE int v(1);", Marks::Plain),
+        ("int a; template <int N = int{}> __attribute__((global)) void k() {}", Marks::Template),
+        ("template <class T> DEVICE T counter;", Marks::Template),
     ] {
-        assert_eq!(marks(code), (kernels, has_variable), "{code}");
+        assert_eq!(Marks::of(code.replace("DEVICE", "__attribute__((device))").as_bytes()), expected, "{code}");
     }
 }

@@ -4,7 +4,7 @@
 //! host's preprocessor expands what is left.
 
 use super::full_run::{self, FullRun};
-use super::marks::{KernelMark, Marks};
+use super::marks::Marks;
 use super::scan::Scanned;
 use super::unit::{Unit, View};
 use crate::base::error::Result;
@@ -23,8 +23,7 @@ const FILE: &str = "own.cpp";
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct OwnCode {
     pub all: [u8; blake3::OUT_LEN],
-    /// Of a header outside the crate that has no kernel, only the variables count here. If there is a kernel template, any
-    /// code can add an instance, and so all of it counts.
+    /// Without the headers outside the crate that define no kernel and no variable, unless one of those is a template.
     pub declaring: [u8; blake3::OUT_LEN],
 }
 
@@ -96,15 +95,14 @@ impl<'a> OwnCodeReader<'a> {
         let digests = Vec::from_iter(stretches.iter().map(|stretch| blake3::hash(stretch.code)));
         let marks_of = |(stretch, digest): (&Stretch<'_>, &Digest)| self.marks.get(*digest, || Marks::of(stretch.code));
         let marks = Vec::from_iter(stretches.iter().zip(&digests).map(marks_of));
-        let with_kernels = stretches.iter().zip(&marks).filter(|(_, marks)| marks.kernels != KernelMark::None);
-        let files_with_kernels = BTreeSet::from_iter(with_kernels.map(|(stretch, _)| &stretch.file));
-        let has_template = marks.iter().any(|marks| marks.kernels == KernelMark::Template);
+        let marked = stretches.iter().zip(&marks).filter(|(_, marks)| **marks != Marks::None);
+        let marked_files = BTreeSet::from_iter(marked.map(|(stretch, _)| &stretch.file));
+        let has_template = marks.contains(&Marks::Template);
 
         let (mut all, mut declaring) = (blake3::Hasher::new(), blake3::Hasher::new());
-        for ((Stretch { file, .. }, digest), marks) in stretches.iter().zip(&digests).zip(&marks) {
+        for (Stretch { file, .. }, digest) in stretches.iter().zip(&digests) {
             all.update(digest.as_bytes());
-            let counts = has_template || files_with_kernels.contains(file) || self.unit.is_of_crate(file);
-            if let Some(digest) = if counts { Some(*digest) } else { marks.variables } {
+            if has_template || marked_files.contains(file) || self.unit.is_of_crate(file) {
                 declaring.update(digest.as_bytes());
             }
         }

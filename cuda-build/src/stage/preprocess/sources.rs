@@ -1,6 +1,6 @@
 //! The files that a preprocessed text came from, and whether they have changed since.
 
-use super::files::{Files, names_the_clock};
+use super::files::Files;
 use super::unit::Unit;
 use crate::base::files::Stamp;
 use crate::runner::cache::Digest;
@@ -63,6 +63,8 @@ impl Sources {
 
     /// Whether the text may differ from one run to the next with no edit.
     pub fn read_the_clock(&self, unit: &Unit<'_>, files: &Files) -> bool {
-        names_the_clock(unit.own_text().as_bytes()) || self.read.iter().any(|file| files.names_the_clock(&file.path))
+        let is_named =
+            |name| unit.own_text().contains(name) || self.read.iter().any(|file| files.mentions(&file.path, name));
+        ["__TIME__", "__TIMESTAMP__", "__DATE__"].into_iter().any(is_named)
     }
 }

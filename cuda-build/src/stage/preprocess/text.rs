@@ -125,6 +125,12 @@ impl<'a> Text<'a> {
         Content::Deferred { digest, make: Rc::new(make) }
     }
 
+    /// Whether one of the user's own files has this word, even where it is not compiled.
+    pub fn mentions(&self, word: &'static str) -> bool {
+        let mut own = self.sources.read.iter().filter(|file| !self.files.is_of_system(&file.path, &self.tools.toolkit));
+        own.any(|file| self.files.mentions(&file.path, word))
+    }
+
     /// Fails if the files may no longer be those that gave this text.
     pub fn check_steady(&self) -> Result<()> {
         match self.sources.steadiness(self.files.start) {
