@@ -17,7 +17,7 @@ pub fn translate(front_end: &FrontEnd<'_>, threads: usize) -> Result<Translation
         if front_end.mode == Mode::Lto || front_end.text.unit.input.flags.records_lines() {
             return tools.runner.run_uncached(&step);
         }
-        let shelf = Shelf::of_whole_builds(front_end);
+        let shelf = Shelf::of_whole_builds(front_end, &step);
         let outputs = match shelf.last().and_then(|last| reuse(front_end, last)) {
             Some(outputs) => outputs,
             None => tools.runner.run_uncached(&step)?,

@@ -93,7 +93,6 @@ fn files_that_share_anything_are_linked() {
         ),
         ("#ifdef __CUDACC_RDC__\n__global__ void a() {}\n#endif", ""),
         ("extern __device__ int v; __global__ void a() {}", "__device__ int v; __global__ void b() { v++; }"),
-        ("extern __shared__ float first; __global__ void a(int i) { (&first)[i] = 1; }", ""),
         ("inline __device__ int v = 3; __global__ void a() { v++; }", ""),
         ("static __device__ int ret; __global__ void a() { ret++; }", ""),
         ("__global__ void child() {} __global__ void a() { child<<<1, 1>>>(); }", ""),

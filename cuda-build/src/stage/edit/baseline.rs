@@ -3,8 +3,8 @@
 use super::doubt::Doubt;
 use super::survey::Survey;
 use crate::base::error::Result;
-use crate::runner::Content;
 use crate::runner::cache::{Digest, Key};
+use crate::runner::{Content, Step};
 use crate::stage::front_end::{FrontEnd, Translation};
 use std::rc::Rc;
 
@@ -30,8 +30,8 @@ impl Baseline {
 
 impl<'a> Shelf<'a> {
     /// The shelf of ordinary builds, which never has code that was joined.
-    pub fn of_whole_builds(front_end: &'a FrontEnd<'a>) -> Self {
-        Self { front_end, key: Key::of_this_revision("last whole build").digest(front_end.command_key()).finish() }
+    pub fn of_whole_builds(front_end: &'a FrontEnd<'a>, compile: &Step<'_>) -> Self {
+        Self { front_end, key: Key::of_this_revision("last whole build").digest(compile.command_key()).finish() }
     }
 
     /// The shelf of the incremental builds of one bundle or library.

@@ -36,7 +36,10 @@ impl<'a> Statement<'a> {
 
 /// Whether the compiler has made the name up, with a counter or a position in it.
 pub fn is_numbered(name: &str) -> bool {
-    let Some(rest) = name.strip_prefix("__") else { return false };
+    // A local enumerator ends in its counter.
+    let Some(rest) = name.strip_prefix("__").or_else(|| Some(name.strip_suffix('_')?.rsplit_once("__")?.1)) else {
+        return false;
+    };
     let number = rest.strip_prefix(['T', 'C']).or(rest.strip_prefix("cuda_local_var_")).unwrap_or(rest);
     number.starts_with(|c: char| c.is_ascii_digit())
 }
@@ -136,12 +139,12 @@ fn declared_name<'a>(head: &[&'a str]) -> Option<&'a str> {
 #[test]
 fn a_digest_counts_all_but_the_positions() {
     let digest = |text: &str| lowered_digest(text.as_bytes());
-    let before = digest("# 3 \"k.cu\"\n f(\"__T1\", __cuda_local_var_12_3_x, __T4, __hadd2);");
-    assert_eq!(before, digest("# 9 \"k.cu\"\nf(\"__T1\", __cuda_local_var_19_3_x,\n__T7, __hadd2);"));
+    let before = digest("# 3 \"k.cu\"\n f(\"__T1\", __cuda_local_var_12_3_x, __T4, __hadd2, _Z1E__16_);");
+    assert_eq!(before, digest("# 9 \"k.cu\"\nf(\"__T1\", __cuda_local_var_19_3_x,\n__T7, __hadd2, _Z1E__17_);"));
     for other in
         ["f(\"__T2\", __T0, __T4, __hadd2);", "f(\"__T1\", __T4, __T4, __hadd2);", "f(\"__T1\", __T0, __T4, __hadd);"]
     {
-        assert_ne!(before, digest(other), "{other}");
+        assert_ne!(before, digest(&other.replace(");", ", _Z1E__16_);")), "{other}");
     }
 }
 
