@@ -22,10 +22,9 @@ fn main() {
     match &args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [list @ ("--narrowed" | "--alone"), include @ ..] => {
             let mut build = Build::new();
-            build.files(["src/*.cu"]);
+            build.glob("src/*.cu");
             if *list == "--alone" {
-                // This is what `CUDA_COMPUTE_CAP=90` leaves of the default list.
-                build.archs("90a-real;90-virtual");
+                build.archs("90");
             }
             if let [include] = include {
                 build.include(include).flag("-rdc=true").relocatable(true);
@@ -33,6 +32,8 @@ fn main() {
             build.compile_each();
         }
         [rounds, rows @ ..] => {
+            // SAFETY: there is no other thread.
+            unsafe { env::set_var("CUDA_BUILD_ARCHS", "90") };
             let rounds = rounds.parse().expect("a number of rounds");
             for row in rows {
                 match (*row, row.strip_prefix("nvshmem=")) {
