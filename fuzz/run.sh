@@ -25,7 +25,7 @@ describe target/seeds/instance.cpp -o corpus/host_object/instance.o
 cp corpus/host_object/instance.o corpus/stubs
 echo '#if __has_include(<a.h>)' >corpus/line_markers/probe
 printf '%s\n' '# 1 "a" 1' '#define A' 'template <class T> static __attribute__((device)) T v; namespace n {' \
-    'extern "C" __attribute__((global)) void k(int) { R"x()x"; } }' >corpus/line_markers/outline
+    'extern "C" __attribute__((global)) void k(int) { R"x()x"; } }' >corpus/line_markers/marks
 echo ' double rsqrt(double x); double rsqrt (double) noexcept;' >corpus/line_markers/clash
 printf '%s' 'A=1,T=pair<int,X>,F(x,y)="a\,b" -Iinc' >corpus/flags/list
 printf '80;8.6+PTX, sm_90a compute_100f-virtual all-major Ada' >corpus/arch_list/list

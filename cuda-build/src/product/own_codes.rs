@@ -39,7 +39,7 @@ pub async fn own_codes<'env>(
         Recalled::Nothing(shortcut) => shortcut,
     };
 
-    let reader = Arc::new(OwnCodeReader::new(&resources.tools, unit));
+    let reader = Arc::new(OwnCodeReader::new(&resources.tools, &resources.files, unit));
     let read = |&arch| {
         let reader = reader.clone();
         pipeline.spawn(priority, move || reader.read(view(arch)))

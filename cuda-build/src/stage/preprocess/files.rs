@@ -23,9 +23,13 @@ pub struct Files {
     digests: Memo<OsString, Option<Digest>>,
     header_names: Memo<OsString, Arc<HeaderNames>>,
     words: Memo<(OsString, &'static str), bool>,
-    scans: Memo<Digest, Result<Option<Arc<Scan>>>>,
+    scans: Memo<Digest, Result<Option<Scan>>>,
     of_system: Memo<OsString, bool>,
     names_in_all: Memo<Digest, Arc<BTreeSet<String>>>,
+}
+
+fn scan_command(tools: &Tools, unit: &Unit<'_>, view: View) -> Digest {
+    Key::new("scan").digest(preprocessor(tools, "scan", unit, view).key()).debug(&unit.folders).finish()
 }
 
 impl Files {
@@ -45,9 +49,15 @@ impl Files {
         self.digests.get(path.into(), || digest_of(path).ok())
     }
 
-    pub(super) fn scan(&self, tools: &Tools, unit: &Unit<'_>, view: View) -> Result<Option<Arc<Scan>>> {
-        let command = Key::new("scan").digest(preprocessor(tools, "scan", unit, view).key()).debug(&unit.folders);
-        self.scans.get(command.finish(), || Ok(Scanned::run(tools, unit, view)?.map(|scanned| Arc::new(scanned.scan))))
+    pub(super) fn scan(&self, tools: &Tools, unit: &Unit<'_>, view: View) -> Result<Option<Scan>> {
+        self.scans.get(scan_command(tools, unit, view), || Ok(Scanned::run(tools, unit, view)?.map(|one| one.scan)))
+    }
+
+    /// Scans again for the output, which is too large to keep.
+    pub(super) fn scan_in_full(&self, tools: &Tools, unit: &Unit<'_>, view: View) -> Result<Option<Scanned>> {
+        let scanned = Scanned::run(tools, unit, view)?;
+        self.scans.get(scan_command(tools, unit, view), || Ok(scanned.as_ref().map(|one| one.scan)))?;
+        Ok(scanned)
     }
 
     /// The headers that a file may make the preprocessor look for.

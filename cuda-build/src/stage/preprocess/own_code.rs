@@ -3,6 +3,7 @@
 //! NVIDIA's own headers do not count, because they are right on every target. So only their macros are kept of a scan, and the
 //! host's preprocessor expands what is left.
 
+use super::files::Files;
 use super::full_run::{self, FullRun};
 use super::marks::Marks;
 use super::scan::Scanned;
@@ -38,21 +39,22 @@ pub struct Reading {
 /// Reads one unit for several architectures, most of whose files have the same code for all.
 pub struct OwnCodeReader<'a> {
     tools: &'a Tools,
+    files: &'a Files,
     unit: &'a Unit<'a>,
     is_nvidias: Memo<String, bool>,
     marks: Memo<Digest, Marks>,
 }
 
 impl<'a> OwnCodeReader<'a> {
-    pub fn new(tools: &'a Tools, unit: &'a Unit<'a>) -> Self {
-        Self { tools, unit, is_nvidias: Memo::default(), marks: Memo::default() }
+    pub fn new(tools: &'a Tools, files: &'a Files, unit: &'a Unit<'a>) -> Self {
+        Self { tools, files, unit, is_nvidias: Memo::default(), marks: Memo::default() }
     }
 
     pub fn read(&self, view: View) -> Result<Reading> {
-        if let Some(scanned) = Scanned::run(self.tools, self.unit, view)?
+        if let Some(scanned) = self.files.scan_in_full(self.tools, self.unit, view)?
             && let Some(code) = self.read_scan(&scanned, view)?
         {
-            return Ok(Reading { code: Some(code), files: scanned.scan.files });
+            return Ok(Reading { code: Some(code), files: scanned.files });
         }
         Ok(match full_run::run(self.tools, self.unit, view)? {
             FullRun::Accepted { bytes, summary } => {
@@ -62,7 +64,7 @@ impl<'a> OwnCodeReader<'a> {
         })
     }
 
-    fn read_scan(&self, Scanned { scan, printed }: &Scanned, view: View) -> Result<Option<OwnCode>> {
+    fn read_scan(&self, Scanned { scan, printed, .. }: &Scanned, view: View) -> Result<Option<OwnCode>> {
         let runner = &self.tools.runner;
         let key = Key::of_this_revision("own code").digest(scan.key).finish();
         if let Some(known) = runner.cache.get_record(key) {

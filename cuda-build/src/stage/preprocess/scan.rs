@@ -11,17 +11,31 @@ use crate::toolkit::Tools;
 use crate::toolkit::line_markers::{included_files, remove_working_folder};
 use std::collections::BTreeSet;
 
+#[derive(Clone, Copy)]
 pub struct Scan {
     /// It covers the command and all that it printed.
     pub key: Digest,
-    /// The files, as the preprocessor spelled them.
-    pub files: BTreeSet<String>,
+    /// A hash of the names of its files.
+    files: Digest,
+}
+
+impl Scan {
+    /// Whether it has read exactly these files.
+    pub fn has_read(&self, files: &BTreeSet<String>) -> bool {
+        self.files == digest_of_names(files)
+    }
+}
+
+fn digest_of_names(files: &BTreeSet<String>) -> Digest {
+    blake3::hash(Vec::from_iter(files.iter().map(String::as_str)).join("\0").as_bytes())
 }
 
 /// A scan with its megabytes of output.
 pub struct Scanned {
     pub scan: Scan,
     pub printed: Vec<u8>,
+    /// The files, as the preprocessor spelled them.
+    pub files: BTreeSet<String>,
 }
 
 impl Scanned {
@@ -42,7 +56,8 @@ impl Scanned {
             // The text then has real paths, and so differs between checkouts.
             key = key.debug(&unit.folders);
         }
-        let scan = Scan { key: key.finish(), files: included_files(&finished.printed) };
-        Ok(Some(Self { scan, printed: finished.printed }))
+        let files = included_files(&finished.printed);
+        let scan = Scan { key: key.finish(), files: digest_of_names(&files) };
+        Ok(Some(Self { scan, printed: finished.printed, files }))
     }
 }

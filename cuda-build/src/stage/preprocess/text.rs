@@ -54,7 +54,7 @@ struct Record {
 pub fn preprocess<'a>(tools: &'a Tools, files: &'a Files, unit: &'a Unit<'a>, view: View) -> Result<Preprocessed<'a>> {
     let cache = &tools.runner.cache;
     let scan = files.scan(tools, unit, view)?;
-    if let Some(Record { summary, contents }) = scan.as_ref().and_then(|scan| cache.get_record(scan.key)) {
+    if let Some(Record { summary, contents }) = scan.and_then(|scan| cache.get_record(scan.key)) {
         let sources = Sources::of(&summary.files, unit);
         if sources.contents(files) == contents {
             return Ok(Preprocessed::Accepted(Box::new(Text::new(tools, files, unit, view, &summary, sources))));
@@ -71,7 +71,7 @@ pub fn preprocess<'a>(tools: &'a Tools, files: &'a Files, unit: &'a Unit<'a>, vi
         is_new: true,
         ..Text::new(tools, files, unit, view, &summary, Sources::of(&summary.files, unit))
     };
-    if let Some(scan) = scan.filter(|scan| scan.files == summary.files)
+    if let Some(scan) = scan.filter(|scan| scan.has_read(&summary.files))
         && !text.sources.read_the_clock(unit, files)
         && text.sources.steadiness(files.start) == Steadiness::Unchanged
     {
