@@ -5,14 +5,14 @@ use crate::base::error::{Result, bail};
 use crate::base::sync::lock;
 use crate::plan::{Plan, ProductKind};
 use cuda_image::__private::list;
-use std::collections::BTreeMap;
+
 use std::path::PathBuf;
 use std::sync::Mutex;
 
 /// The inputs of the product that has each name.
-static TAKEN: Mutex<BTreeMap<Name, String>> = Mutex::new(BTreeMap::new());
+static TAKEN: Mutex<Vec<(Name, String)>> = Mutex::new(Vec::new());
 
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq)]
 struct Name {
     product: ProductKind,
     /// The folder that the name must be unique in, or `None` for everywhere.
@@ -32,14 +32,14 @@ impl Names {
             let name = Name { product: plan.product, scope, lowercase: plan.name.to_lowercase() };
             let inputs = list(plan.inputs.iter().map(|input| &input.label));
             let mut taken = lock(&TAKEN);
-            if let Some(earlier) = taken.get(&name) {
+            if let Some((_, earlier)) = taken.iter().find(|(other, _)| *other == name) {
                 bail!(
                     "the {} name `{}` is used twice, for {earlier} and for {inputs}; rename one",
                     plan.product,
                     plan.name
                 );
             }
-            taken.insert(name.clone(), inputs);
+            taken.push((name.clone(), inputs));
             names.0.push(name);
         }
         Ok(names)
@@ -53,6 +53,6 @@ impl Names {
 
 impl Drop for Names {
     fn drop(&mut self) {
-        lock(&TAKEN).retain(|name, _| !self.0.contains(name));
+        lock(&TAKEN).retain(|(name, _)| !self.0.contains(name));
     }
 }

@@ -5,7 +5,7 @@ use crate::base::error::Result;
 use crate::runner::all;
 use crate::stage::preprocess::{OtherViews, OwnCode, OwnCodeReader, Side, Sources, Unit, View};
 use cuda_image::Arch;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 /// What the cache has of a unit's views.
@@ -21,7 +21,7 @@ pub async fn own_codes<'env>(
     unit: &'env Unit<'env>,
     built: Arch,
     archs: &BTreeSet<Arch>,
-) -> Result<BTreeMap<Arch, OwnCode>> {
+) -> Result<HashMap<Arch, OwnCode>> {
     let resources = pipeline.resources;
     let priority = pipeline.front_end_priority(unit.input);
     let view = |arch| View { arch, side: Side::Device };

@@ -56,8 +56,8 @@ pub struct Scheduler<'env> {
     arrivals: Cell<usize>,
     /// The most jobs at once, if the user asks for fewer than there are tokens.
     most_jobs: Option<usize>,
-    /// The errors of the jobs that had to succeed, by their order of arrival.
-    failures: Arc<Mutex<BTreeMap<usize, Error>>>,
+    /// The errors of the jobs that had to succeed, each with its job's place in the order of arrival.
+    failures: Arc<Mutex<Vec<(usize, Error)>>>,
 }
 
 /// What the machine is doing for us.
@@ -90,7 +90,7 @@ impl<'env> Scheduler<'env> {
                 && !state.may_fail.load(Ordering::Relaxed)
                 && error.cause() != Cause::Abandoned
             {
-                lock(&failures).insert(arrival, error.clone());
+                lock(&failures).push((arrival, error.clone()));
             }
         });
         let turn = Turn { priority: Reverse(demand.priority), arrival };
@@ -111,7 +111,9 @@ impl<'env> Scheduler<'env> {
             result.is_some()
         })?;
         let result = result.expect("the loop ends only when the pipeline is ready");
-        result.map_err(|error| lock(&self.failures).values().next().cloned().unwrap_or(error))
+        let failures = lock(&self.failures);
+        let first = failures.iter().min_by_key(|(arrival, _)| *arrival);
+        result.map_err(|error| first.map_or(error, |(_, first)| first.clone()))
     }
 
     /// `advance` lets the pipeline take the results so far, and says whether it has ended.

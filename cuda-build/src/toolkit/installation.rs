@@ -9,7 +9,7 @@ use crate::base::env;
 use crate::base::files::Stamp;
 use cuda_image::{Arch, Version};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+
 use std::path::PathBuf;
 
 #[derive(Serialize, Deserialize)]
@@ -33,7 +33,7 @@ pub struct Installation {
     /// A hash of the programs' and libraries' content, and of the variables that they read.
     pub content_id: String,
     /// Those files, as they were when the rest was found out.
-    pub stamps: BTreeMap<PathBuf, Stamp>,
+    pub stamps: Vec<(PathBuf, Stamp)>,
 }
 
 impl Installation {

@@ -59,7 +59,7 @@ impl Toolkit {
         let folder = runner.scratch.folder()?;
         folder.write("trial.cu", b"")?;
         let installation = cached_or_probed(nvcc, flags, &runner.cache, &folder)?;
-        for path in installation.stamps.keys() {
+        for (path, _) in &installation.stamps {
             watch::time_of(path)?;
         }
         let wrapper = nvcc.wrapper.first().and_then(|name| which::which(name).ok());

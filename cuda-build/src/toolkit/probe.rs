@@ -12,7 +12,7 @@ use crate::plan::Flags;
 use crate::runner::Workspace;
 use crate::runner::cache::Key;
 use cuda_image::{Arch, Version};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::env::consts::EXE_SUFFIX;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -53,11 +53,11 @@ pub fn probe(
 
     let host_banner = host.command(folder.path()).arg("--version").output().map(|output| output.stdout);
     let mut content = variables.part(&banner).part(host.identity()).part(host_banner.unwrap_or_default());
-    let mut stamps = BTreeMap::new();
+    let mut stamps = Vec::new();
     for path in files {
         // Stamped before it is read, so that a change in between shows next time.
         if let Some(stamp) = Stamp::of(&path) {
-            stamps.insert(path.clone(), stamp);
+            stamps.push((path.clone(), stamp));
         }
         let digest = digest_of(&path).map_err(Error::io("read", &path))?;
         content = content.debug(&path).digest(digest);
@@ -78,7 +78,6 @@ pub fn probe(
     })
 }
 
-/// The compilers are large, and to hold one in memory takes longer than to hash it.
 /// What nvcc prints for one argument.
 fn ask(nvcc: &Nvcc, argument: &str, folder: &Workspace) -> Result<String> {
     let mut command = nvcc_command(&nvcc.wrapper, &nvcc.path, folder.path());

@@ -1,13 +1,12 @@
 //! The keys of a table in `Cargo.toml`. Each calls the method of [`Build`] or [`Source`] that has its name.
 
-use super::values::{Choice, DefineValue, Keys, List, Number, Text, expand, with_slashes};
+use super::values::{Choice, DefineValue, Keys, List, Map, Number, Text, expand, with_slashes};
 use crate::base::error::{Result, bail};
 use crate::entry::builder::Build;
 use crate::plan::{Compression, Cudart, FastCompile, InputKind, Source};
 use serde::Deserialize;
-use std::collections::BTreeMap;
 
-type Defines = BTreeMap<String, DefineValue>;
+type Defines = Map<DefineValue>;
 
 /// Declares a struct of its own keys and of those that a product and a source share, and `apply_common` for the latter.
 macro_rules! keys {
@@ -17,10 +16,10 @@ macro_rules! keys {
         pub struct $name {
             include: List<Text>,
             define: Defines,
-            define_for: BTreeMap<String, Defines>,
+            define_for: Map<Defines>,
             flags: List<Text>,
-            instantiate: BTreeMap<String, Text>,
-            instantiate_each: BTreeMap<String, List<List<Text>>>,
+            instantiate: Map<Text>,
+            instantiate_each: Map<List<List<Text>>>,
             archs: Option<List<Text>>,
             $($own)*
         }
@@ -36,15 +35,15 @@ macro_rules! keys {
                 for (name, value) in defined(&self.define) {
                     target.define(name, value);
                 }
-                for (archs, defines) in &self.define_for {
+                for (archs, defines) in &self.define_for.0 {
                     for (name, value) in defined(defines) {
                         target.define_for(archs, name, value);
                     }
                 }
-                for (rust_name, instance) in &self.instantiate {
+                for (rust_name, instance) in &self.instantiate.0 {
                     target.instantiate(instance, rust_name);
                 }
-                for (template, choices) in &self.instantiate_each {
+                for (template, choices) in &self.instantiate_each.0 {
                     let choices = Vec::from_iter(choices.iter().map(List::texts));
                     target.instantiate_each(template, &Vec::from_iter(choices.iter().map(Vec::as_slice)));
                 }
@@ -82,9 +81,9 @@ keys!(ProductKeys for Build {
     link: List<Text>,
     cudart: Choice<Cudart>,
     whole_archive: bool,
-    rust_type: BTreeMap<String, Text>,
-    rust_type_unchecked: BTreeMap<String, Text>,
-    status: BTreeMap<String, Text>,
+    rust_type: Map<Text>,
+    rust_type_unchecked: Map<Text>,
+    status: Map<Text>,
     plain_result: List<Text>,
 });
 
@@ -124,10 +123,10 @@ impl ProductKeys {
         if let Some(Number(registers)) = self.register_budget {
             build.register_budget(registers);
         }
-        for (cpp, rust) in &self.rust_type {
+        for (cpp, rust) in &self.rust_type.0 {
             build.rust_type(cpp, rust);
         }
-        for (cpp, rust) in &self.rust_type_unchecked {
+        for (cpp, rust) in &self.rust_type_unchecked.0 {
             build.rust_type_unchecked(cpp, rust);
         }
         build
@@ -147,7 +146,7 @@ impl ProductKeys {
         for library in self.link.iter() {
             build.link(library);
         }
-        for (cpp, check) in &self.status {
+        for (cpp, check) in &self.status.0 {
             build.status(cpp, check);
         }
         for function in self.plain_result.iter() {
@@ -191,7 +190,7 @@ impl SourceKeys {
 
 /// The macros that are not `false`, with their values.
 fn defined(defines: &Defines) -> impl Iterator<Item = (&str, Option<&str>)> {
-    defines.iter().filter_map(|(name, value)| match value {
+    defines.0.iter().filter_map(|(name, value)| match value {
         DefineValue::Switch(is_on) => is_on.then_some((name.as_str(), None)),
         DefineValue::Text(text) => Some((name.as_str(), Some(&**text))),
     })

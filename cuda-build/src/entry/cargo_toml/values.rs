@@ -20,6 +20,9 @@ pub struct Choice<T>(pub T);
 /// An array, or else one value.
 pub struct List<T>(Vec<T>);
 
+/// A table, in the alphabetical order of its keys.
+pub struct Map<T>(pub Vec<(String, T)>);
+
 /// A string or a number.
 pub struct Text(String);
 
@@ -62,6 +65,17 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for List<T> {
             Value::Array(items) => items.into_iter().map(convert).collect::<Result<_, _>>().map(Self),
             single => convert(single).map(|item| Self(vec![item])),
         }
+    }
+}
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Map<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut entries = Vec::new();
+        for (key, value) in Table::deserialize(deserializer)? {
+            let value = convert(value).map_err(|error: D::Error| Error::custom(format!("{error}, in `{key}`")))?;
+            entries.push((key, value));
+        }
+        Ok(Self(entries))
     }
 }
 
@@ -136,6 +150,12 @@ fn names_of<T: DeserializeOwned>() -> &'static [&'static str] {
 }
 
 impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T> Default for Map<T> {
     fn default() -> Self {
         Self(Vec::new())
     }

@@ -42,7 +42,7 @@ enum Memory {
 struct Union<'a> {
     kernels: BTreeMap<String, MergedKernel<'a>>,
     variables: BTreeMap<String, MergedVariable<'a>>,
-    memory: BTreeMap<String, Memory>,
+    memory: HashMap<String, Memory>,
     manifest: Manifest,
     warnings: Vec<String>,
 }

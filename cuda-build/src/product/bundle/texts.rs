@@ -11,7 +11,7 @@ use crate::product::pipeline::Pipeline;
 use crate::runner::{all, both};
 use crate::stage::preprocess::{Side, Text, Unit, View};
 use cuda_image::Arch;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub struct BundleTexts<'env> {
@@ -57,7 +57,7 @@ async fn preprocess_unit<'env>(
     let codes = async {
         match declared.last() {
             Some(newest) => own_codes(pipeline, unit, *built.first().unwrap_or(newest), &(&built | &declared)).await,
-            None => Ok(BTreeMap::new()),
+            None => Ok(HashMap::new()),
         }
     };
     let (accepted, codes) = both(all(built.iter().copied().map(text)), codes).await?;

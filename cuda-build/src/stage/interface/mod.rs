@@ -32,7 +32,7 @@ use escapes::Escapes;
 use kernel::Declared;
 use lowered::Lowered;
 use probe::Probe;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use types::Types;
 use variable::{describe_variable, variable_candidate};
 
@@ -49,7 +49,7 @@ pub struct Interface {
     pub kernels: Vec<Kernel>,
     pub variables: Vec<Variable>,
     /// Where each variable is written, by its symbol.
-    pub places: BTreeMap<String, Place>,
+    pub places: HashMap<String, Place>,
     pub types: BTreeMap<String, TypeDef>,
     pub warnings: Vec<String>,
 }

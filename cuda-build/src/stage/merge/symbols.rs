@@ -10,7 +10,7 @@ use crate::syntax::ptx::{Definition, Kind, Linkage, Module};
 use cuda_image::__private::{demangle, without_static_prefix};
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 /// The starts of the names of what the driver supplies to every module.
 const OF_DRIVER: [&str; 3] = ["__assertfail", "__cuda_syscall", "__profile"];
@@ -24,9 +24,9 @@ const REFUSE_EXTERN: &str = "-Xcicc=--diag_error=20044";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Symbols {
-    exports: BTreeMap<String, Export>,
+    exports: HashMap<String, Export>,
     /// The symbol that each `static` has in a link, by the one that it has in a whole program.
-    statics: BTreeMap<String, String>,
+    statics: HashMap<String, String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -41,7 +41,7 @@ enum Export {
 
 /// Whether files with these symbols can do without a link.
 pub fn are_independent<'a>(files: impl Iterator<Item = &'a Symbols>) -> bool {
-    let mut known = BTreeMap::new();
+    let mut known = HashMap::new();
     files.flat_map(|file| &file.exports).all(|(name, &export)| {
         known.insert(name, export).is_none_or(|earlier| earlier == Export::Weak && export == Export::Weak)
     })
@@ -100,7 +100,7 @@ impl Symbols {
     }
 
     fn read(module: &Module<'_>, local_statics: &BTreeSet<&str>) -> Option<Self> {
-        let mut symbols = Self { exports: BTreeMap::new(), statics: BTreeMap::new() };
+        let mut symbols = Self { exports: HashMap::new(), statics: HashMap::new() };
         for definition in &module.definitions {
             let name = definition.name;
             let export = match (definition.linkage, definition.kind) {
