@@ -6,7 +6,8 @@ cd "$(dirname "$0")"
 seconds=${1:-600} targets=${*:2}
 samples=../cuda-image/tests/corpus
 
-mkdir -p corpus/{fatbin,cubin,ptx,lowered_c,line_markers,arch_list,flags,host_object,stubs,changed_kernels} target/seeds
+mkdir -p corpus/{fatbin,cubin,ptx,lowered_c,line_markers,arch_list,flags,host_object,stubs,changed_kernels,configuration} target/seeds
+cp ../tests/fixtures/format-3-pieces/cuda-prepared/*.json corpus/configuration
 cp $samples/*.{fatbin,o,a} corpus/fatbin
 cp $samples/*.cubin corpus/cubin
 for name in types names; do
@@ -23,6 +24,7 @@ describe ../tests/kernels/host/plain.c -o corpus/host_object/plain.o
 echo 'template <class T> static T f(T x) { return x; } auto instance = &f<int>; int g(); static int added = g();' >target/seeds/instance.cpp
 describe target/seeds/instance.cpp -o corpus/host_object/instance.o
 cp corpus/host_object/instance.o corpus/stubs
+cc -shared -fPIC -Wl,-soname,libplain.so.1 ../tests/kernels/host/plain.c -o corpus/stubs/libplain.so
 echo '#if __has_include(<a.h>)' >corpus/line_markers/probe
 printf '%s\n' '# 1 "a" 1' '#define A' 'template <class T> static __attribute__((device)) T v; namespace n {' \
     'extern "C" __attribute__((global)) void k(int) { R"x()x"; } }' >corpus/line_markers/marks

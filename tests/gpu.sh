@@ -6,8 +6,21 @@ examples=(saxpy reduce hopper linking plugin launcher sort raw)
 
 if [[ $action == build ]]; then
     mkdir -p "$folder"
-    tests=$(cargo test --workspace --test gpu --no-run 2>&1 | tee -a /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p')
-    strip -o "$folder/gpu" "$tests"
+    build_tests() {
+        tests=$(cargo test --workspace --test gpu --no-run 2>&1 | tee -a /dev/stderr | sed -n 's/.*Executable.*(\(.*\))/\1/p')
+        strip -o "$folder/$1" "$tests"
+    }
+    cargo build --workspace
+
+    # The same tests, and the sort, as their users would get them.
+    trap 'rm -rf tests/cuda-prepared examples/sort/cuda-prepared' EXIT
+    for package in cuda-tests sort; do target/debug/fatbin prepare -p $package; done
+    build_tests gpu-prepared
+    CUDA_BUILD_PREPARED=only cargo build -p sort
+    strip -o "$folder/sort-prepared" target/debug/sort
+    rm -r tests/cuda-prepared examples/sort/cuda-prepared
+
+    build_tests gpu
     cargo build --workspace
     # By itself, so that no other crate turns the feature `cudarc` on.
     cargo build -p raw
@@ -18,8 +31,10 @@ if [[ $action == build ]]; then
 fi
 
 status=0
-"$folder/gpu" --ignored || status=1
-for example in "${examples[@]}" adapters; do "$folder/$example" || status=1; done
+for tests in gpu gpu-prepared; do "$folder/$tests" --ignored || status=1; done
+for example in "${examples[@]}" adapters sort-prepared; do "$folder/$example" || status=1; done
+# It loads no library of CUDA's but the driver.
+LD_DEBUG=files "$folder/sort-prepared" 2>&1 | grep -E 'file=lib(cu[^d]|cudart|nvrtc|nvJit)' && status=1
 # The tests provoke driver errors on purpose, so only memory errors count.
 compute-sanitizer --tool memcheck --report-api-errors no --error-exitcode 1 "$folder/gpu" --ignored --quiet || status=1
 for example in launcher sort raw; do

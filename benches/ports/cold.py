@@ -12,11 +12,11 @@ import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
-TARGET = "x86_64-unknown-linux-gnu"
+from serve import ScriptRun
+
 EXTENSIONS = {"ported": "fatbin", "published": "ptx"}
 # One kernel of each module.
 KERNELS = {
@@ -46,27 +46,15 @@ def load(out_dir, extension):
         assert driver.cuModuleGetFunction(ctypes.byref(function), module, kernel.encode()) == 0
 
 
-def seconds(command, crate, environment):
-    start = time.perf_counter()
-    run = subprocess.run(command, cwd=crate, env=environment, capture_output=True, text=True)
-    errors = [line for line in run.stdout.splitlines() if line.startswith("cargo::error")]
-    if run.returncode != 0 or errors:
-        sys.exit("\n".join([*errors, run.stderr]))
-    return time.perf_counter() - start
-
-
 def build_and_load(programs, crate, side):
-    with tempfile.TemporaryDirectory() as home:
-        out_dir = Path(home, "out")
-        out_dir.mkdir()
-        of_cargo = {"OUT_DIR": out_dir, "CARGO_MANIFEST_DIR": crate, "TARGET": TARGET, "HOST": TARGET, "OPT_LEVEL": "3"}
-        empty_caches = {"CUDA_BUILD_CACHE": Path(home, "ours"), "CUDA_CACHE_PATH": Path(home, "driver")}
-        environment = os.environ | {name: str(value) for name, value in (of_cargo | empty_caches).items()}
-        building = seconds([programs / side], crate, environment)
-        loading = seconds([sys.executable, Path(__file__).resolve(), "--load", out_dir, side], crate, environment)
-        if side == "ported":
-            # Kept for a trace viewer.
-            shutil.copy(out_dir / "cuda-build-trace.json", "port-trace.json")
+    build = ScriptRun(programs / side, crate)
+    with_empty_cache = os.environ | {"CUDA_CACHE_PATH": str(build.cache.with_name("driver"))}
+    start = time.perf_counter()
+    subprocess.run([sys.executable, Path(__file__).resolve(), "--load", build.out_dir, side], env=with_empty_cache, check=True)
+    building, loading = build.seconds, time.perf_counter() - start
+    if side == "ported":
+        # Kept for a trace viewer.
+        shutil.copy(build.out_dir / "cuda-build-trace.json", "port-trace.json")
     print(f"{side}: build {building:.1f} s, first load {loading:.1f} s", flush=True)
     return building + loading
 

@@ -39,9 +39,13 @@ pub mod __private {
     use std::path::{Path, PathBuf};
 
     #[cfg(feature = "cli")]
-    pub use crate::entry::cli::main as cli;
+    pub use crate::base::cargo::silence;
+    #[cfg(feature = "cli")]
+    pub use crate::entry::cli::{main as cli, prepare::Destination, prepare::Shelf};
     #[cfg(fuzzing)]
     pub use crate::plan::fuzz as fuzz_flags;
+    #[cfg(fuzzing)]
+    pub use crate::product::prepared::fuzz as fuzz_configuration;
     #[cfg(fuzzing)]
     pub use crate::runner::fuzz as fuzz_memory;
     #[cfg(fuzzing)]

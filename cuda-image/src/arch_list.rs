@@ -138,18 +138,21 @@ impl ArchList {
     }
 
     /// The targets to build. Unless the list speaks of PTX, this includes [`Targets::fill_with_ptx`].
-    pub fn resolve<E>(
-        &self,
-        tegra: bool,
-        mut expand: impl FnMut(Preset) -> Result<Vec<Arch>, E>,
-    ) -> Result<Targets, E> {
+    pub fn resolve<E>(&self, tegra: bool, expand: impl FnMut(Preset) -> Result<Vec<Arch>, E>) -> Result<Targets, E> {
+        let mut targets = self.items(expand)?;
+        if !self.speaks_of_ptx {
+            targets.fill_with_ptx(tegra);
+        }
+        Ok(targets)
+    }
+
+    /// Like [`resolve`](Self::resolve), without the PTX that is added for other GPUs.
+    #[doc(hidden)]
+    pub fn items<E>(&self, mut expand: impl FnMut(Preset) -> Result<Vec<Arch>, E>) -> Result<Targets, E> {
         let mut targets = self.named.clone();
         for item in &self.presets {
             let archs = expand(item.preset)?;
             targets.add(&archs, item.request);
-        }
-        if !self.speaks_of_ptx {
-            targets.fill_with_ptx(tegra);
         }
         Ok(targets)
     }

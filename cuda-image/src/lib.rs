@@ -67,9 +67,9 @@ pub mod __private {
     pub use crate::signature::lookup::{canonical_name, find_kernel};
     pub use crate::signature::type_name::{parse_type, split_outside_brackets};
     pub use crate::signature::untyped::untyped_kernel;
-    pub use crate::signature::{KernelFacts, kernel_info, with_other_names};
+    pub use crate::signature::{KernelFacts, kernel_info, narrow_archs, with_other_names};
     pub use crate::suggest::{did_you_mean, differ_only_in_style};
-    pub use crate::table::{Header, Table, VariableInfo, Writers, content_id};
+    pub use crate::table::{Header, Table, VariableInfo, Writers, content_hasher, content_id};
 
     #[cfg(feature = "manifest")]
     pub mod manifest {

@@ -190,7 +190,12 @@ fn damaged() -> Error {
 
 /// Tells one build's bytes from another's (XXH64). It is no defence against forgery.
 pub fn content_id(bytes: &[u8]) -> u64 {
-    let mut hasher = twox_hash::XxHash64::with_seed(0);
+    let mut hasher = content_hasher();
     hasher.write(bytes);
     hasher.finish()
+}
+
+/// Gives the [`content_id`] of bytes that come in parts.
+pub fn content_hasher() -> impl Hasher {
+    twox_hash::XxHash64::with_seed(0)
 }

@@ -61,7 +61,7 @@ impl Bundle {
             }
             Storage::Include(fatbin_path) => quote!(Embedded(::core::include_bytes!(#fatbin_path))),
             Storage::External => quote!(External),
-            Storage::Absent => quote!(Absent),
+            Storage::NotFetched | Storage::Absent => quote!(Absent),
         };
 
         // The constants tell Cargo and compiler caches what this expansion depends on.

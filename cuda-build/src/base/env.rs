@@ -25,6 +25,11 @@ pub fn unwatched(name: &str) -> Option<String> {
     (!value.is_empty()).then_some(value)
 }
 
+/// Whether a variable exists, even as a blank one. It is not watched.
+pub fn is_set(name: &str) -> bool {
+    std::env::var_os(name).is_some()
+}
+
 /// The names of the variables that are set and start with `prefix`.
 #[cfg(feature = "cli")]
 pub fn names_starting_with(prefix: &str) -> Vec<String> {

@@ -3,11 +3,12 @@
 //! The writers take a path and the whole content. [`Stamp::of`] takes a path, and gives a value to compare later.
 
 use super::error::{Error, Result};
+use super::spliced::Spliced;
 use serde::{Deserialize, Serialize};
-use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
+use tempfile::NamedTempFile;
 
 /// The hash of a file's content.
 pub fn digest_of(path: &Path) -> io::Result<blake3::Hash> {
@@ -46,25 +47,37 @@ impl Stamp {
     }
 }
 
-/// Replaces the file in one step, so that no reader sees a part of it.
-pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    // The sibling starts with the file's name, so that the cache counts one that a killed build has left.
-    let mut sibling = tempfile::Builder::new()
+/// A file that is to be renamed to `path` once it is whole, and that is removed otherwise.
+pub fn new_sibling(path: &Path) -> io::Result<NamedTempFile> {
+    // It starts with the file's name, so that the cache counts one that a killed build has left.
+    tempfile::Builder::new()
         .prefix(path.file_name().unwrap_or_default())
         .suffix(".tmp")
-        .make_in(path.parent().unwrap_or(path), |sibling| fs::File::create_new(sibling))?;
-    sibling.write_all(bytes)?;
+        .make_in(path.parent().unwrap_or(path), |sibling| fs::File::create_new(sibling))
+}
+
+/// Replaces the file in one step, so that no reader sees a part of it.
+pub fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace(path, &Spliced::of_bytes(bytes))
+}
+
+fn replace(path: &Path, content: &Spliced<'_>) -> io::Result<()> {
+    let mut sibling = new_sibling(path)?;
+    content.write_to(sibling.as_file_mut())?;
     Ok(sibling.into_temp_path().persist(path)?)
 }
 
 /// Writes the file unless it is already right, so that what depends on it is not rebuilt.
 pub fn update(path: &Path, bytes: &[u8]) -> Result<()> {
-    if fs::read(path).is_ok_and(|old| old == bytes) {
+    update_spliced(path, &Spliced::of_bytes(bytes))
+}
+
+pub fn update_spliced(path: &Path, content: &Spliced<'_>) -> Result<()> {
+    if fs::File::open(path).is_ok_and(|old| content.is_content_of(old)) {
         return Ok(());
     }
     let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder).map_err(Error::io("write", path))?;
-    write_atomically(path, bytes).map_err(Error::io("write", path))
+    fs::create_dir_all(folder).and_then(|()| replace(path, content)).map_err(Error::io("write", path))
 }
 
 /// Makes a file, or a folder and all below it, a day old. Links are not followed.

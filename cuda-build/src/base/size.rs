@@ -7,6 +7,12 @@ pub fn of_variable(name: &str, text: &str) -> Result<u64> {
     parse(text).ok_or_else(|| Error::new(format!("{name} is `{text}`; write it like `500M` or `5GiB`")))
 }
 
+/// A number of bytes for people to read, in the unit that crates.io and servers state their limits in.
+#[cfg(feature = "download")]
+pub fn in_megabytes(bytes: u64) -> String {
+    format!("{:.1} MB", bytes as f64 / 1e6)
+}
+
 fn parse(text: &str) -> Option<u64> {
     let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let unit = unit.to_ascii_lowercase();

@@ -6,6 +6,17 @@ use crate::base::error::Result;
 use crate::base::files::digest_of;
 use crate::base::{env, watch};
 
+/// The starts of flags that tune or harden code for one machine, and leave its meaning alone. Distributions set them for all builds.
+const TUNING: &str = "-O -g -W -w -pipe -pedantic -pthread -specs= -march= -mtune= -mcpu= -m64 -msse -mavx -mfma -mbmi
+    -mtls-dialect -mbranch-protection -mno-omit-leaf-frame-pointer -fPI -fpi -flto -ffat-lto -fno-plt
+    -fexceptions -fstack- -fcf-protection -fno-omit-frame-pointer -fomit-frame-pointer
+    -fasynchronous-unwind-tables -ffunction-sections -fdata-sections -ftree-vectorize
+    -fvisibility-inlines-hidden -fmessage-length -fdiagnostics- -fdebug-prefix-map -ffile-prefix-map
+    -fmacro-prefix-map -frandom-seed -fno-merge-constants -D_FORTIFY_SOURCE -U_FORTIFY_SOURCE
+    -D_GLIBCXX_ASSERTIONS -L --param=ssp";
+/// The flags that say where a machine keeps its compiler and its headers. Each may have its value in the next word.
+const LOCATING: [&str; 7] = ["-isystem", "-idirafter", "-I", "-B", "--sysroot", "--gcc-toolchain", "--target"];
+
 #[derive(Clone, Debug)]
 pub struct HostOptions {
     /// Cargo's `opt-level`, such as `3` or `s`.
@@ -37,6 +48,29 @@ impl HostOptions {
         })
     }
 
+    /// The options of code that is to run on other machines, in any profile.
+    pub fn for_other_machines(mut self) -> Self {
+        self.cpp_flags.retain(|flag| !is_tuning(flag));
+        self.c_flags.retain(|flag| !is_tuning(flag));
+        Self { opt_level: Some("3".to_owned()), has_debug_info: false, ..self }
+    }
+
+    /// The flags that can change what the code does, or what it can be linked with.
+    pub fn describe(&self, inputs: &[Input]) -> Vec<String> {
+        let kinds = [InputKind::Cuda, InputKind::Cpp, InputKind::C];
+        let present = kinds.into_iter().filter(|&kind| inputs.iter().any(|input| input.kind == kind));
+        let mut words = present.flat_map(|kind| self.flags_for(kind));
+        let mut described = Vec::new();
+        while let Some(word) = words.next() {
+            if LOCATING.contains(&word) {
+                words.next();
+            } else if !is_tuning(word) && !LOCATING.iter().any(|start| word.starts_with(start)) {
+                described.push(word.to_owned());
+            }
+        }
+        described
+    }
+
     /// The environment's flags for a source of this kind.
     pub fn flags_for(&self, kind: InputKind) -> Vec<&str> {
         let flags = if kind == InputKind::C { &self.c_flags } else { &self.cpp_flags };
@@ -49,6 +83,13 @@ impl HostOptions {
             .map(String::as_str)
             .filter(|flag| kind != InputKind::Cuda || !is_for_nvcc_to_choose(flag))
             .collect()
+    }
+}
+
+fn is_tuning(flag: &str) -> bool {
+    match flag.strip_prefix("-Wp,").or(flag.strip_prefix("-Wa,")) {
+        Some(passed_on) => passed_on.split(',').all(is_tuning),
+        None => flag != "-Ofast" && TUNING.split_whitespace().any(|start| flag.starts_with(start)),
     }
 }
 

@@ -106,7 +106,7 @@ fn variable_for(url: &str) -> String {
 /// The commit's folder in the user's cache or, if that lacks it and cannot be written, under `OUT_DIR`.
 fn checkout_root(commit: &str) -> Result<PathBuf> {
     let homes = home::folder().into_iter().chain(env::unwatched("OUT_DIR").map(PathBuf::from));
-    let roots: Vec<_> = homes.map(|home| home.join("git").join(format!("{commit}-files"))).collect();
+    let roots: Vec<_> = homes.map(|home| home.join(home::COMMITS).join(format!("{commit}-files"))).collect();
     let fetched = roots.iter().find(|root| root.is_dir());
     match fetched.or_else(|| roots.iter().find(|root| create_lock_file(root).is_ok())) {
         Some(root) => Ok(root.clone()),

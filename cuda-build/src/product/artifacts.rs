@@ -7,6 +7,11 @@ use cuda_image::__private::manifest::{FORMAT, Manifest};
 
 pub struct Artifacts {
     pub fatbin: Vec<u8>,
+    pub description: Description,
+}
+
+/// What tells of a fatbin.
+pub struct Description {
     /// The manifest's text, for the macros.
     pub manifest: Vec<u8>,
     /// The kernel table's text, for the program.
@@ -15,20 +20,26 @@ pub struct Artifacts {
 
 impl Cached for Artifacts {
     fn from_entry(entry: &mut Entry) -> Option<Self> {
-        Some(Self { fatbin: entry.take("fatbin")?, manifest: entry.take("manifest")?, table: entry.take("table")? })
+        let description = Description { manifest: entry.take("manifest")?, table: entry.take("table")? };
+        Some(Self { fatbin: entry.take("fatbin")?, description })
     }
 
     fn parts(&self) -> Option<EntryParts<'_>> {
-        let Self { fatbin, manifest, table } = self;
+        let Self { fatbin, description: Description { manifest, table } } = self;
         Some(vec![("fatbin", fatbin.into()), ("manifest", manifest.into()), ("table", table.into())])
     }
 }
 
 impl Artifacts {
-    pub fn new(fatbin: Vec<u8>, mut manifest: Manifest) -> Self {
-        let fatbin_id = content_id(&fatbin);
+    pub fn new(fatbin: Vec<u8>, manifest: Manifest) -> Self {
+        Self { description: Description::new(content_id(&fatbin), manifest), fatbin }
+    }
+}
+
+impl Description {
+    pub fn new(fatbin_id: u64, mut manifest: Manifest) -> Self {
         manifest.format = FORMAT;
         manifest.fatbin_id = format!("{fatbin_id:016x}");
-        Self { fatbin, table: manifest.table(fatbin_id).into_bytes(), manifest: manifest.to_json().into_bytes() }
+        Self { table: manifest.table(fatbin_id).into_bytes(), manifest: manifest.to_json().into_bytes() }
     }
 }

@@ -30,7 +30,7 @@ impl Resolved {
         &self.archs
     }
 
-    /// The toolkit. There is none where prepared bundles or `DOCS_RS` let the crate build without one.
+    /// The toolkit. There is none where prepared code or `DOCS_RS` let the crate build without one.
     pub fn toolkit(&self) -> Option<&Toolkit> {
         self.toolkit.as_ref()
     }
@@ -65,14 +65,16 @@ pub fn resolve(settings: &Settings) -> Result<Resolved> {
         Search::Missing(where_we_looked) => {
             let archs = match prepared::archs_of(&settings.archs)? {
                 Some(archs) => archs,
-                None if search::is_for_docs() => Request::new(&settings.archs, None)?.list.named().archs(),
+                None if search::is_for_docs() => Request::declared(&settings.archs)?.list.named().archs(),
                 None => return Err(Error::new(where_we_looked)),
             };
             return Ok(Resolved { archs: Vec::from_iter(archs), toolkit: None });
         }
     };
     let toolkit = Tools::open(&nvcc, &[&settings.common_flags()?], &out_dir)?.toolkit;
-    let archs = prepared::request(&settings.archs, &toolkit)?.targets(&toolkit)?.archs();
+    let request = prepared::request(&settings.archs, &toolkit)?;
+    prepared::note_told_to_script(&request);
+    let archs = request.targets(&toolkit)?.archs();
     let runtime = toolkit.library(if toolkit.host.msvc { "cudart" } else { "libcudart" });
     let toolkit = Toolkit {
         version: toolkit.version,

@@ -2,10 +2,11 @@
 //!
 //! A [`Step`] describes one command with its input and output files. The [`Runner`] gives its outputs, from the cache or by
 //! running it in a scratch folder. The [`Scheduler`] starts the jobs that do so, within Cargo's limit, and [`memory`] holds
-//! a step back while there is no room for it.
+//! a step back while there is no room for it. [`fetch`] gets files that are pinned by their hashes.
 
 pub mod cache;
 mod demand;
+pub mod fetch;
 mod job;
 mod memory;
 mod run;

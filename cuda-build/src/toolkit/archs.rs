@@ -106,8 +106,9 @@ fn why_unusable(item: &str, toolkit: Option<&Toolkit>) -> Option<String> {
     let Ok(list) = item.parse::<ArchList>() else {
         return Some("it is not a GPU architecture".to_owned());
     };
-    let toolkit = toolkit?;
-    if list.named().archs().into_iter().any(|arch| !toolkit.supports(arch)) {
+    if let Some(toolkit) = toolkit
+        && list.named().archs().into_iter().any(|arch| !toolkit.supports(arch))
+    {
         return Some(format!("CUDA {} cannot build for it", toolkit.version));
     }
     if is_native(item) {
@@ -124,13 +125,23 @@ fn is_cross_build() -> bool {
     env::target().split('-').next() != env::host().split('-').next()
 }
 
-/// Whether a default list has `native`, and there is a GPU for it to stand for.
-pub fn names_a_gpu_here(default: &str) -> bool {
-    if !items(default).any(is_native) {
-        return false;
+/// The driver and the GPUs that the result will run on, or why they are not known.
+pub fn gpus_of_target() -> Result<&'static gpus::Driver, String> {
+    if is_cross_build() {
+        return Err(format!("the build is for another machine ({})", env::target()));
     }
+    gpus::query()
+}
+
+/// The same, for a list that has `native`.
+fn native_gpus() -> Result<&'static gpus::Driver, String> {
     cargo::watch_variable("CUDA_VISIBLE_DEVICES");
-    !is_cross_build() && gpus::query().is_ok()
+    gpus_of_target()
+}
+
+/// Whether a default list has `native`, and there is a GPU for it to stand for.
+fn names_a_gpu_here(default: &str) -> bool {
+    items(default).any(is_native) && native_gpus().is_ok()
 }
 
 /// The list with the toolkit's default in the place of `native`.
@@ -164,7 +175,7 @@ fn with_suffix(arch: Arch) -> Arch {
 }
 
 impl Request {
-    /// The first list that is set. With no toolkit nothing is built, so no GPU is asked.
+    /// The first list that is set.
     pub fn new(options: &ArchOptions, toolkit: Option<&Toolkit>) -> Result<Self> {
         let from_outside = |text, origin| Ok(Self::parse(text, origin, options)?.with_crates_suffixes(toolkit));
         if let Some(text) = env::var(&Origin::Override.to_string()) {
@@ -180,9 +191,7 @@ impl Request {
             }
         }
         match &options.default {
-            Some(text) if toolkit.is_some() && names_a_gpu_here(text) => {
-                Self::parse(text.clone(), Origin::NativeDefault, options)
-            }
+            Some(text) if names_a_gpu_here(text) => Self::parse(text.clone(), Origin::NativeDefault, options),
             _ => Self::declared(options),
         }
     }
@@ -296,16 +305,24 @@ impl Request {
         self.expand(toolkit, || Ok(Vec::new()))
     }
 
-    fn native(&self, toolkit: &Toolkit) -> Result<Vec<Arch>> {
+    /// The list's own items, with this machine's GPUs for `native`. There are none if another word needs a toolkit to read it.
+    pub fn items_without_toolkit(&self) -> Result<Option<Targets>> {
+        if self.list.has_preset(Preset::All) || self.list.has_preset(Preset::AllMajor) {
+            return Ok(None);
+        }
+        let of_gpu = |gpu: &gpus::Gpu| Arch::new(gpu.capability.major * 10 + gpu.capability.minor, Suffix::None);
+        self.list.items(|_| Ok(self.gpus()?.iter().map(of_gpu).collect())).map(Some)
+    }
+
+    fn gpus(&self) -> Result<&'static [gpus::Gpu]> {
         let refuse = |why: String| {
             Error::new(format!("{} asks for `native`, but {why}; name the GPUs, like CUDA_BUILD_ARCHS=86", self.origin))
         };
-        if is_cross_build() {
-            return Err(refuse(format!("the build is for another machine ({})", env::target())));
-        }
-        cargo::watch_variable("CUDA_VISIBLE_DEVICES");
-        let driver = gpus::query().map_err(refuse)?;
-        driver.gpus.iter().map(|gpu| self.arch_for(toolkit, gpu.capability)).collect()
+        Ok(&native_gpus().map_err(refuse)?.gpus)
+    }
+
+    fn native(&self, toolkit: &Toolkit) -> Result<Vec<Arch>> {
+        self.gpus()?.iter().map(|gpu| self.arch_for(toolkit, gpu.capability)).collect()
     }
 
     fn arch_for(&self, toolkit: &Toolkit, gpu: Capability) -> Result<Arch> {

@@ -19,6 +19,8 @@ const STANDARD_FOLDERS: [&str; 1] = ["C:/Program Files/NVIDIA GPU Computing Tool
 const IN_ENVIRONMENT: [&str; 4] =
     ["bin", "Library/bin", "lib/python3*/site-packages/nvidia/cu*/bin", "Lib/site-packages/nvidia/cu*/bin"];
 
+const ROOT_VARIABLES: [&str; 3] = ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"];
+const ENVIRONMENT_VARIABLES: [&str; 2] = ["VIRTUAL_ENV", "CONDA_PREFIX"];
 /// Variables for a toolkit's folder that are meant for other tools, such as CMake.
 const OTHER_TOOLS_ROOTS: [&str; 3] = ["CUDA_TOOLKIT_PATH", "CUDAToolkit_ROOT", "CUDA_TOOLKIT_ROOT_DIR"];
 
@@ -101,10 +103,19 @@ pub fn find_nvcc(install_under: Option<&Path>) -> Result<Search> {
     )))
 }
 
+/// The folders that may hold a toolkit's libraries, whether or not they have nvcc.
+pub(super) fn possible_roots() -> Vec<PathBuf> {
+    let of_nvcc =
+        find_nvcc(None).and_then(Search::required).ok().and_then(|nvcc| Some(nvcc.path.parent()?.parent()?.into()));
+    let variables = ROOT_VARIABLES.into_iter().chain(OTHER_TOOLS_ROOTS).chain(ENVIRONMENT_VARIABLES);
+    let standard = STANDARD_FOLDERS.into_iter().filter_map(|pattern| glob::glob(pattern).ok()).flatten().flatten();
+    of_nvcc.into_iter().chain(variables.flat_map(env::folders)).chain(standard).collect()
+}
+
 /// The nvcc in the folder that a variable like `CUDA_HOME` names.
 fn in_named_toolkit() -> Result<Option<Nvcc>> {
     let nvcc = format!("nvcc{EXE_SUFFIX}");
-    for name in ["CUDA_HOME", "CUDA_PATH", "CUDA_ROOT"].into_iter().chain(OTHER_TOOLS_ROOTS) {
+    for name in ROOT_VARIABLES.into_iter().chain(OTHER_TOOLS_ROOTS) {
         let Some(value) = env::var(name) else { continue };
         let folder = env::crate_root().join(value.trim_matches('"'));
         let path = folder.join("bin").join(&nvcc);
@@ -127,7 +138,7 @@ fn on_path() -> Option<Nvcc> {
 }
 
 fn in_python_environment() -> Option<Nvcc> {
-    for name in ["VIRTUAL_ENV", "CONDA_PREFIX"] {
+    for name in ENVIRONMENT_VARIABLES {
         let Some(root) = env::var(name) else { continue };
         for bin in IN_ENVIRONMENT {
             if let Some(path) = newest(Path::new(&root), &format!("{bin}/nvcc{EXE_SUFFIX}")) {

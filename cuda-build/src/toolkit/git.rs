@@ -4,9 +4,10 @@
 //! build that fetched it.
 
 use super::git_tree;
-use crate::base::env;
+
 use crate::base::error::{Error, Result, bail};
 use crate::base::files::backdate;
+use crate::base::{env, home};
 use crate::plan::repository::{Checkout, SHA_256_DIGITS, create_lock_file};
 use crate::runner::terminal;
 use std::fs;
@@ -37,6 +38,7 @@ pub fn provide(checkout: &Checkout) -> Result<()> {
     if !root.is_dir() {
         fetch_once(checkout)?;
     }
+    home::note_use(root);
     let real_root = root.canonicalize().map_err(Error::io("read", root))?;
     match root.join(folder).canonicalize() {
         Ok(real) if !real.starts_with(&real_root) => {

@@ -5,8 +5,8 @@
 use cuda_image::{Capability, Version};
 use libloading::Library;
 use std::ffi::{CStr, c_int};
+use std::sync::LazyLock;
 
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `cargo fatbin doctor` shows all of it"))]
 pub struct Driver {
     pub version: Version,
     pub gpus: Vec<Gpu>,
@@ -24,7 +24,12 @@ const CAPABILITY_MAJOR: c_int = 75;
 const CAPABILITY_MINOR: c_int = 76;
 
 /// The driver and at least one GPU, or why there are none.
-pub fn query() -> Result<Driver, String> {
+pub fn query() -> Result<&'static Driver, String> {
+    static ANSWER: LazyLock<Result<Driver, String>> = LazyLock::new(ask_driver);
+    ANSWER.as_ref().map_err(String::clone)
+}
+
+fn ask_driver() -> Result<Driver, String> {
     let file = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
     // SAFETY: this is NVIDIA's driver, whose initialisers have no preconditions.
     let library = unsafe { Library::new(file) }.map_err(|_| format!("there is no NVIDIA driver ({file})"))?;

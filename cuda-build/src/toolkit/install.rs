@@ -19,7 +19,7 @@ pub fn install(release: &str, fallback: &Path) -> Result<PathBuf> {
         bail!("{VARIABLE} is `{release}`; set it to a release from 13.0 on, like 13.0.2 (older wheels have no nvcc)");
     }
     let homes: Vec<_> =
-        home::folder().into_iter().chain([fallback.to_owned()]).map(|root| root.join("toolkits")).collect();
+        home::folder().into_iter().chain([fallback.to_owned()]).map(|root| root.join(home::TOOLKITS)).collect();
     let nvcc = |folder: &Path| newest(folder, &format!("nvidia/cu*/bin/nvcc{EXE_SUFFIX}"));
     let installed = || homes.iter().find_map(|home| nvcc(&home.join(release)));
     if let Some(nvcc) = installed() {

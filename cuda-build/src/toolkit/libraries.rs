@@ -1,7 +1,12 @@
 //! Finds the toolkit's libraries that a program can link, such as cuBLAS.
 
+use super::find::possible_roots;
+use super::installation::find_library;
+use super::newest::newest;
 use super::opened::Toolkit;
+use super::shared_library::{found_by, rusts_linker};
 use super::tools::Tools;
+use crate::base::env;
 use crate::base::error::{Error, Result};
 use std::path::PathBuf;
 
@@ -43,6 +48,19 @@ pub fn find(toolkit: &Toolkit, name: &str) -> Result<PathBuf> {
     found.ok_or_else(|| missing(toolkit, name, &files))
 }
 
+/// A shared library by the name that programs load it by, on a machine that need not have nvcc. `named` are the folders of `-L`.
+pub fn find_without_toolkit(soname: &str, named: &[PathBuf]) -> Option<PathBuf> {
+    let of_variables = ["LIBRARY_PATH", "LD_LIBRARY_PATH"].into_iter().flat_map(env::folders);
+    let in_wheel = |root: &PathBuf| newest(root, &format!("lib/python3*/site-packages/nvidia/*/lib/{soname}"));
+    let roots = possible_roots();
+    let mut in_folders = named.iter().cloned().chain(of_variables).map(|folder| folder.join(soname));
+    in_folders
+        .find(|path| path.is_file())
+        .or_else(|| find_library(&roots, soname))
+        .or_else(|| roots.iter().find_map(in_wheel))
+        .or_else(|| found_by(rusts_linker(), soname))
+}
+
 /// The toolkit's stub of the driver's library, or else that library if it is where the others are.
 pub fn find_driver(toolkit: &Toolkit) -> Result<PathBuf> {
     toolkit.library("stubs/libcuda.so").or_else(|_| find(toolkit, DRIVER))
@@ -52,12 +70,8 @@ pub fn find_driver(toolkit: &Toolkit) -> Result<PathBuf> {
 pub fn is_of_system(tools: &Tools, name: &str) -> Result<bool> {
     let toolkit = &tools.toolkit;
     let folder = tools.runner.scratch.folder()?;
-    // The compiler prints the bare name of a file that it does not find.
-    let is_found = |extension: &&str| {
-        let answer =
-            toolkit.host.command(folder.path()).arg(format!("-print-file-name=lib{name}.{extension}")).output();
-        answer.is_ok_and(|answer| answer.stdout.starts_with(b"/"))
-    };
+    let is_found =
+        |extension: &&str| found_by(toolkit.host.command(folder.path()), &format!("lib{name}.{extension}")).is_some();
     Ok(name == DRIVER || find(toolkit, name).is_ok() || (!toolkit.host.msvc && ["so", "a"].iter().any(is_found)))
 }
 

@@ -19,6 +19,7 @@ mod opened;
 mod probe;
 mod program;
 mod scripts;
+pub mod shared_library;
 mod tools;
 mod trial;
 
@@ -30,9 +31,10 @@ pub use opened::Toolkit;
 pub use program::{Tool, ptx_target};
 pub use tools::Tools;
 
-/// Reads a script and git's output, for the fuzzer.
+/// Reads a script, git's output and a shared library, for the fuzzer.
 #[cfg(fuzzing)]
 pub fn fuzz(bytes: &[u8]) {
     scripts::fuzz(&String::from_utf8_lossy(bytes));
     git_tree::fuzz(bytes);
+    let _ = shared_library::SharedLibrary::parse(bytes);
 }

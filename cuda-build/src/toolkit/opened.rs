@@ -7,7 +7,7 @@ use super::installation::{Installation, find_library};
 use super::newest::newest;
 use super::{probe, scripts};
 use crate::base::error::{Error, Result, bail};
-use crate::base::{cargo, env, watch};
+use crate::base::{cargo, env, home, watch};
 use crate::plan::Flags;
 use crate::runner::cache::{Cache, Key};
 use crate::runner::{Runner, Workspace};
@@ -56,6 +56,7 @@ impl Toolkit {
     /// Opens the toolkit of `nvcc`. `flags` may choose the host compiler, or be what makes it work, and `named_files` are
     /// those that any flag of the build names.
     pub fn open(nvcc: &Nvcc, flags: &Flags, named_files: &BTreeSet<&PathBuf>, runner: &Runner) -> Result<Self> {
+        home::note_use(&nvcc.path);
         let folder = runner.scratch.folder()?;
         folder.write("trial.cu", b"")?;
         let installation = cached_or_probed(nvcc, flags, &runner.cache, &folder)?;

@@ -7,13 +7,15 @@
 use crate::bytes::BYTE_ORDER_MARK;
 use crate::error::{Error, Result};
 use crate::{Arch, KernelInfo, Type, Version};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The version of the format that this release writes.
 ///
 /// Each format has the fields of the one before it, and those that are marked as its own. From format 2, an [`Origin`] follows
-/// other rules. From format 3, the code is that which nvcc gives for relocatable code, and for each GPU's own target.
+/// other rules. From format 3, the code is that which nvcc gives for relocatable code, and for each GPU's own target, and
+/// a crate stores a manifest within a *configuration*, which cuda-build describes.
 pub const FORMAT: u32 = 3;
 
 /// A bundle's description.
@@ -49,7 +51,7 @@ pub struct Manifest {
     pub variables: Vec<Variable>,
     /// The structs, unions and enums that the kernels and variables use.
     pub types: Vec<TypeDef>,
-    /// What a prepared bundle was made from.
+    /// What it was made from, if it is stored by itself beside its fatbin, as in formats 1 and 2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
 }
@@ -175,7 +177,7 @@ pub struct Field {
     pub ty: Type,
 }
 
-/// What a prepared bundle was made from.
+/// What prepared code was made from.
 #[derive(Clone, PartialEq, Debug, Default, Serialize, Deserialize)]
 pub struct Origin {
     /// The options that are not at their defaults.
@@ -200,28 +202,31 @@ pub struct Origin {
 impl Manifest {
     /// Reads a manifest of this or an earlier format.
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
-        let parsed = serde_json::from_slice::<Self>(bytes);
-        let format = match &parsed {
-            Ok(manifest) => manifest.format,
-            // A later format may fail to parse, and should be reported as later rather than as damaged.
-            Err(_) => stated_format(bytes).unwrap_or(FORMAT),
-        };
-        if format > FORMAT {
-            let message = format!("the manifest has format {format}, but this release reads up to {FORMAT}; update it");
-            return Err(Error::new(message));
-        }
-        parsed.map_err(|error| Error::new(format!("the manifest is damaged: {error}")))
+        parse_stored(bytes, |manifest: &Self| manifest.format)
     }
 
     /// The JSON text, with a line for each kernel, variable and type so that diffs stay readable.
     pub fn to_json(&self) -> String {
         let json = serde_json::to_string(self).expect("a manifest has only strings and numbers");
-        // The patterns cannot occur inside a string, where their quotes would be escaped.
-        let json = json.replace("{\"path\":", "\n{\"path\":");
-        let json = json.replace(",\"origin\":", ",\n\"origin\":");
-        json + "\n"
+        // The pattern cannot occur inside a string, where its quotes would be escaped.
+        json.replace("{\"path\":", "\n{\"path\":") + "\n"
     }
+}
+
+/// Reads JSON that has the field `format`, unless a later release has written it.
+pub fn parse_stored<T: DeserializeOwned>(bytes: &[u8], format_of: fn(&T) -> u32) -> Result<T> {
+    let bytes = bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes);
+    let parsed = serde_json::from_slice::<T>(bytes);
+    let format = match &parsed {
+        Ok(stored) => format_of(stored),
+        // A later format may fail to parse, and should be reported as later rather than as damaged.
+        Err(_) => stated_format(bytes).unwrap_or(FORMAT),
+    };
+    if format > FORMAT {
+        let message = format!("the manifest has format {format}, but this release reads up to {FORMAT}; update it");
+        return Err(Error::new(message));
+    }
+    parsed.map_err(|error| Error::new(format!("the manifest is damaged: {error}")))
 }
 
 /// The `format` field of a manifest, whatever its other fields are.

@@ -1,11 +1,12 @@
 //! The manifest of a library: everything that cuda-macros needs to know of its host functions.
 //!
-//! cuda-build fills in a [`Library`] and writes it as JSON, and cuda-macros parses that JSON back in the same build. It is
-//! never stored, so it has no format version.
+//! cuda-build fills in a [`Library`] and writes it as JSON, and cuda-macros parses that JSON back.
+//!
+//! Prepared libraries store the JSON from format 3 on, so a field that is added later needs a default.
 
 use super::TypeDef;
 use crate::error::{Error, Result};
-use crate::{Arch, Type, Version};
+use crate::{Arch, Entry, EntryKind, Image, Type, Version};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -43,7 +44,7 @@ pub enum LibraryState {
     Described,
     /// The library is built, but its host compiler's description of it cannot be read.
     Undescribed,
-    /// Only documentation is being built.
+    /// Only documentation is being built. Any functions are those of another configuration.
     Absent,
 }
 
@@ -148,6 +149,23 @@ pub struct ModuleImage {
     pub arch: Arch,
     /// Its format's version.
     pub version: Version,
+}
+
+impl ModuleImage {
+    /// The description of a fatbin's entry, if that is a cubin or PTX.
+    pub fn of(entry: &Entry<'_>) -> Option<Self> {
+        let is_loadable = matches!(entry.kind(), EntryKind::Sass | EntryKind::Ptx);
+        is_loadable.then(|| Self {
+            is_ptx: entry.kind() == EntryKind::Ptx,
+            arch: entry.arch(),
+            version: entry.version(),
+        })
+    }
+
+    /// The candidate for loading.
+    pub fn image(self) -> Image {
+        Image::new(if self.is_ptx { EntryKind::Ptx } else { EntryKind::Sass }, self.arch, self.version)
+    }
 }
 
 impl Library {

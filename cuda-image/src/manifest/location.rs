@@ -35,7 +35,9 @@ pub enum Storage {
     Include(String),
     /// In a file that the program opens.
     External,
-    /// Nowhere: only documentation is being built.
+    /// Nowhere, but the manifest is the bundle's own. The code is only being checked or documented.
+    NotFetched,
+    /// Nowhere: only documentation is being built. Any kernels in the manifest are those of another configuration.
     Absent,
 }
 

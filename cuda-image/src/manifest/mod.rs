@@ -9,7 +9,9 @@ mod location;
 mod mapping;
 mod snapshot;
 
-pub use bundle::{Body, FORMAT, Field, Kernel, Manifest, Origin, Resources, SourceNote, TypeDef, Variable};
+pub use bundle::{
+    Body, FORMAT, Field, Kernel, Manifest, Origin, Resources, SourceNote, TypeDef, Variable, parse_stored,
+};
 pub use layout_id::LayoutIds;
 pub use library::{
     DeviceModule, HostFunction, HostParam, HostSymbol, HostType, LIBRARY_VARIABLE, Library, LibraryState, ModuleImage,

@@ -142,6 +142,12 @@ pub fn kernel_info(facts: KernelFacts) -> KernelInfo {
     }
 }
 
+/// Notes that the images of all but the `kept` architectures are left out.
+pub fn narrow_archs(kernel: &mut KernelInfo, kept: &BTreeSet<Arch>) {
+    kernel.unbuilt_archs.extend(kernel.archs.extract_if(.., |arch| !kept.contains(arch)));
+    kernel.unbuilt_archs.sort();
+}
+
 /// The kernel, with more names that find it.
 pub fn with_other_names(mut kernel: KernelInfo, names: impl IntoIterator<Item = String>) -> KernelInfo {
     kernel.other_names.extend(names);

@@ -33,7 +33,7 @@ pub fn expand(input: Input) -> Result<TokenStream> {
         /// The bundle itself.
         pub static BUNDLE: &#runtime::Bundle = #expression;
     };
-    if !bundle.is_absent() {
+    if !bundle.is_absent() || !bundle.manifest.kernels.is_empty() {
         let manifest = &bundle.manifest;
         let owner = owner(&bundle.name);
         contents.extend(items(&runtime, manifest, &bundle.mapping, &owner, &module.imports, |tree, scope| {

@@ -29,7 +29,8 @@ pub fn expand(input: Input) -> Result<TokenStream> {
 
     let manifest = Manifest { types: library.types.clone(), ..Manifest::default() };
     let reserved = reserved_parameter_names(&manifest);
-    let imports = if library.state == LibraryState::Absent { &[] } else { module.imports.as_slice() };
+    let is_unknown = library.state == LibraryState::Absent && library.functions.is_empty();
+    let imports = if is_unknown { &[] } else { module.imports.as_slice() };
     contents.extend(items(&runtime, &manifest, &mapping, &owner, imports, |tree, scope| {
         tree.add_to_root(device_modules(&runtime, &library));
         tree.add_to_root(raw::module(scope, &library.functions));

@@ -143,7 +143,7 @@ impl Bundle {
             }
             Storage::Absent => bail!(
                 NoImage,
-                "the bundle `{name}` has no code, because it was built under DOCS_RS with no toolkit; unset DOCS_RS"
+                "the bundle `{name}` has no code, because it was built only to be checked or documented; unset DOCS_RS, and build again"
             ),
         }
     }

@@ -38,7 +38,7 @@ pub struct DeviceModule {
     pub images: &'static [Image],
 }
 
-/// What a guard reports. cuda-build's `guard.cpp` has the same struct.
+/// What a guard reports. cuda-build's `guard.cpp` has the same struct, and prepared libraries hold that code.
 #[repr(C)]
 pub struct Outcome {
     pub(super) observer: Observer,
@@ -147,4 +147,17 @@ pub fn left_out(name: &str, source: &str, archs: &str) -> Error {
          them in CUDA_BUILD_ARCHS"
     );
     Error::new(ErrorKind::NotFound, message)
+}
+
+#[test]
+fn the_outcome_has_the_layout_that_prepared_libraries_expect() {
+    use std::mem::offset_of;
+
+    let offsets = [
+        offset_of!(Outcome, has_thrown),
+        offset_of!(Outcome, code),
+        offset_of!(Outcome, code_name),
+        offset_of!(Outcome, exception),
+    ];
+    assert_eq!((offsets, size_of::<Outcome>()), ([28, 32, 40, 56], 1080));
 }

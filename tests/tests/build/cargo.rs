@@ -1,6 +1,6 @@
 //! A scratch crate that Cargo builds. All of them share one target folder, so that dependencies compile once.
 
-use crate::project::Project;
+use crate::project::{Outcome, Project};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -45,6 +45,11 @@ impl Project {
         let mut command = self.command(env!("CARGO"));
         command.args(args.split(' '));
         command
+    }
+
+    /// Runs `cargo fatbin` in the package.
+    pub fn fatbin_command(&self, args: &[&str]) -> Outcome {
+        self.outcome(self.command(env!("CARGO_BIN_EXE_fatbin")).env("CARGO", env!("CARGO")).arg("fatbin").args(args))
     }
 
     /// Everything that Cargo prints, after asserting whether it succeeds.

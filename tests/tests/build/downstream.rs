@@ -172,20 +172,12 @@ fn a_prepared_crate_builds_without_a_toolkit() {
     let main = "cuda_rt::include_fatbin!(mod k);\nfn main() { let _ = k::k::get(0); println!(\"{:?}\", k::BUNDLE.fatbin().unwrap()); }";
     let files = [("src/main.rs", main), ("k.cu", &format!("#include \"n.h\"\n{K_OF_N}")[..]), ("n.h", "#define N 1\n")];
     let author = Project::package("shipped", &format!("{}{BUNDLE}", on_this_checkout()), &files);
-    let fatbin = |project: &Project, args: &[&str]| {
-        project.outcome(
-            project
-                .command(env!("CARGO_BIN_EXE_fatbin"))
-                .env("CARGO", env!("CARGO"))
-                .args(["fatbin", "prepare"])
-                .args(args),
-        )
-    };
+    let fatbin = |project: &Project, args: &[&str]| project.fatbin_command(&[&["prepare"], args].concat());
     let user = author.with_only_rust();
     assert_has(&fatbin(&user, &["--check"]).text, &["the bundle `k` is not prepared"]);
     author.write("cuda-prepared/old.manifest.json", "");
     author.write("cuda-prepared/notes.txt", "");
-    const LFS_RULE: &str = "*.fatbin filter=lfs diff=lfs merge=lfs -text\n";
+    const LFS_RULE: &str = "pieces/* filter=lfs diff=lfs merge=lfs -text\n";
     author.write("cuda-prepared/.gitattributes", LFS_RULE);
     assert_has(&fatbin(&author.with("CUDA_BUILD_ARCHS", "90"), &[]).success().text, &["Prepared in", ": k"]);
     // That bundle may belong to a feature that is off.

@@ -37,6 +37,7 @@ mod random_kernel_edits;
 mod random_types;
 mod scripts;
 mod set_ups;
+mod shipping;
 mod stale;
 mod text;
 mod toolkit;

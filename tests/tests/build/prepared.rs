@@ -22,7 +22,7 @@ fn it_equals_a_compiled_bundle_whatever_the_line_ends() {
     let (user, author) = prepared();
     let compiled = author.cleaned().with("CUDA_BUILD_PREPARE", format!("write::{}", author.beside("again").display()));
     compiled.build();
-    for file in ["k.cu", "b/n.h", "Cargo.toml", "cuda-prepared/k.manifest.json"] {
+    for file in ["k.cu", "b/n.h", "Cargo.toml", author.configurations()[0].to_str().unwrap()] {
         user.write(
             file,
             format!("\u{feff}{}", std::fs::read_to_string(user.path(file)).unwrap().replace('\n', "\r\n")),
@@ -46,6 +46,9 @@ fn any_change_is_named_or_compiled() {
         "unset CUDA_BUILD_ARCHS",
     ]);
     user.with("NVCC_APPEND_FLAGS", "-G").fails(&["the options of k.cu", "\"-G\""]);
+    let piece = std::fs::read_dir(user.path("cuda-prepared/pieces")).unwrap().next().unwrap().unwrap().path();
+    let configuration = author.configurations().remove(0);
+    let [piece, configuration] = [&piece, &configuration].map(|path| path.to_str().unwrap());
     for (file, text, part) in [
         ("b/n.h", "#define N 2\n", "b/n.h has changed"),
         ("a/n.h", "#define N 3\n", "a/n.h is new"),
@@ -55,9 +58,9 @@ fn any_change_is_named_or_compiled() {
             "[package.metadata.cuda.k]\nfile = 'k.cu'\ninclude = 'b'\narchs = '80;90'",
             "the options of k.cu",
         ),
-        ("cuda-prepared/k.fatbin", "version https://git-lfs", "not the file that the manifest describes"),
-        ("cuda-prepared/k.manifest.json", "{\"format\": 1, <<<<<<<", "the manifest is damaged"),
-        ("cuda-prepared/k.manifest.json", "{\"format\": 99}", "format 99"),
+        (piece, "version https://git-lfs", "not the file that the manifest describes"),
+        (configuration, "{\"format\": 1, <<<<<<<", "the manifest is damaged"),
+        (configuration, "{\"format\": 99}", "format 99"),
     ] {
         let before = std::fs::read(user.path(file));
         user.write(file, text);
@@ -111,9 +114,9 @@ fn the_toolkits_headers_are_not_compared_even_through_an_include_folder() {
         Project::new(&format!("include = {include:?}"), &[("k.cu", &format!("#include <cuda_fp16.h>\n{}", crate::K))]);
     project.prepare();
     project.check_prepared().success();
-    let manifest = std::fs::read(project.path("cuda-prepared/k.manifest.json")).unwrap();
-    let origin = cuda_image::__private::manifest::Manifest::parse(&manifest).unwrap().origin.unwrap();
-    assert_eq!(Vec::from_iter(origin.files.keys()), ["k.cu"]);
+    let stored: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(&project.configurations()[0]).unwrap()).unwrap();
+    assert_eq!(Vec::from_iter(stored["origin"]["files"].as_object().unwrap().keys()), ["k.cu"]);
 }
 
 #[test]

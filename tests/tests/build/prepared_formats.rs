@@ -77,6 +77,23 @@ fn format_3_still_opens() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn format_3_still_opens_in_pieces_and_with_a_library() {
+    let project = Project::of_fixture("format-3-pieces").with_only_rust();
+    let runtime = crate::tools::pip(&["nvidia-cuda-runtime==13.0.96"]).join("nvidia/cu13/lib/libcudart_static.a");
+    let stored = std::fs::read(&project.configurations()[1]).unwrap();
+    let stored: serde_json::Value = serde_json::from_slice(&stored).unwrap();
+    let piece = stored["product"]["library"]["host"]["shipped"]["runtimes"][0]["sha256"].as_str().unwrap();
+    project.write(format!("cuda-prepared/pieces/{piece}"), std::fs::read(runtime).unwrap());
+
+    let build = project.build();
+    assert_eq!((build.warnings().as_str(), project.handles()), ("", vec!["k(*mut i32)".to_owned()]));
+    assert_eq!(project.images(), "sm_80 cubin, sm_90 cubin");
+    assert_eq!(project.library("ops").functions[0].signature, "int release(int *p)");
+    assert_eq!(project.link_and_run(&build, &crate::library::linking::printing("runtime"), &[]), "13000");
+}
+
+#[test]
 fn format_2_opens_where_it_has_no_sign_of_a_fault() {
     for case in ["linked", "hopper-body-named-plain"] {
         let project = Project::of_fixture(&format!("format-2-cases/{case}"));
@@ -117,7 +134,7 @@ fn a_bundle_with_a_sign_of_a_fault_is_compiled_again_or_else_used_only_on_reques
 
 #[test]
 fn a_bundle_that_lacks_a_target_of_the_machines_list_is_used_if_nothing_can_be_compiled() {
-    for (variable, lack) in [("CUDA_COMPUTE_CAP", "sm_90a"), ("CUDAARCHS", "sm_90, compute_90")] {
+    for (variable, lack) in [("CUDA_COMPUTE_CAP", "sm_90a"), ("CUDAARCHS", "compute_90")] {
         let project = Project::of_fixture("format-1-cases/default-archs").with(variable, "90");
         let doubt = format!("lacks some of what {variable} stands for: {lack}");
         assert_has(&project.without_toolkit().build().warnings(), &[&doubt, "it is used"]);

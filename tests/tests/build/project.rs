@@ -1,6 +1,7 @@
 //! A scratch crate, whose build script is run without Cargo.
 
 use crate::tools::{NVCC, PROGRAMS, hiding_standard_toolkits, run};
+use cuda_build::__private::{Destination, Shelf};
 use cuda_image::__private::manifest::{Library, Manifest};
 use cuda_tests::assert_has;
 use std::collections::{BTreeMap, BTreeSet};
@@ -141,7 +142,22 @@ impl Project {
     /// Does what `cargo fatbin prepare` does.
     #[track_caller]
     pub fn prepare(&self) {
-        self.cleaned().with("CUDA_BUILD_PREPARE", format!("write::{}", self.path("cuda-prepared").display())).build();
+        self.prepare_for(&Destination::Crate);
+    }
+
+    /// The same, with the pieces going to `destination`. It gives the names of the configurations' files.
+    #[track_caller]
+    pub fn prepare_for(&self, destination: &Destination) -> Vec<String> {
+        let results = self.cleaned().out;
+        self.cleaned().with("CUDA_BUILD_PREPARE", format!("write::{}", results.display())).build();
+        // In this process, the shelf would print lines for Cargo.
+        cuda_build::__private::silence();
+        Shelf { folder: self.path("cuda-prepared") }.stock(&results, destination).unwrap()
+    }
+
+    /// The paths of the prepared configurations, in order.
+    pub fn configurations(&self) -> Vec<PathBuf> {
+        glob::glob(self.path("cuda-prepared/*.json").to_str().unwrap()).unwrap().flatten().collect()
     }
 
     /// Does what `cargo fatbin prepare --check` does, with no toolkit.

@@ -152,9 +152,8 @@ fn resolve_tells_of_the_toolkit_or_else_of_what_is_prepared() {
     let without_gpu = resolve(&driver::missing(&project), &["native;80"])["archs"].clone();
     assert_eq!(resolve(&user, &["native;80"]), serde_json::json!({ "archs": without_gpu, "toolkit": null }));
     assert_eq!(user.build().steps, [].into());
-    // The build is the one that `resolve` tells of.
     assert_eq!(resolve(&project, &["native;80"])["archs"], "sm_80 sm_89");
-    assert_eq!(project.build().ran("scan"), ["k.cu for sm_80"]);
+    assert_eq!(project.build().steps, [].into());
 }
 
 #[test]

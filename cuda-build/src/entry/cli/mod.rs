@@ -5,8 +5,9 @@ mod compile_commands;
 mod contents;
 mod doctor;
 mod extract;
+mod fetch;
 mod inspect;
-mod prepare;
+pub mod prepare;
 mod report;
 mod table;
 mod workspace;
@@ -15,7 +16,7 @@ use clap::{Parser, Subcommand};
 use report::Report;
 use std::process::ExitCode;
 
-/// Inspects CUDA binaries, and looks after cuda-build's toolkit, cache and prepared bundles.
+/// Inspects CUDA binaries, and looks after cuda-build's toolkit, cache and prepared code.
 #[derive(Parser)]
 #[command(name = "cargo-fatbin", bin_name = "cargo fatbin", version)]
 #[command(after_help = "Exit status: 0 on success, 1 on failure, 2 for wrong usage.")]
@@ -37,8 +38,10 @@ enum Command {
     Doctor,
     /// Show or clean the cache
     Cache(cache::Options),
-    /// Build a crate's bundles in advance, so that its users need no toolkit
+    /// Build a crate's bundles and libraries in advance, so that its users need no toolkit
     Prepare(prepare::Options),
+    /// Download the prepared code of the workspace's dependencies, for a build without a network
+    Fetch(fetch::Options),
     /// Write compile_commands.json in the workspace's root, for clangd
     CompileCommands(compile_commands::Options),
 }
@@ -59,6 +62,7 @@ pub fn main() -> ExitCode {
         Command::Doctor => doctor::run(&mut report),
         Command::Cache(options) => cache::run(&options, &mut report),
         Command::Prepare(options) => prepare::run(&options, &mut report),
+        Command::Fetch(options) => fetch::run(&options, &mut report),
         Command::CompileCommands(options) => compile_commands::run(&options, &mut report),
     };
     match report.flush().and(result) {

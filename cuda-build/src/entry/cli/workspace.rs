@@ -19,12 +19,21 @@ pub struct Workspace {
 impl Workspace {
     /// It has only the workspace's members.
     pub fn metadata(&self) -> Result<Metadata> {
-        let mut command = MetadataCommand::new();
+        self.read_metadata(MetadataCommand::new().no_deps())
+    }
+
+    /// It has the packages that a build for `target` can use. The user's further arguments choose features.
+    pub fn metadata_with_dependencies(&self, target: &str) -> Result<Metadata> {
+        let options = [&[format!("--filter-platform={target}")], &self.cargo_args[..]].concat();
+        self.read_metadata(MetadataCommand::new().other_options(options))
+    }
+
+    fn read_metadata(&self, command: &mut MetadataCommand) -> Result<Metadata> {
         if let Some(path) = &self.manifest_path {
             command.manifest_path(path);
         }
         let unreadable = |error| Error::new(format!("cannot read the package; run this in a crate's folder\n{error}"));
-        command.no_deps().exec().map_err(unreadable)
+        command.exec().map_err(unreadable)
     }
 
     /// The `Cargo.toml` that was named, or else that of the current folder.

@@ -9,8 +9,9 @@ use crate::plan::InputKind;
 use crate::product::artifacts::Artifacts;
 use crate::product::device::{ArchCode, Stages, Warning, build_arch, declare_arch, need_no_link};
 use crate::product::life_cycle::{Built, ReadyToCompile};
+use crate::product::output::{self, DeviceCode};
 use crate::product::pipeline::{Pipeline, Resources};
-use crate::product::{output, prepared};
+use crate::product::prepared::Staging;
 use crate::runner::all;
 use crate::runner::cache::{Digest, Key};
 use crate::stage::pack::Packer;
@@ -59,8 +60,10 @@ impl<'env> ReadyToCompile<'env> for BundleTexts<'env> {
 
     fn write(&self, resources: &Resources, artifacts: &Artifacts) -> Result<()> {
         let plan = self.bundle.recipe.plan;
-        prepared::stage(resources, plan, &self.bundle.request, artifacts, &self.accepted)?;
-        output::write(plan, artifacts)
+        if let Some(staging) = Staging::start(resources, plan, &self.bundle.request)? {
+            staging.bundle(artifacts, &self.accepted)?;
+        }
+        output::write(plan, DeviceCode::of(&artifacts.fatbin)?, &artifacts.description)
     }
 }
 

@@ -6,12 +6,11 @@ mod join;
 mod scope;
 mod texts;
 
-use super::artifacts::Artifacts;
+use super::artifacts::Description;
 use super::output;
 use crate::base::error::{Error, Result};
 use crate::plan::Plan;
-use cuda_image::__private::container;
-use cuda_image::__private::manifest::Manifest;
+use cuda_image::__private::manifest::{Manifest, Storage};
 pub use scope::BundleRecipe;
 pub use texts::{BundleTexts, preprocess};
 
@@ -29,5 +28,5 @@ pub fn naming_optix(error: Error) -> Error {
 /// Writes a bundle that has no kernels and no code.
 pub fn write_absent(plan: &Plan) -> Result<()> {
     let manifest = Manifest { name: plan.name.clone(), ..Manifest::default() };
-    output::write_absent(plan, &Artifacts::new(container(&[]), manifest))
+    output::announce(plan, &Description::new(0, manifest), Storage::Absent)
 }

@@ -1,57 +1,57 @@
-//! Writes a library's archive.
+//! Writes a library's archive and its manifest.
 //!
-//! Cargo gets it under a name that has the hash of its content, because sccache does not hash every archive that a crate links.
-//! It is also written under the plan's own name, for `#[link]` attributes and other tools.
+//! Cargo gets the archive under a name that has the hash of its content, because sccache does not hash every archive that a crate
+//! links. It is also written under the plan's own name, for `#[link]` attributes and other tools.
 
-use super::objects::ArchiveMember;
-use crate::base::env;
 use crate::base::error::{Error, Result};
-use crate::base::files::update;
+use crate::base::files::{update, update_spliced};
+use crate::base::{cargo, env};
 use crate::plan::Plan;
 use crate::product::output;
-use crate::runner::cache::Key;
-use crate::toolkit::{Tools, libraries};
+use crate::product::output::archive::{self, Member};
+use crate::runner::cache::Digest;
+use cuda_image::__private::manifest::LIBRARY_VARIABLE;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-pub struct Archive {
-    /// What the linker is to look for.
-    pub name: String,
-    /// It is new in each build, and has nothing but the archive.
-    pub folder: PathBuf,
-    /// Whether the plan's output folder has it under the plan's name.
-    pub has_plain_name: bool,
+/// Whether the plan's own name is given to an archive too. Whatever else the program links would find that in the place of a
+/// library of the system's.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PlainName {
+    Free,
+    OfTheSystem,
 }
 
-/// The cc crate knows the target's archiver, and the variables that choose another.
-pub fn write(plan: &Plan, tools: &Tools, members: &[ArchiveMember]) -> Result<Archive> {
-    let content =
-        members.iter().fold(Key::lasting("archive"), |key, member| key.part(&member.name).part(&member.object));
-    let name = format!("{}-{}", plan.name, &content.finish().to_hex()[..16]);
+/// Writes the archive and has Cargo link it. It gives the archive's folder, which is new in each build.
+pub fn link(plan: &Plan, members: Vec<Member<'_>>, content: Digest, plain_name: PlainName) -> Result<PathBuf> {
+    let target = env::target();
+    let name = format!("{}-{}", plan.name, &content.to_hex()[..16]);
     let folder = plan.out_dir.join(format!("{}.libraries", plan.name));
     let _ = fs::remove_dir_all(&folder);
-    fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
+    let hashed = folder.join(archive::file_name(&target, &name));
+    update_spliced(&hashed, &archive::build(members))?;
+    search(&folder)?;
 
-    let objects = plan.out_dir.join(format!("{}.objects", plan.name));
-    let mut archiver = cc::Build::new();
-    archiver.target(&env::target()).host(&env::host()).opt_level(0).debug(false);
-    archiver.out_dir(&folder).cargo_metadata(false);
-    for ArchiveMember { name, object } in members {
-        update(&objects.join(name), object)?;
-        archiver.object(objects.join(name));
+    let plain = plan.out_dir.join(archive::file_name(&target, &plan.name));
+    let _ = fs::remove_file(&plain);
+    if plain_name == PlainName::Free {
+        fs::copy(&hashed, &plain).map_err(Error::io("write", &plain))?;
+        search(&plan.out_dir)?;
     }
-    output::remove_where(&objects, |file| members.iter().all(|member| member.name != file));
-    archiver.try_compile(&name).map_err(|error| Error::new(format!("cannot archive {}: {error}", plan.title())))?;
+    // With MSVC, nothing else would keep the files that have a static initialiser.
+    let kind = if plan.link.whole_archive || target.ends_with("msvc") { "static:+whole-archive" } else { "static" };
+    cargo::link_library(&format!("{kind}={name}"));
+    Ok(folder)
+}
 
-    // Whatever else the program links would find ours in the place of the system's library of that name.
-    let has_plain_name = !libraries::is_of_system(tools, &plan.name)?;
-    for (start, end) in [("lib", ".a"), ("", ".lib")] {
-        let hashed = folder.join(format!("{start}{name}{end}"));
-        let plain = plan.out_dir.join(format!("{start}{}{end}", plan.name));
-        let _ = fs::remove_file(&plain);
-        if has_plain_name && hashed.exists() {
-            fs::copy(&hashed, &plain).map_err(Error::io("write", &plain))?;
-        }
-    }
-    Ok(Archive { name, folder, has_plain_name })
+/// Has the linker look for libraries in a folder.
+pub fn search(folder: &Path) -> Result<()> {
+    cargo::directive("rustc-link-search", &format!("native={}", cargo::path_as_str(folder)?))
+}
+
+/// Writes the manifest, and tells the macros where it is.
+pub fn announce(plan: &Plan, manifest: &str) -> Result<()> {
+    let path = plan.out_dir.join(format!("{}.library.json", plan.name));
+    update(&path, manifest.as_bytes())?;
+    output::tell_macros(plan, LIBRARY_VARIABLE, cargo::path_as_str(&path)?)
 }

@@ -1,25 +1,25 @@
 //! A library's part in the life cycle: its texts, its key, its device code and host code side by side, and its files.
 
+use super::archive::{self, PlainName, announce};
 use super::join::{Parts, join};
 use super::linking::Linked;
 use super::members::{HostPart, MemberTexts, build_member, preprocess_member, unread};
 use super::modules::build_module;
 use super::objects::Objects;
 use super::recipe::{LibraryRecipe, Role};
-use super::{archive, same_types};
+use super::same_types;
 use crate::base::error::{Cause, Error, Result};
-use crate::base::files::update;
-use crate::base::{cargo, env, watch};
+use crate::base::{env, watch};
 use crate::plan::Plan;
 use crate::product::device::{FrontEnds, Warning};
 use crate::product::life_cycle::{Built, ReadyToCompile};
-use crate::product::output;
 use crate::product::pipeline::{Pipeline, Resources};
+use crate::product::prepared::Staging;
 use crate::runner::cache::{Digest, Key};
 use crate::runner::{all, both};
 use crate::stage::host::Reads;
-use crate::toolkit::Log;
-use cuda_image::__private::manifest::{LIBRARY_VARIABLE, Library, LibraryState};
+use crate::toolkit::{self, Log};
+use cuda_image::__private::manifest::{Library, LibraryState};
 use std::sync::Arc;
 
 pub struct LibraryTexts<'env> {
@@ -105,11 +105,17 @@ impl<'env> ReadyToCompile<'env> for LibraryTexts<'env> {
         warnings
     }
 
-    fn write(&self, Resources { tools, .. }: &Resources, objects: &Objects) -> Result<()> {
-        let LibraryRecipe { plan, libraries, host_options, keeper, .. } = self.recipe;
-        let archive = archive::write(plan, tools, &objects.members)?;
-        libraries
-            .tell_cargo(&Linked { plan, host_options, keeper, archive: &archive, needs: &objects.needs }, tools)?;
+    fn write(&self, resources: &Resources, objects: &Objects) -> Result<()> {
+        let LibraryRecipe { plan, request, libraries, host_options, keeper, .. } = self.recipe;
+        let tools = &resources.tools;
+        let is_of_system = toolkit::libraries::is_of_system(tools, &plan.name)?;
+        let plain_name = if is_of_system { PlainName::OfTheSystem } else { PlainName::Free };
+        if let Some(staging) = Staging::start(resources, plan, request)? {
+            let texts = Vec::from_iter(self.members.iter().flat_map(MemberTexts::all).cloned());
+            staging.library(objects, libraries, plain_name, &texts)?;
+        }
+        let folder = archive::link(plan, objects.members()?, objects.digest(), plain_name)?;
+        libraries.tell_cargo(&Linked { plan, host_options, keeper, folder: &folder, needs: &objects.needs }, tools)?;
         announce(plan, &objects.manifest)
     }
 }
@@ -126,11 +132,4 @@ fn watch_assemblers_files(part: &HostPart<'_>) -> Result<()> {
 pub fn write_absent(plan: &Plan) -> Result<()> {
     let library = Library { name: plan.name.clone(), state: LibraryState::Absent, ..Library::default() };
     announce(plan, &library.to_json())
-}
-
-/// Tells the macros where the manifest is.
-fn announce(plan: &Plan, manifest: &str) -> Result<()> {
-    let path = plan.out_dir.join(format!("{}.library.json", plan.name));
-    update(&path, manifest.as_bytes())?;
-    output::tell_macros(plan, LIBRARY_VARIABLE, cargo::path_as_str(&path)?)
 }

@@ -3,11 +3,12 @@
 use super::kept;
 use super::members::{BuiltMember, HostPart, compiler, unread};
 use super::modules::{ArchCubin, ModuleCode};
-use super::objects::{ArchiveMember, Needs, Objects};
+use super::objects::{Fatbin, FatbinMember, HostMember, Needs, Objects, unfit_target};
 use super::prebuilt::{LinkedAs, Prebuilt};
 use super::recipe::{LibraryRecipe, Role};
 use crate::base::env;
 use crate::base::error::{Error, Result, bail};
+use crate::base::spliced::Spliced;
 use crate::plan::StandardLibrary;
 use crate::product::api::{self, FileExports, Placement};
 use crate::product::device::{Findings, Warning};
@@ -65,20 +66,21 @@ pub fn join<'env>(tools: &'env Tools, recipe: &'env LibraryRecipe<'env>, parts: 
     }
     let needs = Needs { undefined, device_runtime: cubins.iter().flatten().any(ArchCubin::has_device_runtime) };
 
-    let mut members = joiner.objects_of_sources()?;
-    members.extend(joiner.prebuilt_objects());
-    members.extend(joiner.objects_of_link(&needs)?);
-    members.extend(joiner.guards(&needs)?);
-    members.push(joiner.keeper(&kept::choose(&joiner.built)?)?);
+    let mut code =
+        Objects { host: Vec::new(), fatbins: Vec::new(), manifest: String::new(), needs, other_inputs: Vec::new() };
+    joiner.add_sources(&mut code)?;
+    code.host.extend(joiner.prebuilt_objects());
+    joiner.add_link(&mut code)?;
+    code.host.extend(joiner.guards(&code.needs)?);
+    code.host.push(joiner.keeper(&kept::choose(&joiner.built)?)?);
 
     let mut library = joiner.empty_manifest()?;
     library.has_unseen_work =
-        !recipe.prebuilt.is_empty() || needs.undefined.iter().any(|symbol| host::may_queue_unseen(symbol));
+        !recipe.prebuilt.is_empty() || code.needs.undefined.iter().any(|symbol| host::may_queue_unseen(symbol));
     let notes = joiner.add_functions(&mut library)?;
     let mut warnings = joiner.host_warnings();
     warnings.extend(notes.into_iter().map(Warning::plain));
-    let has_other_inputs = joiner.built.iter().any(|built| built.object.reads != Reads::NOTHING);
-    let code = Objects { members, manifest: library.to_json(), needs, has_other_inputs };
+    code.manifest = library.to_json();
     let of_device = parts.modules.into_iter().flat_map(|module| module.archs).flat_map(|code| code.findings.warnings);
     Ok(Built { code, warnings: of_device.chain(warnings).collect() })
 }
@@ -126,35 +128,37 @@ impl Joiner<'_, '_> {
     }
 
     /// Each source's host code, and its fatbin.
-    fn objects_of_sources(&self) -> Result<Vec<ArchiveMember>> {
-        let mut members = Vec::new();
+    fn add_sources(&self, code: &mut Objects) -> Result<()> {
         for BuiltMember { member, source, object, .. } in &self.built {
+            code.other_inputs.extend((object.reads != Reads::NOTHING).then(|| object.reads.clone()));
             let stem = stem(member.unit);
             let module = if let Role::Cuda { module } = member.role { Some(&self.parts.modules[module]) } else { None };
             let object = match module.is_some_and(ModuleCode::is_linked) {
                 true => host::with_weak_placeholders(&object.object)?,
                 false => object.object.clone(),
             };
-            members.push(ArchiveMember { name: format!("{stem}.o"), object });
+            code.host.push(HostMember { name: format!("{stem}.o"), object });
             let Some(module) = module else { continue };
             let holds = if module.is_linked() { Holds::RelocatableFatbin } else { Holds::Fatbin };
-            let fatbin = Data { symbol: &source.fatbin_symbol(), holds, bytes: &module.fatbin_of(member.unit.input)? };
-            members.push(self.data_member(&format!("{stem}.fatbin.o"), fatbin, &[])?);
+            let bytes = module.fatbin_of(member.unit.input)?;
+            let member = FatbinMember { name: format!("{stem}.fatbin.o"), symbol: source.fatbin_symbol(), holds };
+            code.fatbins.push(Fatbin { member, bytes });
         }
-        Ok(members)
+        Ok(())
     }
 
-    fn prebuilt_objects(&self) -> impl Iterator<Item = ArchiveMember> {
+    fn prebuilt_objects(&self) -> impl Iterator<Item = HostMember> {
         let inputs = self.recipe.prebuilt.iter().filter(|prebuilt| prebuilt.linked_as == LinkedAs::Members);
-        inputs.flat_map(|prebuilt| &prebuilt.objects).enumerate().map(|(index, object)| ArchiveMember {
+        inputs.flat_map(|prebuilt| &prebuilt.objects).enumerate().map(|(index, object)| HostMember {
             name: format!("prebuilt-{index}-{}.o", plain_name(object.name.trim_end_matches(".o"))),
             object: object.bytes.to_vec(),
         })
     }
 
     /// The linked device code, and what registers it.
-    fn objects_of_link(&self, needs: &Needs) -> Result<Vec<ArchiveMember>> {
-        let Some(module) = self.parts.modules.iter().find(|module| module.is_linked()) else { return Ok(Vec::new()) };
+    fn add_link(&self, code: &mut Objects) -> Result<()> {
+        let needs = &code.needs;
+        let Some(module) = self.parts.modules.iter().find(|module| module.is_linked()) else { return Ok(()) };
         let unit = module.recipe.units().next();
         let bytes = module.linked_fatbin()?;
         let key = Key::lasting("linked fatbin").part(&self.recipe.keeper).part(&bytes);
@@ -176,14 +180,14 @@ impl Joiner<'_, '_> {
             has_device_runtime: needs.device_runtime,
         };
         let object = host::compile_device_link(compiler(self.tools, self.recipe), &link)?;
-        let fatbin = Data { symbol: &link.fatbin_symbol, holds: Holds::Fatbin, bytes: &bytes };
-        Ok(vec![
-            ArchiveMember { name: "device-link.o".to_owned(), object },
-            self.data_member("device-link.fatbin.o", fatbin, &[])?,
-        ])
+        code.host.push(HostMember { name: "device-link.o".to_owned(), object });
+        let member =
+            FatbinMember { name: "device-link.fatbin.o".to_owned(), symbol: link.fatbin_symbol, holds: Holds::Fatbin };
+        code.fatbins.push(Fatbin { member, bytes });
+        Ok(())
     }
 
-    fn guards(&self, needs: &Needs) -> Result<Option<ArchiveMember>> {
+    fn guards(&self, needs: &Needs) -> Result<Option<HostMember>> {
         if self.tools.toolkit.host.msvc {
             return Ok(None);
         }
@@ -196,24 +200,14 @@ impl Joiner<'_, '_> {
             is_libcxx: StandardLibrary::is_libcxx(&plan.inputs, &self.recipe.host_options),
             stubs: self.parts.members.iter().flat_map(stubs_of).collect(),
         };
-        Ok(Some(ArchiveMember {
-            name: "guards.o".to_owned(),
-            object: guards.compile(compiler(self.tools, self.recipe))?,
-        }))
+        Ok(Some(HostMember { name: "guards.o".to_owned(), object: guards.compile(compiler(self.tools, self.recipe))? }))
     }
 
     /// A linker takes from an archive only what is referred to. Every object refers to this one, which refers to `marks`.
-    fn keeper(&self, marks: &[&str]) -> Result<ArchiveMember> {
-        self.data_member("keeper.o", Data { symbol: &self.recipe.keeper, holds: Holds::Other, bytes: &[0] }, marks)
-    }
-
-    fn data_member(&self, name: &str, data: Data<'_>, needed: &[&str]) -> Result<ArchiveMember> {
-        let target = env::target();
-        let unfit = || {
-            Error::new(format!("cannot build {} for {target}, which CUDA does not run on", self.recipe.plan.title()))
-        };
-        let object = data_object::write(&target, &[data], needed).ok_or_else(unfit)?;
-        Ok(ArchiveMember { name: name.to_owned(), object })
+    fn keeper(&self, marks: &[&str]) -> Result<HostMember> {
+        let data = Data { symbol: self.recipe.keeper.clone(), holds: Holds::Other, content: Spliced::of_bytes(&[0]) };
+        let object = data_object::write(&env::target(), vec![data], marks).and_then(|object| object.to_vec().ok());
+        Ok(HostMember { name: "keeper.o".to_owned(), object: object.ok_or_else(unfit_target)? })
     }
 
     fn empty_manifest(&self) -> Result<Library> {

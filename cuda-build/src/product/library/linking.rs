@@ -3,7 +3,7 @@
 //! No line has a modifier on a name that another tool may use too, because rustc refuses a name that is given twice if
 //! either has one.
 
-use super::archive::Archive;
+use super::archive::search;
 use super::objects::Needs;
 use crate::base::error::{Error, Result, bail};
 use crate::base::files::update;
@@ -18,23 +18,24 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-const STATIC_RUNTIME: &str = "cudart_static";
+pub const STATIC_RUNTIME: &str = "cudart_static";
 
 /// What the static CUDA runtime needs of the C library.
-const SYSTEM_LIBRARIES: [&str; 3] = ["dl", "rt", "pthread"];
+pub const SYSTEM_LIBRARIES: [&str; 3] = ["dl", "rt", "pthread"];
 
 /// The toolkit's libraries that a plan asks for, each before those that it needs.
 pub struct Libraries {
-    found: Vec<Found>,
+    pub found: Vec<Found>,
     /// Whether the driver is asked for, and the machine has nothing to link for it.
     lacks_driver: bool,
     /// Those that are static, without the runtime's. Their device code may need a link.
     pub archives: Vec<Input>,
 }
 
-struct Found {
-    name: String,
-    path: PathBuf,
+pub struct Found {
+    /// What the linker is told to look for.
+    pub name: String,
+    pub path: PathBuf,
 }
 
 /// The library that they are linked with.
@@ -43,7 +44,8 @@ pub struct Linked<'a> {
     pub host_options: &'a HostOptions,
     /// The symbol that only it has.
     pub keeper: &'a str,
-    pub archive: &'a Archive,
+    /// The folder of its archive.
+    pub folder: &'a Path,
     pub needs: &'a Needs,
 }
 
@@ -78,31 +80,23 @@ impl Libraries {
     }
 
     pub fn tell_cargo(&self, linked: &Linked<'_>, tools: &Tools) -> Result<()> {
-        let Linked { plan, host_options, keeper, archive, needs } = *linked;
-        let own_folder = archive.folder.clone();
-        search(&own_folder)?;
-        if archive.has_plain_name {
-            search(&plan.out_dir)?;
-        }
-        // With MSVC, nothing else would keep the files that have a static initialiser.
-        let kind = if plan.link.whole_archive || tools.toolkit.host.msvc { "static:+whole-archive" } else { "static" };
-        cargo::link_library(&format!("{kind}={}", archive.name));
+        let Linked { plan, host_options, keeper, folder: own_folder, needs } = *linked;
         if let Some(runtime) = self.found.iter().find(|found| found.name == STATIC_RUNTIME && !tools.toolkit.host.msvc)
         {
             // Rust code that asks for `cudart` then gets this same runtime, also where the toolkit has no `libcudart.so`.
-            link_into(&own_folder, "libcudart.a", &runtime.path)?;
+            link_into(own_folder, "libcudart.a", &runtime.path)?;
         }
         if needs.device_runtime {
-            Found { name: "cudadevrt".to_owned(), path: tools.toolkit.library(DEVICE_RUNTIME)? }.link(&own_folder)?;
+            Found { name: "cudadevrt".to_owned(), path: tools.toolkit.library(DEVICE_RUNTIME)? }.link(own_folder)?;
         }
-        self.found.iter().try_for_each(|found| found.link(&own_folder))?;
+        self.found.iter().try_for_each(|found| found.link(own_folder))?;
         if self.lacks_driver {
             // Under the driver's own name, `cargo run` would have the program load it.
             let name = format!("cuda_stub{keeper}");
             let stub = link_driver_stub(tools, Subject::new(&plan.name), &needs.undefined)?;
             let path = own_folder.join(format!("lib{name}.so"));
             update(&path, &stub)?;
-            Found { name, path }.link(&own_folder)?;
+            Found { name, path }.link(own_folder)?;
         }
         if !tools.toolkit.host.msvc {
             StandardLibrary::read(&plan.inputs, host_options).into_iter().for_each(link_standard_library);
@@ -114,7 +108,7 @@ impl Libraries {
 
 impl Found {
     /// The linker looks only for `libname.so`. For a file with a version after that, it is given a link in `own_folder`.
-    fn link(&self, own_folder: &Path) -> Result<()> {
+    pub fn link(&self, own_folder: &Path) -> Result<()> {
         let folder = self.path.parent().unwrap_or(&self.path);
         if is_versioned(&self.path) {
             link_into(own_folder, &format!("lib{}.so", self.name), &self.path)?;
@@ -142,7 +136,7 @@ fn is_nvidias(file: &str) -> bool {
 }
 
 #[cfg(unix)]
-fn link_into(folder: &Path, name: &str, target: &Path) -> Result<()> {
+pub fn link_into(folder: &Path, name: &str, target: &Path) -> Result<()> {
     let link = folder.join(name);
     if link.is_symlink() {
         return Ok(());
@@ -153,15 +147,11 @@ fn link_into(folder: &Path, name: &str, target: &Path) -> Result<()> {
 }
 
 #[cfg(not(unix))]
-fn link_into(folder: &Path, name: &str, target: &Path) -> Result<()> {
+pub fn link_into(folder: &Path, name: &str, target: &Path) -> Result<()> {
     update(&folder.join(name), &fs::read(target).map_err(Error::io("read", target))?)
 }
 
-fn search(folder: &Path) -> Result<()> {
-    cargo::directive("rustc-link-search", &format!("native={}", cargo::path_as_str(folder)?))
-}
-
-fn link_standard_library(StandardLibrary { name, is_static }: StandardLibrary) {
+pub fn link_standard_library(StandardLibrary { name, is_static }: StandardLibrary) {
     static SPELLINGS: AtomicUsize = AtomicUsize::new(0);
     if !is_static {
         return cargo::link_library(&name);

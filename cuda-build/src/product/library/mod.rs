@@ -7,14 +7,14 @@
 //!                      +-> exports -> manifest, and the guards' object -----------+
 //! ```
 
-mod archive;
+pub mod archive;
 mod compile;
 mod join;
 mod kept;
-mod linking;
+pub mod linking;
 mod members;
 mod modules;
-mod objects;
+pub mod objects;
 mod prebuilt;
 mod recipe;
 mod same_types;

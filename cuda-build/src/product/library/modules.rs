@@ -13,7 +13,7 @@ use crate::stage::pack::Packer;
 use crate::stage::preprocess::{Text, UnitId};
 use cuda_image::__private::manifest::{DeviceModule, ModuleImage, Resources};
 use cuda_image::__private::{container, demangle, entry_bytes};
-use cuda_image::{Arch, Cubin, Entry, EntryKind, Fatbin};
+use cuda_image::{Arch, Cubin, Entry, Fatbin};
 use std::sync::Arc;
 
 pub struct ModuleCode<'env> {
@@ -70,12 +70,7 @@ impl ModuleCode<'_> {
 
     /// What a program needs to explain that no image fits its GPU.
     pub fn describe(&self) -> Result<DeviceModule> {
-        let image = |entry: &Entry<'_>| ModuleImage {
-            is_ptx: entry.kind() == EntryKind::Ptx,
-            arch: entry.arch(),
-            version: entry.version(),
-        };
-        let mut images: Vec<_> = self.entries(|_| true)?.iter().map(image).collect();
+        let mut images: Vec<_> = self.entries(|_| true)?.iter().filter_map(ModuleImage::of).collect();
         images.dedup();
         let plan = self.recipe.plan;
         let label = match self.recipe.lone_file() {

@@ -114,7 +114,7 @@ impl<'a> LibraryRecipe<'a> {
             libraries,
             request,
             targets: Targets::default(),
-            host_options: without_refused_flags(tools, HostOptions::read(&plan.inputs)?)?,
+            host_options: without_refused_flags(tools, prepared::host_options(plan)?)?,
             modules: Vec::new(),
             host_only: Vec::new(),
             prebuilt: Vec::new(),

@@ -1,14 +1,18 @@
 //! Writes an object that holds only data, such as a fatbin. It needs no tool, so prepared bundles need nothing but Rust.
 
+use crate::base::spliced::Spliced;
+use crate::stage::host::move_section;
 use object::write::{Object, Symbol, SymbolSection};
 use object::{
     Architecture, BinaryFormat, Endianness, SectionFlags, SectionKind, SymbolFlags, SymbolKind, SymbolScope, elf,
 };
 
+const ALIGNMENT: u64 = 8;
 const SHF_X86_64_LARGE: elf::SectionFlags = elf::SectionFlags(0x1000_0000);
 
 /// What a symbol's bytes are, which decides their section.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Holds {
     Fatbin,
     /// A fatbin that is yet to be linked with others.
@@ -17,9 +21,9 @@ pub enum Holds {
 }
 
 pub struct Data<'a> {
-    pub symbol: &'a str,
+    pub symbol: String,
     pub holds: Holds,
-    pub bytes: &'a [u8],
+    pub content: Spliced<'a>,
 }
 
 impl Holds {
@@ -51,19 +55,19 @@ pub fn kind_of_object(target: &str) -> Option<(BinaryFormat, Architecture)> {
 }
 
 /// The object, or `None` for a target that CUDA does not run on. A linker that takes it also takes the objects that
-/// define the `needed` symbols.
-pub fn write(target: &str, data: &[Data<'_>], needed: &[&str]) -> Option<Vec<u8>> {
+/// define the `needed` symbols. No two of `data` hold the same kind of thing.
+pub fn write<'a>(target: &str, data: Vec<Data<'a>>, needed: &[&str]) -> Option<Spliced<'a>> {
     let (format, architecture) = kind_of_object(target)?;
     let mut object = Object::new(format, architecture, Endianness::Little);
-    for Data { symbol: name, holds, bytes } in data {
+    for Data { symbol: name, holds, content } in &data {
         let section = object.add_section(Vec::new(), holds.section(format).into(), SectionKind::ReadOnlyData);
-        object.set_section_data(section, *bytes, 8);
+        object.set_section_data(section, &[][..], ALIGNMENT);
         if !matches!(holds, Holds::Other) && (format, architecture) == (BinaryFormat::Elf, Architecture::X86_64) {
             // The linker then puts it outside the 2 GiB within which code must reach its data.
             let sh_flags = elf::SHF_ALLOC | SHF_X86_64_LARGE;
             object.section_mut(section).flags = SectionFlags::Elf { sh_type: elf::SHT_PROGBITS, sh_flags };
         }
-        object.add_symbol(symbol(name, bytes.len(), SymbolSection::Section(section)));
+        object.add_symbol(symbol(name, content.size(), SymbolSection::Section(section)));
     }
     for name in needed {
         object.add_symbol(symbol(name, 0, SymbolSection::Undefined));
@@ -72,14 +76,26 @@ pub fn write(target: &str, data: &[Data<'_>], needed: &[&str]) -> Option<Vec<u8>
         // Without this the linker would make the program's stack executable.
         object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
     }
-    object.write().ok()
+    // The sections are written empty, and their content follows the rest, so that it is never in memory as a whole.
+    let mut headers = object.write().ok()?;
+    let mut contents = Spliced::default();
+    for Data { holds, content, .. } in data {
+        let end = headers.len() as u64 + contents.size();
+        let start = end.next_multiple_of(ALIGNMENT);
+        move_section(&mut headers, holds.section(format), start..start + content.size())?;
+        contents.append(Spliced::of_bytes(vec![0; (start - end) as usize]));
+        contents.append(content);
+    }
+    let mut whole = Spliced::of_bytes(headers);
+    whole.append(contents);
+    Some(whole)
 }
 
-fn symbol(name: &str, size: usize, section: SymbolSection) -> Symbol {
+fn symbol(name: &str, size: u64, section: SymbolSection) -> Symbol {
     Symbol {
         name: name.into(),
         value: 0,
-        size: size as u64,
+        size,
         kind: SymbolKind::Data,
         scope: SymbolScope::Dynamic,
         weak: false,

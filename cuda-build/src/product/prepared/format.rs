@@ -1,5 +1,6 @@
-//! The formats that prepared bundles have been stored in. All that differs between them is behind these calls.
+//! The formats that prepared code has been stored in. All that differs between them is behind these calls.
 
+use super::options;
 use super::stored_sources::StoredSources;
 use super::tree::Tree;
 use super::{format_1, format_2};
@@ -8,7 +9,7 @@ use crate::plan::Plan;
 use cuda_image::__private::manifest::{Manifest, Origin};
 use std::collections::BTreeMap;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     First,
     Second,
@@ -16,8 +17,8 @@ pub enum Format {
 }
 
 impl Format {
-    pub fn of(manifest: &Manifest) -> Self {
-        match manifest.format {
+    pub fn numbered(number: u32) -> Self {
+        match number {
             1 => Self::First,
             2 => Self::Second,
             _ => Self::Current,
@@ -28,7 +29,7 @@ impl Format {
     pub fn describe(self, plan: &Plan) -> Result<BTreeMap<String, Vec<String>>> {
         match self {
             Self::First => format_1::describe(plan),
-            Self::Second | Self::Current => Ok(plan.describe()),
+            Self::Second | Self::Current => options::describe(plan),
         }
     }
 

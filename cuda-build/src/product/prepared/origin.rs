@@ -1,4 +1,4 @@
-//! Records what a prepared bundle was made from, and tells what has changed since.
+//! Records what prepared code was made from, and tells what has changed since.
 //!
 //! [`record`] turns the preprocessed texts into an [`Origin`]. [`changed_files`] compares one with the files on disk,
 //! and needs no toolkit.
@@ -11,10 +11,10 @@ use crate::plan::Plan;
 use crate::product::pipeline::Resources;
 use crate::stage::preprocess::{HeaderNames, Text};
 use crate::toolkit::HEADER_VARIABLES;
-use crate::toolkit::archs::Request;
+
 use cuda_image::__private::manifest::Origin;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// The files that a bundle's texts were made from, and the names that they looked for.
@@ -57,10 +57,11 @@ fn dependencies(resources: &Resources, plan: &Plan, texts: &[Arc<Text<'_>>]) -> 
     Dependencies { own_files, probed, is_computed }
 }
 
-/// The origin of a bundle that was built from these texts. It leaves out only the headers of the toolkit, the system
-/// and git commits.
-pub fn record(resources: &Resources, plan: &Plan, request: &Request, texts: &[Arc<Text<'_>>]) -> Origin {
-    let Dependencies { own_files, probed, is_computed } = dependencies(resources, plan, texts);
+/// The files of the origin of what was built from these texts and `other_files`. It leaves out only the headers of the toolkit,
+/// the system and git commits.
+pub fn record(resources: &Resources, plan: &Plan, texts: &[Arc<Text<'_>>], other_files: &[&PathBuf]) -> Origin {
+    let Dependencies { mut own_files, probed, is_computed } = dependencies(resources, plan, texts);
+    own_files.extend(other_files.iter().map(|file| Tree::name_of(file)));
     let tree = Tree::new(plan);
     let hashed = |names: BTreeSet<String>| {
         BTreeMap::from_iter(names.into_iter().filter_map(|name| Some((name.clone(), tree.hash(&name)?))))
@@ -68,13 +69,11 @@ pub fn record(resources: &Resources, plan: &Plan, request: &Request, texts: &[Ar
     let system_folders =
         tree.folders.iter().filter(|folder| folder.is_pinned || resources.tools.toolkit.is_system_path(&folder.path));
     let mut origin = Origin {
-        options: plan.describe(),
-        archs: request.text.clone(),
         files: hashed(own_files),
         probed: probed.into_iter().collect(),
-        listing: None,
+
         system_folders: system_folders.map(|folder| folder.name.clone()).collect(),
-        resolved_archs: BTreeSet::new(),
+        ..Origin::default()
     };
     // A lookalike's folder is searched in turn, so this goes on until a comparison would find nothing new.
     origin.files.extend(hashed(tree.lookalikes(&origin)));

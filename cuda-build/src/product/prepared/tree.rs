@@ -37,7 +37,7 @@ impl Tree {
     pub fn of_inputs(inputs: impl IntoIterator<Item = (InputKind, Vec<Folder>)>) -> Self {
         let mut tree = Self { folders: Vec::new(), searched: BTreeSet::new(), follows_links: false };
         for (kind, folders) in inputs {
-            if kind == InputKind::Cuda {
+            if kind == InputKind::Cuda || kind.is_host_only() {
                 tree.searched.extend(folders.iter().map(|folder| folder.name.clone()));
             }
             tree.folders.extend(folders);

@@ -3,6 +3,7 @@
 mod entry;
 mod key;
 mod store;
+mod unused;
 
 pub use entry::Entry;
 pub use key::{Digest, Key};
@@ -11,6 +12,7 @@ pub use store::Store;
 use crate::base::error::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use std::fs::File;
 use std::path::Path;
 
 /// The cache under `OUT_DIR` only has to spare a rerun of the script, and the next edit.
@@ -22,6 +24,13 @@ const RECORD_PART: &str = "record";
 pub struct Cache {
     /// The shared one first.
     stores: Vec<Store>,
+}
+
+/// The sole right to write an entry's file.
+#[cfg(feature = "download")]
+pub struct Reservation {
+    pub path: std::path::PathBuf,
+    _lock: File,
 }
 
 impl Cache {
@@ -44,6 +53,35 @@ impl Cache {
                 return;
             }
         }
+    }
+
+    /// Each store's file for a key whose entry is a download, which is kept as it came.
+    pub fn downloads(&self, key: Digest) -> impl Iterator<Item = File> {
+        self.stores.iter().rev().filter_map(move |store| store.open(key))
+    }
+
+    /// Waits until no other build downloads the entry, in the first store that can be written.
+    #[cfg(feature = "download")]
+    pub fn reserve(&self, key: Digest) -> Result<Reservation> {
+        let reserve = |store: &Store| {
+            let path = store.make_room(key)?;
+            let lock = File::create(path.with_extension("lock"))?;
+            lock.lock()?;
+            // What a killed build has left can be as large as the entry.
+            let is_partial = |file: &Path| {
+                let name = file.file_name().unwrap_or_default().to_string_lossy();
+                name.starts_with(key.to_hex().as_str()) && name.ends_with(".tmp")
+            };
+            store
+                .files()
+                .iter()
+                .filter(|file| is_partial(&file.path))
+                .for_each(|file| _ = std::fs::remove_file(&file.path));
+            Ok(Reservation { path, _lock: lock })
+        };
+        let (local, shared) = self.stores.split_last().expect("there is always the local store");
+        let in_shared = shared.iter().find_map(|store| reserve(store).ok());
+        in_shared.map_or_else(|| reserve(local).map_err(crate::base::error::Error::io("write to", &local.folder)), Ok)
     }
 
     pub fn get_record<T: DeserializeOwned>(&self, key: Digest) -> Option<T> {

@@ -4,11 +4,12 @@
 //! last use.
 
 use super::key::Digest;
+use super::unused::{self, UnusedFolder};
 use crate::base::error::Result;
 use crate::base::files::write_atomically;
 use crate::base::{env, home, size};
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::SystemTime;
@@ -20,6 +21,8 @@ pub struct Store {
     pub folder: PathBuf,
     /// In bytes.
     pub limit: u64,
+    /// The user's cache folder, if the store is in that.
+    home: Option<PathBuf>,
     has_grown: AtomicBool,
 }
 
@@ -32,14 +35,17 @@ pub struct StoredFile {
 
 impl Store {
     pub(super) fn new(folder: PathBuf, limit: u64) -> Self {
-        Self { folder, limit, has_grown: AtomicBool::new(false) }
+        Self { folder, limit, home: None, has_grown: AtomicBool::new(false) }
     }
 
     /// The store that profiles and checkouts share, unless it is turned off.
     pub fn shared() -> Result<Option<Self>> {
         let is_off = env::var(home::VARIABLE).is_some_and(|value| env::is_off(&value));
         match home::folder() {
-            Some(root) if !is_off => Ok(Some(Self::new(root.join("entries"), size_limit()?))),
+            Some(home) if !is_off => {
+                let (folder, limit) = (home.join("entries"), size_limit()?);
+                Ok(Some(Self { folder, limit, home: Some(home), has_grown: AtomicBool::new(false) }))
+            }
             _ => Ok(None),
         }
     }
@@ -48,18 +54,28 @@ impl Store {
         self.folder.join(key.to_hex().as_str())
     }
 
-    pub(super) fn read(&self, key: Digest) -> Option<Vec<u8>> {
+    pub(super) fn open(&self, key: Digest) -> Option<File> {
         let path = self.path(key);
-        let bytes = fs::read(&path).ok()?;
+        let file = File::open(&path).ok()?;
         // A read-only cache is still worth reading.
         let _ = File::options().append(true).open(&path).and_then(|file| file.set_modified(SystemTime::now()));
-        Some(bytes)
+        Some(file)
+    }
+
+    pub(super) fn read(&self, key: Digest) -> Option<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.open(key)?.read_to_end(&mut bytes).ok().map(|_| bytes)
+    }
+
+    /// The path that an entry is about to be written to.
+    pub(super) fn make_room(&self, key: Digest) -> io::Result<PathBuf> {
+        fs::create_dir_all(&self.folder)?;
+        self.has_grown.store(true, Ordering::Relaxed);
+        Ok(self.path(key))
     }
 
     pub(super) fn write(&self, key: Digest, bytes: &[u8]) -> io::Result<()> {
-        fs::create_dir_all(&self.folder)?;
-        self.has_grown.store(true, Ordering::Relaxed);
-        write_atomically(&self.path(key), bytes)
+        write_atomically(&self.make_room(key)?, bytes)
     }
 
     /// The files whose names start with a key. Any other in the folder is not ours.
@@ -89,16 +105,37 @@ impl Drop for Store {
         if !self.has_grown.load(Ordering::Relaxed) {
             return;
         }
-        let mut files = self.files();
-        files.sort_by_key(|file| std::cmp::Reverse(file.last_use));
-        let mut kept = 0;
-        for file in files {
-            kept += file.size;
-            if kept > self.limit {
+        let folders = self.home.iter().flat_map(|home| unused::folders_in(home)).map(Kept::Folder);
+        let mut all = Vec::from_iter(self.files().into_iter().map(Kept::File).chain(folders));
+        all.sort_by_key(|kept| std::cmp::Reverse(kept.last_use()));
+        let mut total = 0;
+        for kept in all {
+            total += kept.size();
+            match kept {
+                _ if total <= self.limit => {}
                 // Another build may have removed it first.
-                let _ = fs::remove_file(file.path);
+                Kept::File(file) => _ = fs::remove_file(file.path),
+                Kept::Folder(folder) => folder.remove(),
             }
         }
+    }
+}
+
+/// What counts toward the limit.
+enum Kept {
+    File(StoredFile),
+    Folder(UnusedFolder),
+}
+
+impl Kept {
+    fn size(&self) -> u64 {
+        let (Self::File(StoredFile { size, .. }) | Self::Folder(UnusedFolder { size, .. })) = self;
+        *size
+    }
+
+    fn last_use(&self) -> SystemTime {
+        let (Self::File(StoredFile { last_use, .. }) | Self::Folder(UnusedFolder { last_use, .. })) = self;
+        *last_use
     }
 }
 

@@ -1,5 +1,5 @@
 // What every guard of a library does around the call of a host function, and what every hook does around the work that it
-// queues. cuda-rt has the same `Observer` and `Outcome`.
+// queues. cuda-rt has the same `Observer` and `Outcome`. Prepared libraries hold this code, so neither struct may change.
 
 #include <exception>
 #include <stdio.h>

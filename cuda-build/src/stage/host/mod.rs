@@ -9,7 +9,9 @@ mod driver_stub;
 mod guard;
 mod hooks;
 mod object;
+mod private;
 mod registered;
+mod sections;
 mod source;
 mod symbols;
 
@@ -20,10 +22,13 @@ pub use driver_stub::link_driver_stub;
 pub use guard::{Guards, LeftOutStub, guard_symbol};
 pub use hooks::may_queue_unseen;
 pub use object::{HostCompile, HostObject, LINK_SHARED_VARIABLES};
+pub use private::PrivateNames;
 pub use registered::Disagreement;
+pub use sections::move_section;
 pub use source::{HostSource, SplitInput, split};
 pub use symbols::{
-    ArchivedObject, defined_symbols, has_initialiser, objects_in, undefined_symbols, with_weak_placeholders,
+    ArchivedObject, defined_symbols, global_symbols, has_initialiser, objects_in, required_symbols, undefined_symbols,
+    with_weak_placeholders,
 };
 
 /// Reads launch stubs and an object, for the fuzzer.
@@ -37,4 +42,5 @@ pub fn fuzz(bytes: &[u8]) {
     let _ = with_weak_placeholders(bytes);
     let _ = undefined_symbols(bytes);
     let _ = defined_symbols(bytes);
+    let _ = PrivateNames::of_runtime(".own", [bytes]).and_then(|names| names.apply(bytes));
 }

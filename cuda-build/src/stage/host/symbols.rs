@@ -28,6 +28,16 @@ pub fn undefined_symbols(object: &[u8]) -> Result<BTreeSet<String>> {
     symbols(object, |symbol| symbol.is_undefined())
 }
 
+/// The symbols without which it cannot be linked.
+pub fn required_symbols(object: &[u8]) -> Result<BTreeSet<String>> {
+    symbols(object, |symbol| symbol.is_undefined() && !symbol.is_weak())
+}
+
+/// All that it can give to other objects.
+pub fn global_symbols(object: &[u8]) -> Result<BTreeSet<String>> {
+    symbols(object, |symbol| symbol.is_global() && !symbol.is_undefined())
+}
+
 /// The symbols that no other object of a program may define too.
 pub fn defined_symbols(object: &[u8]) -> Result<BTreeSet<String>> {
     symbols(object, |symbol| {
@@ -107,7 +117,7 @@ pub fn objects_in<'a>(label: &str, file: &'a [u8]) -> Result<Vec<ArchivedObject<
     Ok(objects)
 }
 
-fn parse(object: &[u8]) -> Result<File<'_>> {
+pub(super) fn parse(object: &[u8]) -> Result<File<'_>> {
     File::parse(object).map_err(|error| Error::new(format!("cannot read a host object: {error}")))
 }
 

@@ -73,7 +73,8 @@ fn host_code_follows_the_profile_unless_a_flag_says_otherwise() {
     ] {
         let project = Project::with_library(&format!("flags = {flags}"), &[("k.cu", source)]);
         project.with("OPT_LEVEL", level).with("DEBUG", debug).build();
-        let listing = run(Command::new("objdump").arg("-ht").arg(project.out.join("k.objects/0-k.cu.o")));
+        let listing = run(Command::new("objdump").arg("-ht").arg(project.archive()));
+        let listing = listing.split("0-k.cu.o:").nth(1).unwrap().split("file format").nth(1).unwrap();
         let found = [!listing.contains("helper"), listing.contains(" told"), listing.contains(".debug_info")];
         assert_eq!(found, [is_optimised, is_optimised, has_debug_info], "{flags} at {level}");
     }

@@ -12,7 +12,7 @@ const LINKERS: [&str; 2] = ["bfd", "lld"];
 
 impl Project {
     /// Compiles `main` with the link lines of a build, as Cargo would, and with `more` arguments for rustc.
-    pub(super) fn link(&self, build: &Outcome, linker: &str, main: &str, more: &[&str]) -> Outcome {
+    pub fn link(&self, build: &Outcome, linker: &str, main: &str, more: &[&str]) -> Outcome {
         self.write("main.rs", main);
         let mut rustc = self.command("rustc");
         rustc.args(["main.rs", "-o", "main", &format!("-Clink-arg=-fuse-ld={linker}")]);
@@ -23,7 +23,7 @@ impl Project {
 
     /// What the program prints, which must be the same with each linker.
     #[track_caller]
-    pub(super) fn link_and_run(&self, build: &Outcome, main: &str, more: &[&str]) -> String {
+    pub fn link_and_run(&self, build: &Outcome, main: &str, more: &[&str]) -> String {
         let [first, second] = LINKERS.map(|linker| {
             self.link(build, linker, main, more).success();
             run(&mut self.command(self.path("main")))
@@ -33,7 +33,7 @@ impl Project {
     }
 
     /// The shared libraries that the last program needs.
-    pub(super) fn needed(&self) -> String {
+    pub fn needed(&self) -> String {
         run(Command::new("readelf").arg("-d").arg(self.path("main")))
     }
 }

@@ -238,10 +238,7 @@ fn mistakes_and_their_twins() {
 #[ignore = "slow"]
 fn with_msvc_a_block_must_be_accepted_unchecked_and_nothing_is_generated() {
     let built = crate::windows::on_windows("static = true\ncudart = 'none'", &[("k.cu", super::LAUNCHER)]);
-    let archiver =
-        built.script("bin/lib", "out=${1#-out:}; shift; [[ $1 == -nologo ]] && shift; ar cq \"$out\" \"$@\"");
-
-    let outcome = built.with("AR", archiver).build();
+    let outcome = built.build();
     assert!(matches!(outcome.directives("rustc-link-lib")[..], [own] if own.starts_with("static:+whole-archive=k-")));
 
     let manifest = built.out.join("k.library.json");

@@ -3,7 +3,7 @@
 mod bindings;
 mod building;
 mod calls;
-mod linking;
+pub mod linking;
 mod mapping;
 mod mistakes;
 mod neighbours;
@@ -16,7 +16,7 @@ use crate::project::Project;
 use std::path::PathBuf;
 
 /// A launcher of one kernel.
-const LAUNCHER: &str = "static __global__ void k(int *p) { *p = 1; }
+pub const LAUNCHER: &str = "static __global__ void k(int *p) { *p = 1; }
 extern \"C\" void launch(int *p) { k<<<1, 1>>>(p); }
 ";
 
