@@ -10,7 +10,7 @@ packages=(-p cuda-image -p cuda-build -p cuda-macros -p cuda-bundle-rt)
 
 conda() { [[ -d $home/$1 ]] || micromamba create -qy -p "$home/$1" -c conda-forge "${@:2}"; }
 wheels() { [[ -d $home/$1 ]] || python3 -m pip install -q --target "$home/$1" "cuda-toolkit[nvcc,cccl,cudart,crt,nvvm]==$1"; }
-conda sccache sccache
+sccache=$(tests/sccache.sh)
 conda clang clangxx=19 clang-tools=19
 conda rust rust=1.89 rust-std-x86_64-pc-windows-msvc=1.89
 conda 12.0 cuda-nvcc=12.0 cuda-version=12.0 cuda-cudart-dev cuda-cudart-static cuda-cccl
@@ -26,7 +26,7 @@ for bin in 12.0/bin 12.4/bin 13.5.0/nvidia/cu13/bin 13.0.2/nvidia/cu13/bin; do
     if [[ $bin == 12.0/* ]]; then export TEST_CUOBJDUMP=$home/cuobjdump/bin; else unset TEST_CUOBJDUMP; fi
     "$NVCC" --version | grep release
     cargo test --workspace --no-fail-fast || status=1
-    PATH=$home/sccache/bin:$PATH:$home/clang/bin cargo test --workspace --test build -- --ignored || status=1
+    PATH=$sccache:$PATH:$home/clang/bin cargo test --workspace --test build -- --ignored || status=1
 done
 TEST_CCBIN=$home/clang/bin/clang++ cargo test --workspace --test build -- --include-ignored library:: || status=1
 # As users get them, with no optional feature.

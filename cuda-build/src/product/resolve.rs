@@ -71,10 +71,10 @@ pub fn resolve(settings: &Settings) -> Result<Resolved> {
             return Ok(Resolved { archs: Vec::from_iter(archs), toolkit: None });
         }
     };
-    let toolkit = Tools::open(&nvcc, &[&settings.common_flags()?], &out_dir)?.toolkit;
-    let request = prepared::request(&settings.archs, &toolkit)?;
+    let Tools { toolkit, .. } = &Tools::open(&nvcc, &[&settings.common_flags()?], &out_dir)?;
+    let request = prepared::request(&settings.archs, toolkit)?;
     prepared::note_told_to_script(&request);
-    let archs = request.targets(&toolkit)?.archs();
+    let archs = request.targets(toolkit)?.archs();
     let runtime = toolkit.library(if toolkit.host.msvc { "cudart" } else { "libcudart" });
     let toolkit = Toolkit {
         version: toolkit.version,

@@ -8,10 +8,13 @@ pub mod cache;
 mod demand;
 pub mod fetch;
 mod job;
+mod machine;
 mod memory;
 mod run;
 mod scheduler;
 mod scratch;
+mod seat;
+mod served;
 mod step;
 pub mod terminal;
 mod tokens;
@@ -20,6 +23,7 @@ mod transcript;
 
 pub use demand::Demand;
 pub use job::{Job, all, both};
+pub use machine::Machine;
 pub use memory::Appetite;
 #[cfg(fuzzing)]
 pub use memory::fuzz;
@@ -28,4 +32,6 @@ pub use scheduler::Scheduler;
 #[cfg(feature = "cli")]
 pub use scratch::Scratch;
 pub use scratch::{Spilled, Workspace};
-pub use step::{Alias, Content, InputFile, Outputs, Program, Step, Subject};
+pub use served::Served;
+pub use step::{Alias, Content, InputFile, Outputs, Program, Step, Subject, Threads};
+pub use tokens::limit as local_jobs;

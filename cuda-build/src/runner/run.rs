@@ -1,8 +1,10 @@
 //! Gives a [`Step`]'s outputs: from the cache if they are there, and otherwise by running it in a scratch folder.
 
 use super::cache::{Cache, Digest, Entry};
-use super::memory::{Cost, Costs, Gate, Measured, Need, run_measured};
+use super::machine::{Machine, Usage};
+use super::memory::{Cost, Costs, Gate, Need};
 use super::scratch::{Scratch, Workspace};
+use super::seat;
 use super::step::{Outputs, Step, Subject};
 use super::terminal;
 use super::trace::{Load, Trace};
@@ -91,7 +93,11 @@ impl Runner {
     ) -> Result<Outputs> {
         let key = step.key();
         let running = self.running.get(key, Arc::default);
-        let _alone = lock(&running);
+        let _alone = running.try_lock().unwrap_or_else(|_| {
+            // The equal step may need this core to end.
+            seat::leave();
+            lock(&running)
+        });
         let outputs = match self.stored(key) {
             Some(outputs) => outputs,
             None => {
@@ -163,21 +169,17 @@ impl Runner {
         for input in &step.inputs {
             input_bytes += input.content.place(&folder, &input.name)?;
         }
-        let mut command = step.program.command(&folder, &step.args)?;
-        command.args(step.threads.map(|threads| format!("{}{}", threads.option, threads.count)));
-
         let title = step.title();
         let expected_peak = || self.costs.expected_peak(&title, step.action, step.appetite, input_bytes);
-        let admission = self.gate.admit(|| Need { bytes: expected_peak(), most_beside })?;
-        let span = self.trace.begin(step.action, &title);
-        let Measured { output, peak_bytes } =
-            run_measured(&mut command).map_err(Error::io("run", command.get_program().as_ref()))?;
-        let peak_bytes = peak_bytes.unwrap_or(step.appetite.for_input(input_bytes));
+        let (need, begin) = (|| Need { bytes: expected_peak(), most_beside }, || self.trace.begin(step.action, &title));
+        let mut machine = Machine::new(&self.gate, &need, &begin);
+        let output = step.program.run(step, &folder, &mut machine)?;
+        let (span, Usage { peak_bytes, had_beside, done_by }, _admission) = machine.finish();
+        let peak_bytes = peak_bytes.unwrap_or(if done_by.is_some() { 0 } else { step.appetite.for_input(input_bytes) });
         let threads = step.threads.map_or(1, |threads| threads.count);
-        let millis = span.end(Load { threads, input_bytes, peak_bytes }).as_millis() as u64;
+        let millis = span.end(Load { threads, input_bytes, peak_bytes, done_by }).as_millis() as u64;
 
         let finished = Finished::new(step, folder, output);
-        let had_beside = admission.had_beside();
         let cost = |peak_bytes| Cost {
             action: step.action.to_owned(),
             file: step.subject.file.clone(),
@@ -185,7 +187,9 @@ impl Runner {
             peak_bytes,
             millis,
         };
-        if finished.status.success() {
+        if done_by.is_some() {
+            // It says nothing of what the step takes here.
+        } else if finished.status.success() {
             self.costs.note(&title, cost(peak_bytes), &self.cache);
         } else if finished.was_killed() {
             // It would have taken more than it got.
@@ -198,14 +202,14 @@ impl Runner {
     pub fn time<T>(&self, action: &str, subject: &Subject, work: impl FnOnce() -> T) -> T {
         let span = self.trace.begin(action, &format!("{action} {subject}"));
         let result = work();
-        span.end(Load { threads: 1, input_bytes: 0, peak_bytes: 0 });
+        span.end(Load::OF_OUR_OWN_WORK);
         result
     }
 
     /// Shows a decision in the trace.
     pub fn note(&self, action: &str, subject: &Subject, decision: &str) {
         let span = self.trace.begin(action, &format!("{action} {subject}: {decision}"));
-        span.end(Load { threads: 1, input_bytes: 0, peak_bytes: 0 });
+        span.end(Load::OF_OUR_OWN_WORK);
     }
 
     /// How long the steps of the file with this label took in earlier builds, one after the other.

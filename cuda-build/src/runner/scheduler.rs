@@ -1,11 +1,12 @@
 //! Decides which job starts next, and runs it on a thread.
 //!
 //! A pipeline is `async` code that [spawns](Scheduler::spawn) jobs and awaits their results. It runs on the caller's thread
-//! and does no work of its own. A job is an ordinary blocking function that never waits for a job to start. A thread exists
-//! only while its job holds a token, so there are never more of them than Cargo's `-j`, however many jobs wait.
+//! and does no work of its own. A job is an ordinary blocking function that never waits for a job to start. It holds a token while it
+//! works, so no more run than Cargo's `-j`. It can give that up through its [`seat`] while another machine works for it.
 
 use super::demand::{Demand, Running};
 use super::job::{Job, JobState};
+use super::seat::{self, Placeholder};
 use super::tokens::{self, Gathering, Token, Tokens};
 use crate::base::error::{Cause, Error, Result};
 use crate::base::sync::lock;
@@ -46,7 +47,34 @@ struct WaitingJob<'env> {
 
 enum Event {
     TokenArrived(Token),
-    JobEnded { demand: Demand, threads: usize, tokens: Vec<Token>, outcome: thread::Result<()> },
+    CoresFreed { demand: Demand, threads: usize, tokens: Vec<Token> },
+    CoreWanted(Placeholder),
+    JobEnded(thread::Result<()>),
+}
+
+/// What a job has been given. Dropping it gives it back.
+struct Cores {
+    demand: Demand,
+    threads: usize,
+    tokens: Vec<Token>,
+    events: Sender<Event>,
+}
+
+impl Drop for Cores {
+    fn drop(&mut self) {
+        let (demand, threads, tokens) = (self.demand, self.threads, std::mem::take(&mut self.tokens));
+        // Nobody listens once the pipeline has ended.
+        let _ = self.events.send(Event::CoresFreed { demand, threads, tokens });
+    }
+}
+
+/// Empties the queue when it is dropped, so that no job waits for a core after the pipeline has ended.
+struct Closing<'s, 'env>(&'s Scheduler<'env>);
+
+impl Drop for Closing<'_, '_> {
+    fn drop(&mut self) {
+        self.0.queue.take();
+    }
 }
 
 /// Jobs may borrow whatever outlives `'env`.
@@ -81,7 +109,7 @@ impl<'env> Scheduler<'env> {
         demand: Demand,
         work: impl FnOnce(usize) -> Result<T> + Send + 'env,
     ) -> Job<T> {
-        let arrival = self.arrivals.replace(self.arrivals.get() + 1);
+        let arrival = self.arrivals.get();
         let state = Arc::new(JobState { result: OnceLock::new(), may_fail: AtomicBool::new(false) });
         let job = Job { state: state.clone() };
         let failures = self.failures.clone();
@@ -93,9 +121,14 @@ impl<'env> Scheduler<'env> {
                 lock(&failures).push((arrival, error.clone()));
             }
         });
-        let turn = Turn { priority: Reverse(demand.priority), arrival };
-        self.queue.borrow_mut().insert(turn, WaitingJob { demand, work });
+        self.enqueue(WaitingJob { demand, work });
         job
+    }
+
+    fn enqueue(&self, job: WaitingJob<'env>) {
+        let turn =
+            Turn { priority: Reverse(job.demand.priority), arrival: self.arrivals.replace(self.arrivals.get() + 1) };
+        self.queue.borrow_mut().insert(turn, job);
     }
 
     /// Runs jobs until `pipeline` has its result. Jobs that are running then are left to end, and no others start.
@@ -120,6 +153,7 @@ impl<'env> Scheduler<'env> {
     fn run_until(&self, advance: &mut dyn FnMut() -> bool) -> Result<()> {
         thread::scope(|scope| {
             // These end before the scope waits for the jobs that still run, so that no token stays idle meanwhile.
+            let _closing = Closing(self);
             let (sender, events) = mpsc::channel();
             let for_tokens = sender.clone();
             let tokens = Tokens::new(move |token| drop(for_tokens.send(Event::TokenArrived(token))));
@@ -135,8 +169,8 @@ impl<'env> Scheduler<'env> {
 
                 has_news = false;
                 for event in events.recv_timeout(TICK).into_iter().chain(events.try_iter()) {
-                    has_news |= matches!(event, Event::JobEnded { .. });
-                    load.note(event);
+                    has_news |= matches!(event, Event::JobEnded(_));
+                    self.note(event, &mut load);
                 }
             }
             Ok(())
@@ -193,27 +227,33 @@ impl<'env> Scheduler<'env> {
         let available = threads.min(load.tokens.free.len());
         let tokens = load.tokens.free.drain(..available).collect();
         let run = move || {
-            let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(threads)));
-            // Nobody listens once the pipeline has ended.
-            let _ = events.send(Event::JobEnded { demand, threads, tokens, outcome });
+            let cores = Box::new(Cores { demand, threads, tokens, events: events.clone() });
+            let for_asking = events.clone();
+            let ask = Box::new(move |placeholder| _ = for_asking.send(Event::CoreWanted(placeholder)));
+            // The cores are freed last, so that the jobs which follow this one are in the queue by then.
+            let (outcome, _cores) =
+                seat::occupy(cores, ask, || panic::catch_unwind(AssertUnwindSafe(|| work(threads))));
+            let _ = events.send(Event::JobEnded(outcome));
         };
         let cannot_start = |error| Error::new(format!("cannot start a thread: {error}; raise the limit on processes"));
         thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run).map_err(cannot_start)?;
         load.running.add(demand, threads);
         Ok(())
     }
-}
 
-impl Load {
-    fn note(&mut self, event: Event) {
+    fn note(&self, event: Event, load: &mut Load) {
         match event {
-            Event::TokenArrived(token) => self.tokens.receive(token),
-            Event::JobEnded { outcome: Err(payload), .. } => panic::resume_unwind(payload),
-            Event::JobEnded { demand, threads, tokens, outcome: Ok(()) } => {
-                self.tokens.free.extend(tokens);
-                self.running.remove(demand, threads);
-                self.idle_since = Instant::now();
+            Event::TokenArrived(token) => load.tokens.receive(token),
+            Event::CoresFreed { demand, threads, tokens } => {
+                load.tokens.free.extend(tokens);
+                load.running.remove(demand, threads);
+                load.idle_since = Instant::now();
             }
+            Event::CoreWanted(placeholder) => {
+                self.enqueue(WaitingJob { demand: Demand::one_thread(u64::MAX), work: Box::new(|_| placeholder()) });
+            }
+            Event::JobEnded(Err(payload)) => panic::resume_unwind(payload),
+            Event::JobEnded(Ok(())) => {}
         }
     }
 }
@@ -238,6 +278,24 @@ mod tests {
         });
         let counts = scheduler.run(all(jobs)).unwrap();
         assert_eq!(counts.len(), 2000);
+        assert!(counts.into_iter().max() <= Some(tokens::limit()));
+    }
+
+    #[test]
+    fn jobs_that_have_left_their_seats_wait_together_and_return_in_turn() {
+        let count = 4 * tokens::limit();
+        let (all_away, seated) = (std::sync::Barrier::new(count), AtomicUsize::new(0));
+        let scheduler = Scheduler::default();
+        let work = |_| {
+            seat::leave();
+            all_away.wait();
+            seat::take();
+            let at_once = seated.fetch_add(1, Ordering::SeqCst) + 1;
+            thread::sleep(Duration::from_millis(5));
+            seated.fetch_sub(1, Ordering::SeqCst);
+            Ok(at_once)
+        };
+        let counts = scheduler.run(all((0..count).map(|_| scheduler.spawn(Demand::one_thread(0), work)))).unwrap();
         assert!(counts.into_iter().max() <= Some(tokens::limit()));
     }
 

@@ -3,13 +3,14 @@
 //! The cache key of every step is made from that description, in [`Step::key`] and nowhere else.
 
 use super::cache::{Digest, Key};
+use super::machine::Machine;
 use super::memory::Appetite;
 use super::scratch::Workspace;
 use crate::base::error::{Error, Result};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::Command;
+use std::process::Output;
 use std::rc::Rc;
 
 /// What the runner needs to know of a program.
@@ -17,8 +18,8 @@ pub trait Program {
     /// A text that changes whenever the program could give another result.
     fn identity(&self) -> String;
 
-    /// The command that runs it in `folder` with these arguments.
-    fn command(&self, folder: &Workspace, args: &[String]) -> Result<Command>;
+    /// Runs it for a step whose inputs are in `folder`. That it fails is no error here.
+    fn run(&self, step: &Step<'_>, folder: &Workspace, machine: &mut Machine<'_>) -> Result<Output>;
 
     /// The errors in its output, fit for the user.
     fn errors(&self, output: &str, aliases: &[Alias]) -> String;
@@ -105,6 +106,12 @@ pub struct Threads {
     /// The start of the argument, such as `--threads=`.
     pub option: &'static str,
     pub count: usize,
+}
+
+impl Threads {
+    pub fn argument(self) -> String {
+        format!("{}{}", self.option, self.count)
+    }
 }
 
 #[derive(Clone)]

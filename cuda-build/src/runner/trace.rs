@@ -42,6 +42,12 @@ pub struct Load {
     pub threads: usize,
     pub input_bytes: u64,
     pub peak_bytes: u64,
+    /// What has done its work in the place of this machine, if anything.
+    pub done_by: Option<&'static str>,
+}
+
+impl Load {
+    pub const OF_OUR_OWN_WORK: Self = Self { threads: 1, input_bytes: 0, peak_bytes: 0, done_by: None };
 }
 
 impl Trace {
@@ -65,7 +71,7 @@ impl Trace {
 
 impl Span<'_> {
     /// Adds the step to the report, and gives its duration.
-    pub fn end(self, Load { threads, input_bytes, peak_bytes }: Load) -> Duration {
+    pub fn end(self, Load { threads, input_bytes, peak_bytes, done_by }: Load) -> Duration {
         let duration = self.running.since.elapsed();
         lock(&EVENTS).push(json!({
             "name": self.running.title,
@@ -75,7 +81,7 @@ impl Span<'_> {
             "dur": duration.as_micros() as u64,
             "pid": 1,
             "tid": self.lane,
-            "args": { "threads": threads, "input_bytes": input_bytes, "peak_bytes": peak_bytes },
+            "args": { "threads": threads, "input_bytes": input_bytes, "peak_bytes": peak_bytes, "ran": done_by.unwrap_or("here") },
         }));
         duration
     }

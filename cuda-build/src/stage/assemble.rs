@@ -35,7 +35,7 @@ pub fn is_worth_splitting(ptx: &PtxModule, toolkit: &Toolkit) -> bool {
 pub fn assemble(tools: &Tools, subject: Subject, ptx: &PtxModule, threads: usize) -> Result<Assembled> {
     let target = format!("-gencode=arch={},code={}", ptx.arch.virtual_name(), ptx.arch);
     let mut step = tools
-        .step(Tool::Nvcc, "assemble", subject)
+        .shared(tools.step(Tool::Nvcc, "assemble", subject))
         .args(["-cubin", &target, "unit.ptx", "-o", "unit.cubin", "-Xptxas=-v"])
         .args(ptx.relocatable.then_some("-rdc=true"))
         .args(&ptx.code_args)

@@ -17,11 +17,6 @@ const STUBS_FILE: &str = "unit.stub.c";
 const KEEP_DECLARATIONS: &str =
     "-Xcicc=--gen_device_file_name,unit.gpu,--gen_c_file_name,unit.c,--stub_file_name,unit.stub.c";
 
-/// The same files as `nvcc -cubin --keep` leaves them. The cubin is then the main output.
-const KEPT_PTX: &str = "unit.ptx";
-const KEPT_LOWERED: &str = "unit.cudafe1.gpu";
-const KEPT_STUBS: &str = "unit.cudafe1.stub.c";
-
 /// `nvcc -ptx` runs ptxas as a check, for up to a second. All our PTX is assembled anyway, so this makes it a no-op.
 const SKIP_CHECK: &str = "-Xptxas=--version";
 
@@ -59,8 +54,7 @@ pub struct Translation {
     pub code: Vec<u8>,
     /// A compile to LTO-IR does not keep them.
     pub declarations: Option<Declarations>,
-    /// The cubin, if the same step has made it.
-    pub cubin: Option<Vec<u8>>,
+
     pub log: String,
 }
 
@@ -149,20 +143,9 @@ impl<'a> FrontEnd<'a> {
         format!("-gencode=arch={target},code={}", target.replace("compute", "lto"))
     }
 
-    /// Whether its code is generated through the user's compiler cache.
-    pub(super) fn is_launched(&self) -> bool {
-        self.mode != Mode::Lto && self.tools.has_launcher()
-    }
-
     pub(super) fn compile_step(&self, threads: usize) -> Step<'_> {
-        let step = self.step("compile").input(TEXT_FILE, self.text.whole());
-        let step = if self.mode == Mode::Lto {
-            step.args(["-fatbin", &self.lto_arg()])
-        } else if self.is_launched() {
-            self.for_launcher(step)
-        } else {
-            self.to_ptx(step)
-        };
+        let step = self.tools.shared(self.step("compile")).input(TEXT_FILE, self.text.whole());
+        let step = if self.mode == Mode::Lto { step.args(["-fatbin", &self.lto_arg()]) } else { self.to_ptx(step) };
         if self.splits && threads > 1 { step.on_threads("--split-compile=", threads) } else { step }
     }
 
@@ -178,7 +161,7 @@ impl<'a> FrontEnd<'a> {
 
     /// The step that gives the PTX of `text` without optimisation, which takes little longer than to parse it.
     pub fn survey_step<'s>(&'s self, text: Content<'s>) -> Step<'s> {
-        self.to_ptx(self.step("survey").input(TEXT_FILE, text)).args(["-Xcicc=-O0"])
+        self.to_ptx(self.tools.shared(self.step("survey")).input(TEXT_FILE, text)).args(["-Xcicc=-O0"])
     }
 
     /// Runs a [`survey_step`](Self::survey_step).
@@ -201,34 +184,14 @@ impl<'a> FrontEnd<'a> {
         in_form(&["-optix-ir", &self.ptx_arg()]).or_else(|| in_form(&["-fatbin", "-rdc=true", &self.lto_arg()]))
     }
 
-    /// The front end and ptxas in one call, the form that sccache understands. It takes only CUDA C++, so the text is
-    /// preprocessed again, which changes nothing.
-    fn for_launcher<'s>(&self, mut step: Step<'s>) -> Step<'s> {
-        step.args.splice(..0, ["-x".to_owned(), "cu".to_owned()]);
-        let arch = self.text.view.arch;
-        let target = format!("-gencode=arch={},code={arch}", arch.virtual_name());
-        let as_it_is = if self.tools.toolkit.host.msvc { "-D__CUDA_RUNTIME_H__" } else { "-Xcompiler=-fpreprocessed" };
-        step.args([as_it_is, "-cubin", "--keep", &target, "-Xptxas=-v"]).outputs([KEPT_PTX, KEPT_LOWERED, KEPT_STUBS])
-    }
-
     /// Names the outputs of the [`compile_step`](Self::compile_step).
     pub(super) fn translation(&self, mut outputs: Outputs) -> Result<Translation> {
         let main_output = outputs.take(CODE_FILE)?;
-        if self.is_launched() {
-            let declarations = Declarations::take(&mut outputs, KEPT_LOWERED, KEPT_STUBS)?;
-            let code = outputs.take(KEPT_PTX)?;
-            return Ok(Translation {
-                code,
-                declarations: Some(declarations),
-                cubin: Some(main_output),
-                log: outputs.log,
-            });
-        }
         let declarations = match self.mode {
             Mode::Lto => None,
             Mode::WholeProgram | Mode::Relocatable => Some(Declarations::take(&mut outputs, LOWERED_FILE, STUBS_FILE)?),
         };
-        Ok(Translation { code: main_output, declarations, cubin: None, log: outputs.log })
+        Ok(Translation { code: main_output, declarations, log: outputs.log })
     }
 
     /// Reads the declarations without generating code.
@@ -243,7 +206,8 @@ impl<'a> FrontEnd<'a> {
 
     fn run_check(&self, action: &'static str, args: &[&str], appendix: &str) -> Result<Declarations> {
         let step = self
-            .step(action)
+            .tools
+            .shared(self.step(action))
             .args(args.iter().copied())
             .args(["-ptx", &self.ptx_arg()])
             .args(no_code_args(&self.tools.toolkit))

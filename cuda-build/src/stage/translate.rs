@@ -3,16 +3,13 @@
 use crate::base::error::Result;
 use crate::runner::Outputs;
 use crate::stage::edit::{Baseline, Change, Shelf};
-use crate::stage::front_end::{FrontEnd, Mode, TEXT_FILE, Translation};
+use crate::stage::front_end::{FrontEnd, Mode, Translation};
 
 /// `threads` counts only with `split_compile`.
 pub fn translate(front_end: &FrontEnd<'_>, threads: usize) -> Result<Translation> {
     let tools = front_end.tools;
     let step = front_end.compile_step(threads);
     let outputs = tools.runner.run_by(&step, || {
-        if front_end.is_launched() {
-            return tools.run_through_launcher(&step, TEXT_FILE);
-        }
         // Such code changes whenever a line moves.
         if front_end.mode == Mode::Lto || front_end.text.unit.input.flags.records_lines() {
             return tools.runner.run_uncached(&step);

@@ -32,6 +32,8 @@ pub struct Installation {
     pub system_folders: Vec<PathBuf>,
     /// A hash of the programs' and libraries' content, and of the variables that they read.
     pub content_id: String,
+    /// A hash of the libraries' content alone, which is the same wherever they are installed.
+    pub libraries_id: String,
     /// Those files, as they were when the rest was found out.
     pub stamps: Vec<(PathBuf, Stamp)>,
 }

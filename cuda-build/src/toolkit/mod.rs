@@ -11,11 +11,12 @@ mod host;
 mod host_flags;
 mod install;
 mod installation;
-mod launcher;
+pub mod launcher;
 pub mod libraries;
 pub mod line_markers;
 mod newest;
 mod opened;
+pub mod portable;
 mod probe;
 mod program;
 mod scripts;
@@ -36,5 +37,6 @@ pub use tools::Tools;
 pub fn fuzz(bytes: &[u8]) {
     scripts::fuzz(&String::from_utf8_lossy(bytes));
     git_tree::fuzz(bytes);
+    launcher::fuzz(&String::from_utf8_lossy(bytes));
     let _ = shared_library::SharedLibrary::parse(bytes);
 }

@@ -43,6 +43,8 @@ pub struct Toolkit {
     pub host: HostCompiler,
     /// A hash of the tools' content, of the commands that nvcc would give them, and of the files that flags name.
     pub id: String,
+    /// A hash of what the compilers read beside their arguments and inputs: the toolkit's libraries, and the files that flags name.
+    pub(super) unseen_id: String,
     /// The commands that the host compiler would run to generate code. They show what a script around it adds.
     pub host_commands: String,
     /// The folders that the host compiler searches because of a variable or a script around it.
@@ -72,7 +74,12 @@ impl Toolkit {
         }
         let host = installation.host.clone();
 
-        let id = toolkit_id(nvcc, &installation, named_files, &folder)?;
+        let of_host = installation.host.named_files();
+        of_host.iter().try_for_each(|file| watch::path(file))?;
+        let contents = named_files.iter().copied().chain(&of_host).map(|file| std::fs::read(file).unwrap_or_default());
+        let unseen_id =
+            contents.fold(Key::lasting("unseen").part(&installation.libraries_id), Key::part).finish().to_string();
+        let id = toolkit_id(nvcc, &installation, &unseen_id, &folder)?;
 
         let mut host_commands = String::new();
         let mut added_header_folders: Vec<_> = HEADER_VARIABLES.into_iter().flat_map(env::folders).collect();
@@ -90,6 +97,7 @@ impl Toolkit {
             archs: installation.archs.clone(),
             host,
             id,
+            unseen_id,
             host_commands,
             added_header_folders,
             installation,
@@ -169,25 +177,14 @@ impl Toolkit {
 }
 
 /// The value of [`Toolkit::id`]. `folder` has the empty `trial.cu`.
-fn toolkit_id(
-    nvcc: &Nvcc,
-    installation: &Installation,
-    named_files: &BTreeSet<&PathBuf>,
-    folder: &Workspace,
-) -> Result<String> {
+fn toolkit_id(nvcc: &Nvcc, installation: &Installation, unseen_id: &str, folder: &Workspace) -> Result<String> {
     // A script around nvcc can add options from anywhere, and nvcc reads variables that nothing documents.
     let mut dry_run = nvcc_command(&nvcc.wrapper, &nvcc.path, folder.path());
     installation.host.configure(&mut dry_run);
     dry_run.args(["--dryrun", "--keep", "-c", "trial.cu"]);
     let commands = planned_commands(dry_run, folder)?;
 
-    let mut key = Key::new("toolkit").part(&installation.content_id).part(commands);
-    let of_host = installation.host.named_files();
-    of_host.iter().try_for_each(|file| watch::path(file))?;
-    for file in named_files.iter().copied().chain(&of_host) {
-        key = key.part(std::fs::read(file).unwrap_or_default());
-    }
-    Ok(key.finish().to_string())
+    Ok(Key::new("toolkit").part(&installation.content_id).part(commands).part(unseen_id).finish().to_string())
 }
 
 /// Probes the toolkit only if the cache has no description of it that is still true.

@@ -49,7 +49,9 @@ pub fn probe(
     files.extend(roots.iter().map(|root| root.join("bin/nvcc.profile")).filter(|path| path.exists()));
     // The runtime can have a prefix of its own, which holds libraries and no programs.
     roots.extend(prefixes(&runtime_header, 1));
-    files.extend(LIBRARIES.iter().filter_map(|name| find_library(&roots, name)));
+    let libraries = Vec::from_iter(LIBRARIES.iter().filter_map(|name| find_library(&roots, name)));
+    files.extend(libraries.iter().cloned());
+    let mut library_digests = BTreeSet::new();
 
     let host_banner = host.command(folder.path()).arg("--version").output().map(|output| output.stdout);
     let mut content = variables.part(&banner).part(host.identity()).part(host_banner.unwrap_or_default());
@@ -61,6 +63,7 @@ pub fn probe(
         }
         let digest = digest_of(&path).map_err(Error::io("read", &path))?;
         content = content.debug(&path).digest(digest);
+        library_digests.extend(libraries.contains(&path).then(|| digest.to_string()));
     }
     Ok(Installation {
         version,
@@ -74,6 +77,7 @@ pub fn probe(
         include_folders: include_folders(&runtime_header),
         system_folders,
         content_id: content.finish().to_string(),
+        libraries_id: Key::lasting("libraries").debug(library_digests).finish().to_string(),
         stamps,
     })
 }

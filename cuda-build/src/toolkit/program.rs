@@ -1,15 +1,15 @@
 //! Presents the toolkit's programs to the runner, which knows nothing of CUDA.
 
-use super::command::{TEMP_VARIABLES, command_in, nvcc_command};
+use super::command::{command_in, nvcc_command};
 use super::diagnostics::{Log, translate};
+use super::launcher::Launcher;
 use super::opened::Toolkit;
 use crate::base::env;
 use crate::base::error::Result;
 use crate::plan::ROOT_LINK;
-use crate::runner::{Alias, Program, Workspace};
+use crate::runner::{Alias, Machine, Program, Step, Threads, Workspace};
 use cuda_image::Arch;
-use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Output};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Tool {
@@ -27,26 +27,28 @@ pub fn ptx_target(arch: Arch) -> String {
 pub struct ToolProgram<'a> {
     pub toolkit: &'a Toolkit,
     pub tool: Tool,
-    /// The compiler cache that runs nvcc.
-    pub launcher: Option<&'a Path>,
+    /// The compiler cache that is to run nvcc's compilers.
+    pub launcher: Option<&'a Launcher>,
 }
 
 impl ToolProgram<'_> {
-    fn nvcc(&self, folder: &Path) -> Command {
-        let nvcc = &self.toolkit.nvcc;
-        let mut command = match self.launcher {
-            None => nvcc_command(&nvcc.wrapper, &nvcc.path, folder),
-            Some(launcher) => {
-                let mut command = nvcc_command(&[launcher.to_string_lossy().into_owned()], &nvcc.path, folder);
-                // It may start a server that outlives the folder.
-                for name in TEMP_VARIABLES {
-                    command.env_remove(name);
-                }
+    fn command(&self, folder: &Workspace, args: &[String]) -> Result<Command> {
+        if args.iter().any(|arg| arg.contains(ROOT_LINK)) && !folder.path().join(ROOT_LINK).exists() {
+            folder.link(ROOT_LINK, &env::crate_root())?;
+        }
+        let installation = &self.toolkit.installation;
+        let mut command = match self.tool {
+            Tool::Nvcc => {
+                let mut command = nvcc_command(&self.toolkit.nvcc.wrapper, &self.toolkit.nvcc.path, folder.path());
+                self.toolkit.host.configure(&mut command);
                 command
             }
+            Tool::Fatbinary => command_in(&installation.fatbinary, folder.path()),
+            Tool::Nvlink => command_in(&installation.nvlink, folder.path()),
+            Tool::HostCompiler => self.toolkit.host.command(folder.path()),
         };
-        self.toolkit.host.configure(&mut command);
-        command
+        command.args(args);
+        Ok(command)
     }
 }
 
@@ -55,19 +57,12 @@ impl Program for ToolProgram<'_> {
         format!("{:?} of {}", self.tool, self.toolkit.id)
     }
 
-    fn command(&self, folder: &Workspace, args: &[String]) -> Result<Command> {
-        if args.iter().any(|arg| arg.contains(ROOT_LINK)) {
-            folder.link(ROOT_LINK, &env::crate_root())?;
+    fn run(&self, step: &Step<'_>, folder: &Workspace, machine: &mut Machine<'_>) -> Result<Output> {
+        let command = || self.command(folder, &step.args);
+        match self.launcher {
+            Some(launcher) => launcher.run(self.toolkit, &command, step, folder, machine),
+            None => machine.run(command()?.args(step.threads.map(Threads::argument))),
         }
-        let installation = &self.toolkit.installation;
-        let mut command = match self.tool {
-            Tool::Nvcc => self.nvcc(folder.path()),
-            Tool::Fatbinary => command_in(&installation.fatbinary, folder.path()),
-            Tool::Nvlink => command_in(&installation.nvlink, folder.path()),
-            Tool::HostCompiler => self.toolkit.host.command(folder.path()),
-        };
-        command.args(args);
-        Ok(command)
     }
 
     fn errors(&self, output: &str, aliases: &[Alias]) -> String {

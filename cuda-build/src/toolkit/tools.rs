@@ -6,7 +6,7 @@ use super::opened::Toolkit;
 use super::program::{Tool, ToolProgram};
 use crate::base::error::{Result, bail};
 use crate::plan::Flags;
-use crate::runner::{Outputs, Runner, Step, Subject};
+use crate::runner::{Runner, Step, Subject};
 use std::path::Path;
 use std::rc::Rc;
 
@@ -37,25 +37,17 @@ impl Tools {
         self.launcher.is_some()
     }
 
-    /// Runs an nvcc step that compiles the input file `source`, through the compiler cache if there is one.
-    pub fn run_through_launcher<'a>(&'a self, step: &Step<'a>, source: &str) -> Result<Outputs> {
-        let Some(launcher) = self.launcher.as_ref().filter(|launcher| !launcher.has_failed()) else {
-            return self.runner.run_uncached(step);
-        };
-        let mut launched = step.clone();
-        launched.program =
-            Rc::new(ToolProgram { toolkit: &self.toolkit, tool: Tool::Nvcc, launcher: Some(&launcher.program) });
-        for input in launched.inputs.iter_mut().filter(|input| input.name == source) {
-            launcher.pin(input)?;
-        }
-        let error = match self.runner.run_uncached(&launched) {
-            Ok(outputs) => return Ok(outputs),
-            Err(error) => error,
-        };
-        // Only a run without the launcher tells its faults from those of the source.
-        let outputs = self.runner.run_uncached(step)?;
-        launcher.give_up(&error);
-        Ok(outputs)
+    /// The same step of nvcc, whose compilers go through the compiler cache if there is one. Its key stays the same.
+    pub fn shared<'a>(&'a self, mut step: Step<'a>) -> Step<'a> {
+        step.program =
+            Rc::new(ToolProgram { toolkit: &self.toolkit, tool: Tool::Nvcc, launcher: self.launcher.as_ref() });
+        step
+    }
+}
+
+impl Drop for Tools {
+    fn drop(&mut self) {
+        self.launcher.iter().for_each(|launcher| launcher.report(&self.runner));
     }
 }
 

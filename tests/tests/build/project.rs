@@ -210,6 +210,8 @@ impl Project {
             "TORCH",
             "DOCS_RS",
             "OUT_DIR",
+            "RUSTC_WRAPPER",
+            "SCCACHE",
         ];
         for (name, _) in std::env::vars().filter(|(name, _)| prefixes.iter().any(|prefix| name.starts_with(prefix))) {
             command.env_remove(name);

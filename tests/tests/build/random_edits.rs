@@ -2,6 +2,7 @@
 //! notice whatever mattered.
 
 use crate::cargo::on_this_checkout;
+use crate::launcher::Redis;
 use crate::project::Project;
 use cuda_tests::random::Random;
 use std::fs;
@@ -151,6 +152,27 @@ impl World {
 }
 
 #[test]
+#[ignore = "needs sccache and redis-server"]
+fn nothing_is_stale_through_sccache() {
+    let store = Redis::start();
+    for random in crate::seeded(1) {
+        let mut world = World::new(random);
+        let machine = store.machine(&world.project);
+        for _ in 0..2 * EDITS {
+            println!("{}", world.edit().1);
+            // With no cache of our own, every step is sccache's to answer.
+            let launched = store.settings_on(&world.project.cleaned().with("CUDA_BUILD_CACHE", "off"));
+            launched.build();
+            assert!(launched.fatbin() == world.project.uncached(), "sccache gave a stale bundle");
+        }
+        assert!(
+            machine.counts("cache_hits")["PTX"].as_u64() > Some(0)
+                && machine.counts("cache_misses")["PTX"].as_u64() > Some(1)
+        );
+    }
+}
+
+#[test]
 #[ignore = "slow"]
 fn nothing_is_stale_after_any_edit() {
     let (mut edits, mut effective) = (0, 0);
@@ -162,7 +184,9 @@ fn nothing_is_stale_after_any_edit() {
             world.project.settle();
             // The prepared copy is kept aside, so that the builds below compile.
             let (prepared, aside) = (world.project.path("cuda-prepared"), world.project.beside("prepared"));
-            world.project.with("CUDA_BUILD_PREPARE", format!("write::{}", aside.display())).cleaned().build();
+            let _ = fs::remove_dir_all(&aside);
+            world.project.prepare();
+            fs::rename(&prepared, &aside).unwrap();
 
             let (reach, edit) = world.edit();
             println!("{edit}");

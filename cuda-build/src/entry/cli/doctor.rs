@@ -7,6 +7,8 @@ use crate::plan::{ArchOptions, EnvironmentFlags, Flags};
 use crate::runner::Scratch;
 use crate::runner::cache::Store;
 use crate::toolkit::archs::{Origin, Request};
+use crate::toolkit::launcher::sccache::{self, Distribution, Silence};
+use crate::toolkit::launcher::{self, Launcher};
 use crate::toolkit::{Toolkit, Tools, find_nvcc, gpus};
 use cuda_image::__private::list;
 use serde_json::{Map, Value, json};
@@ -65,12 +67,13 @@ fn examine_build(findings: &mut Findings) -> Result<()> {
     findings.add_program("nvcc", &nvcc.path, nvcc.origin);
 
     let flags = Flags::new(&EnvironmentFlags::read(&[]), &[])?;
-    let toolkit = Tools::open(&nvcc, &[&flags], folder.path())?.toolkit;
+    let Tools { toolkit, .. } = &Tools::open(&nvcc, &[&flags], folder.path())?;
     let text = format!("CUDA {}, which builds for {}", toolkit.version, list(&toolkit.archs));
     findings.add("toolkit", json!({ "version": toolkit.version, "archs": toolkit.archs }), text);
     findings.add_program("host compiler", &toolkit.host.path, &toolkit.host.origin);
 
-    examine_archs(findings, &toolkit)?;
+    examine_archs(findings, toolkit)?;
+    examine_launcher(findings, Launcher::find(&nvcc)?);
 
     // A new name each time, so that the compiler runs and not the cache.
     let name = folder.path().file_name().unwrap_or_default().display();
@@ -78,6 +81,56 @@ fn examine_build(findings: &mut Findings) -> Result<()> {
     Build::new().file(folder.path().join("trial.cu")).out_dir(folder.path()).try_compile("trial")?;
     findings.add("trial kernel", json!(true), "compiles".to_owned());
     Ok(())
+}
+
+/// Says whether steps will be shared with other machines or compiled on them, and why not.
+fn examine_launcher(findings: &mut Findings, launcher: Option<Launcher>) {
+    let mut verdict = |name, is_so: bool, why: String| {
+        findings.add(name, json!({ "yes": is_so, "why": why }), format!("{}: {why}", if is_so { "yes" } else { "no" }));
+    };
+    let Some(launcher) = launcher else {
+        let why = format!(
+            "there is no launcher; set RUSTC_WRAPPER or {0} to sccache, and do not set {0} to `off`",
+            launcher::VARIABLE
+        );
+        return ["shared", "distributed"].into_iter().for_each(|name| verdict(name, false, why.clone()));
+    };
+    let silent = |silence| match silence {
+        Silence::Failed => "sccache's server does not start; `sccache --start-server` says why".to_owned(),
+        Silence::NotUnderstood => "the launcher does not answer as sccache does".to_owned(),
+    };
+    let distribution = sccache::distribution(&launcher.program);
+    match distribution.as_ref().map_err(|silence| *silence).and_then(|_| sccache::report(&launcher.program)) {
+        Ok(report) if report.cache_location.starts_with("Local disk") => {
+            verdict(
+                "shared",
+                false,
+                format!("sccache {} has only this machine's disk; give it a store", report.version),
+            );
+        }
+        Ok(report) => {
+            verdict("shared", true, format!("sccache {} has the store {}", report.version, report.cache_location))
+        }
+        Err(silence) => verdict("shared", false, silent(silence)),
+    }
+    match distribution {
+        Ok(Distribution::SchedulerStatus(_, sccache::Servers { num_servers, num_cpus })) => {
+            let jobs = launcher.jobs_for(num_cpus);
+            verdict(
+                "distributed",
+                num_cpus > 0,
+                format!("{num_servers} servers have {num_cpus} cores, and get {jobs} steps at once"),
+            );
+        }
+        Ok(Distribution::NotConnected(..)) => {
+            verdict("distributed", false, "sccache cannot reach its scheduler".to_owned())
+        }
+        Ok(Distribution::Disabled(_)) => {
+            verdict("distributed", false, "sccache has no scheduler in its configuration".to_owned())
+        }
+        Err(silence) => verdict("distributed", false, silent(silence)),
+    }
+    findings.add_program("launcher", &launcher.program, launcher.origin);
 }
 
 fn examine_archs(findings: &mut Findings, toolkit: &Toolkit) -> Result<()> {

@@ -32,8 +32,8 @@ impl<'a, 'env> FrontEnds<'a, 'env> {
     /// The text to compile for a unit on `arch`: the first that gives the same code. `None` if the unit has no text there.
     pub fn text_for_code(&self, unit: UnitId, arch: Arch) -> Option<&'a Arc<Text<'env>>> {
         let own = self.texts_of(unit).find(|text| text.view.arch == arch)?;
-        // LTO-IR cannot be labelled for another target, and a compiler cache makes the cubin in the same call.
-        if self.recipe.mode() == Mode::Lto || self.pipeline.tools().has_launcher() {
+        // LTO-IR cannot be labelled for another target.
+        if self.recipe.mode() == Mode::Lto {
             return Some(own);
         }
         self.texts_of(unit).find(|text| can_share(text, own))

@@ -77,18 +77,15 @@ impl<'s, 'a, 'env> InputCompiler<'s, 'a, 'env> {
         let ptx = || retarget(&translation.code, text.view.arch, self.arch);
 
         let object = async {
-            match &translation.cubin {
-                _ if is_lto => Ok(self.ready_made(label, translation.code.clone(), EntryKind::LtoIr, None)),
-                Some(cubin) => {
-                    Ok(self.ready_made(label, cubin.clone(), EntryKind::Sass, self.ship(label, &self.module(ptx()))))
+            if is_lto {
+                return Ok(self.ready_made(label, translation.code.clone(), EntryKind::LtoIr, None));
+            }
+            match self.assemble(label, ptx()).await {
+                Err(error) if self.stages.recipe.plan.incremental && error.cause() == Cause::Rejected => {
+                    let whole = front_ends.translation(text, Reuse::Nothing).await?;
+                    self.assemble(label, retarget(&whole.code, text.view.arch, self.arch)).await
                 }
-                None => match self.assemble(label, ptx()).await {
-                    Err(error) if self.stages.recipe.plan.incremental && error.cause() == Cause::Rejected => {
-                        let whole = front_ends.translation(text, Reuse::Nothing).await?;
-                        self.assemble(label, retarget(&whole.code, text.view.arch, self.arch)).await
-                    }
-                    assembled => assembled,
-                },
+                assembled => assembled,
             }
         };
         let interface = async {

@@ -77,7 +77,14 @@ impl Gate {
         }
         // Dropping the admission takes the lock.
         drop(room);
-        Err(Error::caused(Cause::Abandoned, "the step was not started, because the build has failed"))
+        self.check_not_abandoned().map(|()| admission)
+    }
+
+    pub fn check_not_abandoned(&self) -> Result<()> {
+        match self.is_abandoned.load(Ordering::Relaxed) {
+            true => Err(Error::caused(Cause::Abandoned, "the step was not started, because the build has failed")),
+            false => Ok(()),
+        }
     }
 
     /// Turns away the steps that wait, and all later ones.

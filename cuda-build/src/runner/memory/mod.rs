@@ -11,5 +11,5 @@ mod peak;
 #[cfg(fuzzing)]
 pub use available::fuzz;
 pub use costs::{Appetite, Cost, Costs};
-pub use gate::{Gate, Need};
-pub use peak::{Measured, run_measured};
+pub use gate::{Admission, Gate, Need};
+pub use peak::{Measured, peak_of_process, run_measured};

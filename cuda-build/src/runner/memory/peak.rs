@@ -44,8 +44,12 @@ fn watch(process: u32, ended: &Receiver<()>) -> Option<u64> {
 /// The sum of the peaks of a process and of those of its descendants that are alive.
 fn bytes_of_tree(process: u32) -> Option<u64> {
     let children = fs::read_to_string(format!("/proc/{process}/task/{process}/children")).ok()?;
-    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-    let own_kib = field(&status, "VmHWM:").or(field(&status, "VmRSS:"))?;
     let of_children = children.split_whitespace().filter_map(|child| bytes_of_tree(child.parse().ok()?));
-    Some(own_kib * 1024 + of_children.sum::<u64>())
+    Some(peak_of_process(process)? + of_children.sum::<u64>())
+}
+
+/// The most bytes that a process has had so far.
+pub fn peak_of_process(process: u32) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    field(&status, "VmHWM:").or(field(&status, "VmRSS:")).map(|kib| kib * 1024)
 }

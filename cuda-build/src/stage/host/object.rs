@@ -75,13 +75,32 @@ impl<'a> HostCompile<'a> {
                 Err(error) if error.cause() == Cause::Rejected => Reads::Unknown,
                 outputs => Reads::of(&outputs?, source.unit),
             };
+            let step = if reads == Reads::NOTHING { self.shared_if_whole(step, source)? } else { step };
             (runner.run_and_keep_if(&step, |_| reads == Reads::NOTHING)?, reads)
         } else {
-            let outputs = runner.run_and_keep_if(&assembler::asking(step), reads_nothing)?;
+            let step = assembler::asking(step);
+            let mut outputs = runner.run_and_keep_if(&self.shared_if_whole(step.clone(), source)?, reads_nothing)?;
+            if self.tools.has_launcher() && !reads_nothing(&outputs) {
+                // The launcher's key does not cover those files.
+                outputs = runner.run_uncached(&step)?;
+            }
             let reads = Reads::of(&outputs, source.unit);
             (outputs, reads)
         };
         Ok(HostObject { object: outputs.take(OBJECT_FILE)?, log: outputs.log, reads })
+    }
+
+    /// The step for the compiler cache, unless there is a sign that it needs a file which another machine would lack.
+    fn shared_if_whole<'s>(self, step: Step<'s>, source: &HostSource<'_>) -> Result<Step<'s>>
+    where
+        'a: 's,
+    {
+        let names_a_file = |code: &[u8]| {
+            [".incbin", ".include"].iter().any(|word| memchr::memmem::find(code, word.as_bytes()).is_some())
+        };
+        let is_whole =
+            self.tools.has_launcher() && self.options.named_files.is_empty() && !names_a_file(&source.code.read()?);
+        Ok(if is_whole { self.tools.shared(step) } else { step })
     }
 
     /// The step that compiles the source with `questions` after it, whose answers are in the object. It is not for MSVC.
@@ -106,7 +125,10 @@ impl<'a> HostCompile<'a> {
             &["-femit-class-debug-always", "-fno-var-tracking"]
         };
         let step = self.on_source(self.step("describe the functions of", source.unit.subject()), source, "", "")?;
-        Ok(step.args(READABLE_DEBUG_INFO.iter().chain(all_classes).map(|arg| for_host_compiler(arg))))
+        self.shared_if_whole(
+            step.args(READABLE_DEBUG_INFO.iter().chain(all_classes).map(|arg| for_host_compiler(arg))),
+            source,
+        )
     }
 
     /// The same step without optimisation, which is several times quicker. Some code compiles only if it is optimised.

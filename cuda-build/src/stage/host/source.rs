@@ -111,7 +111,7 @@ fn step<'s>(tools: &'s Tools, input: &'s SplitInput<'_, '_>, mark: &str) -> Step
         content => InputFile { name, content },
     };
     let mut step = tools
-        .step(Tool::Nvcc, "separate the host code of", unit.subject())
+        .shared(tools.step(Tool::Nvcc, "separate the host code of", unit.subject()))
         .args(["-cuda", WRAPPER_FILE, "-o", OUTPUT_FILE, "--keep", &ptx_target(device_text.view.arch)])
         .args(no_code_args(&tools.toolkit))
         .args([format!("-Xcicc=--include_file_name,{FATBIN_HEADER}")])

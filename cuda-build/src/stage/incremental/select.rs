@@ -19,8 +19,6 @@ pub fn check_fit(front_end: &FrontEnd<'_>) -> Result<(), Doubt> {
     let has_option = |names: [&str; 2]| front_end.args.iter().any(|arg| names.iter().any(|name| arg.starts_with(name)));
     let reason = if front_end.mode == Mode::Lto {
         "it is optimised when it is linked"
-    } else if front_end.tools.has_launcher() {
-        "a compiler cache runs nvcc"
     } else if front_end.text.unit.input.flags.records_lines() {
         "its code records the source's lines"
     } else if has_option(["-Ofc", "--Ofast-compile"]) || (has_new_llvm(front_end) && has_option(["-Xcicc", "--cicc"])) {

@@ -6,6 +6,7 @@ use super::unit::{Unit, View, WRAPPER_FILE};
 use crate::base::error::{Error, Result, bail};
 use crate::runner::Step;
 use crate::toolkit::line_markers::{included_files, remove_working_folder, rename_files};
+use crate::toolkit::portable::Root;
 use crate::toolkit::{Tool, Tools, ptx_target};
 use cuda_image::__private::list;
 use serde::{Deserialize, Serialize};
@@ -70,7 +71,9 @@ pub fn run(tools: &Tools, unit: &Unit<'_>, view: View) -> Result<FullRun> {
         bytes = rename_files(&bytes, |name| Some(unit.resolve(name)?.to_str()?.to_owned()));
     }
     let clashing = glibc::rename_clashes(&mut bytes);
-    let summary = Summary { digest: blake3::hash(&bytes).into(), files, log: finished.log, clashing };
+    // The digest ends up in symbols. Every key that has it also has the toolkit's own paths.
+    let digest = blake3::hash(&Root::of(&tools.toolkit).hide_in_markers(&bytes)).into();
+    let summary = Summary { digest, files, log: finished.log, clashing };
     Ok(FullRun::Accepted { bytes, summary })
 }
 

@@ -14,6 +14,7 @@ use crate::base::error::{Result, bail};
 use crate::plan::{Folder, Include, Input, InputKind, PreInclude, ROOT_LINK, defines_header};
 use crate::runner::{Alias, Content, InputFile, Subject};
 use crate::toolkit::Toolkit;
+use crate::toolkit::portable::Root;
 use cuda_image::Arch;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -172,6 +173,7 @@ impl<'a> Unit<'a> {
         }
         source_args.extend(include_args.iter().cloned());
         source_args.extend(file_name_args(&links, "", toolkit));
+        source_args.extend(Root::of(toolkit).file_name_arg(toolkit));
         if include_lines.contains("#include <") {
             // Such a line does not look beside the wrapper.
             source_args.push("-I.".to_owned());
