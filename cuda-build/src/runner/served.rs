@@ -37,7 +37,7 @@ impl Served<'_> {
         let program = Path::new(client.get_program()).to_owned();
         let child = client.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let child = child.map_err(Error::io("run", &program))?;
-        let (start, client, folder) = (Instant::now(), child.id(), self.folder.canonicalize().unwrap_or_default());
+        let (start, client) = (Instant::now(), child.id());
         let (sender, ended) = mpsc::channel();
         let waiter = std::thread::Builder::new().spawn(move || sender.send(child.wait_with_output()));
         waiter.map_err(Error::io("wait for", &program))?;
@@ -51,7 +51,7 @@ impl Served<'_> {
                 }
                 Err(RecvTimeoutError::Timeout) => {}
             }
-            let processes = self.processes(&folder, client);
+            let processes = self.processes(client);
             machine.note_peak(
                 processes.iter().filter_map(|&process| peak_of_process(process)).reduce(u64::saturating_add),
             );
@@ -64,15 +64,29 @@ impl Served<'_> {
         }
     }
 
-    fn processes(&self, folder: &Path, client: u32) -> Vec<u32> {
+    fn processes(&self, client: u32) -> Vec<u32> {
+        let folder = identity(self.folder);
         let of_entry = |entry: fs::DirEntry| {
             let process = entry.file_name().to_str()?.parse().ok().filter(|&process| process != client)?;
-            fs::read_link(entry.path().join("cwd")).ok().filter(|cwd| cwd == folder)?;
+            // A farm's server on this machine has a folder of the same name in its sandbox.
+            identity(&entry.path().join("cwd")).filter(|&cwd| Some(cwd) == folder)?;
             let line = fs::read_to_string(entry.path().join("cmdline")).ok()?;
             (self.is_it)(&Vec::from_iter(line.split('\0'))).then_some(process)
         };
         fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(of_entry).collect()
     }
+}
+
+/// The device and the inode.
+#[cfg(unix)]
+fn identity(folder: &Path) -> Option<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    fs::metadata(folder).ok().map(|folder| (folder.dev(), folder.ino()))
+}
+
+#[cfg(not(unix))]
+fn identity(_: &Path) -> Option<(u64, u64)> {
+    None
 }
 
 impl<'a> Paused<'a> {

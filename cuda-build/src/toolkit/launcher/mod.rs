@@ -10,6 +10,7 @@ pub mod sccache;
 use super::find::Nvcc;
 use super::opened::Toolkit;
 use crate::base::error::{Cause, Error, Result};
+use crate::base::sync::lock;
 use crate::base::{cargo, env};
 use crate::runner::{Machine, Runner, Step, Subject, Threads, Workspace, terminal};
 use commands::DryRun;
@@ -18,8 +19,8 @@ use replay::Replay;
 use sccache::{Distribution, Silence, Statistics};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, OnceLock};
 
 pub const VARIABLE: &str = "CUDA_BUILD_LAUNCHER";
 const RUST_VARIABLE: &str = "RUSTC_WRAPPER";
@@ -37,14 +38,19 @@ pub struct Launcher {
     #[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only `cargo fatbin doctor` shows it"))]
     pub origin: &'static str,
     remote_jobs: Option<usize>,
-    /// A build that our own cache serves never asks for it.
-    session: OnceLock<Session>,
+
     failures: AtomicUsize,
 }
 
+/// All of a build script's products share it. A build that our own cache serves never starts it.
+static SESSION: OnceLock<Session> = OnceLock::new();
+
 struct Session {
+    /// Whether sccache's server runs.
+    is_usable: bool,
     farm: Option<Farm>,
-    at_start: Option<Statistics>,
+    /// What sccache had done before the work that is still to be reported.
+    reported: Mutex<Option<Statistics>>,
 }
 
 impl Launcher {
@@ -65,7 +71,7 @@ impl Launcher {
         let error = format!("{origin} is `{name}`, which is not a program; install it, or unset it");
         let program = which::which(&name).map_err(|_| Error::new(error))?;
         let remote_jobs = farm::jobs_from_environment()?;
-        Ok(Some(Self { program, origin, remote_jobs, session: OnceLock::new(), failures: AtomicUsize::new(0) }))
+        Ok(Some(Self { program, origin, remote_jobs, failures: AtomicUsize::new(0) }))
     }
 
     /// The most steps that a farm with so many cores is given at once.
@@ -84,8 +90,8 @@ impl Launcher {
         machine: &mut Machine<'_>,
     ) -> Result<Output> {
         let alone = |machine: &mut Machine<'_>| machine.run(nvcc()?.args(step.threads.map(Threads::argument)));
-        let farm = self.session.get_or_init(|| self.start()).farm.as_ref();
-        if self.failures.load(Ordering::Relaxed) >= MOST_FAILURES {
+        let Session { is_usable, farm, .. } = SESSION.get_or_init(|| self.start());
+        if !is_usable || self.failures.load(Ordering::Relaxed) >= MOST_FAILURES {
             return alone(machine);
         }
         let mut asking = nvcc()?;
@@ -98,7 +104,7 @@ impl Launcher {
         }
         let replay = Replay {
             launcher: &self.program,
-            farm,
+            farm: farm.as_ref(),
             toolkit,
             folder,
             dry_run: DryRun::parse(&String::from_utf8_lossy(&planned.stderr)),
@@ -146,31 +152,35 @@ impl Launcher {
             }
             Ok(Distribution::Disabled(_)) | Err(Silence::NotUnderstood) => {}
             Err(Silence::Failed) => {
-                self.failures.store(MOST_FAILURES, Ordering::Relaxed);
                 say(&format!(
                     "this build goes on without {name}, whose server does not start; its store may be down, and `sccache --start-server` says why"
                 ));
-                return Session { farm, at_start: None };
+                return Session { is_usable: false, farm, reported: Mutex::new(None) };
             }
         }
-        Session { farm, at_start: sccache::report(&self.program).ok().map(|report| report.stats) }
+        let at_start = sccache::report(&self.program).ok().map(|report| report.stats);
+        Session { is_usable: true, farm, reported: Mutex::new(at_start) }
     }
 
     /// Puts in the trace what sccache has done during the build, which it does not tell of a single step.
     pub(super) fn report(&self, runner: &Runner) {
-        let Some(Session { at_start: Some(before), .. }) = self.session.get() else { return };
+        let Some(mut reported) = SESSION.get().map(|session| lock(&session.reported)) else { return };
+        let Some(before) = reported.as_mut() else { return };
         let Ok(sccache::Report { stats: now, .. }) = sccache::report(&self.program) else { return };
         let since = |count: fn(&Statistics) -> u64| count(&now).saturating_sub(count(before));
-        let mut counts =
-            format!("{} hits, {} misses", since(|all| all.cache_hits.total()), since(|all| all.cache_misses.total()));
+        let (hits, misses) = (since(|all| all.cache_hits.total()), since(|all| all.cache_misses.total()));
+        let mut counts = format!("{hits} hits, {misses} misses");
         for (server, count) in &now.dist_compiles {
             counts +=
                 &format!(", {} on {server}", count.saturating_sub(*before.dist_compiles.get(server).unwrap_or(&0)));
         }
-        runner.note("count", &Subject::new("the compiles of sccache"), &counts);
+        if hits + misses > 0 {
+            runner.note("count", &Subject::new("the compiles of sccache"), &counts);
+        }
         if since(Statistics::store_errors) > 0 {
             say("some steps were compiled and not shared, because sccache could not use its store");
         }
+        *before = now;
     }
 }
 
