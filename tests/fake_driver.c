@@ -155,6 +155,25 @@ int cuStreamEndCapture(Handle stream, Handle *graph) {
     return captured_stream = 0, *graph = ++last_handle, tell("graph", stream, *graph, 0), 0;
 }
 int cuStreamIsCapturing(Handle stream, int *status) { return *status = captured_stream && stream == captured_stream, 0; }
+// A graph is its own executable. An observer gets each node as the work of a stream with the node's number.
+int cuGraphCreate(Handle *graph) { return *graph = ++last_handle, 0; }
+int cuGraphExecKernelNodeSetParams_v2(Handle graph, Handle node, struct { const char *function; unsigned sizes[7]; void *values; } *kernel) {
+    return tell("capture", node, 0, 0), tell("launch", node, kernel->function, kernel->values), tell("graph", node, node, 0), 0;
+}
+int cuGraphExecChildGraphNodeSetParams(Handle graph, Handle node, Handle child) { return tell("set child", node, child, 0), 0; }
+static Handle add_node(Handle graph, const Handle *earlier, size_t len) {
+    Handle node = ++last_handle;
+    tell("add node", node, graph, 0);
+    while (len--) tell("add edge", node, graph, earlier[len]);
+    return node;
+}
+int cuGraphAddKernelNode_v2(Handle *node, Handle graph, const Handle *earlier, size_t len, void *kernel) {
+    return cuGraphExecKernelNodeSetParams_v2(graph, *node = add_node(graph, earlier, len), kernel);
+}
+int cuGraphAddChildGraphNode(Handle *node, Handle graph, const Handle *earlier, size_t len, Handle child) {
+    return cuGraphExecChildGraphNodeSetParams(graph, *node = add_node(graph, earlier, len), child);
+}
+int cuGraphGetNodes(Handle graph, Handle *nodes, size_t *len) { return *len = 0, 0; }
 int cuGraphInstantiateWithFlags(Handle *executable, Handle graph) { return *executable = graph, 0; }
 int cuGraphLaunch(Handle graph, Handle stream) { return tell("replay", stream, graph, 0), 0; }
 
@@ -163,6 +182,8 @@ int cuMemAllocManaged(void **address, size_t size) { return *address = calloc(si
 int cuMemAllocAsync(void **address, size_t size, Handle stream) {
     return cuMemAllocManaged(address, size), tell("allocate", stream, *address, size), 0;
 }
+int cuMemAlloc_v2(void **address, size_t size) { return cuMemAllocManaged(address, size), tell("pin", 0, *address, size), 0; }
+int cuMemHostGetDevicePointer_v2(void **address, void *host) { return *address = host, 0; }
 int cuMemHostAlloc(void **address, size_t size) { return cuMemAllocManaged(address, size), tell("pin", 0, *address, size), 0; }
 int cuMemFreeAsync(void *address, Handle stream) { return tell("free", stream, address, 0), 0; }
 int cuMemsetD8Async(void *address, int byte, size_t size, Handle stream) { return tell("copy", stream, address, 0), 0; }
@@ -193,4 +214,5 @@ WORKS(cuMemFree_v2) WORKS(cuMemFreeHost) WORKS(cuGraphDestroy) WORKS(cuGraphExec
 FAILS(cuGetErrorName) FAILS(cuGetErrorString) FAILS(cuFuncSetCacheConfig)
 FAILS(cuOccupancyMaxActiveBlocksPerMultiprocessor) FAILS(cuOccupancyMaxActiveClusters)
 FAILS(cuOccupancyMaxPotentialClusterSize)
+FAILS(cuGraphNodeGetType) FAILS(cuGraphMemcpyNodeGetParams) FAILS(cuPointerGetAttribute) FAILS(cuTensorMapEncodeTiled)
 FAILS(cuLinkCreate_v2) FAILS(cuLinkAddData_v2) FAILS(cuLinkComplete) FAILS(cuLinkDestroy)

@@ -13,6 +13,7 @@ mod contract;
 mod declare;
 mod family;
 mod files;
+mod gpu_test;
 mod handle;
 mod include;
 mod library;
@@ -44,12 +45,14 @@ pub fn include_fatbin(input: TokenStream) -> TokenStream {
 /// | `bundle = "math"` | the bundle that has the kernel |
 /// | `name = "ops::reduce<float, 256>"` | the kernel, if the function has another name |
 /// | `each(T = [f32, f64], head = [64, 128])` | makes it a family, whose `name` has a placeholder like `{T}` for each key |
+/// | `each(T, head)` | the same, with the values that the compiled code has |
 /// | `except(T = [f64], head = [128])` | leaves members out of the family |
 /// | `unsafe(elements = n, requires(x.len() >= n))` | a contract, which gives a safe `call` |
 /// | `library = "ops"` | the library that has the host functions, in the place of `bundle` |
 /// | `crate = path` | the path of `cuda_rt`, if the dependency is renamed |
 ///
 /// Write `const T*` as `&[T]`, `&T`, `*const T` or `ConstPtr<T>`, and `T*` as the `mut` form of one of them.
+/// Write a `CUtensorMap` as `TensorMap<&[T], RANK>`, or with `&mut`.
 /// Structs are compared field by field, and a parameter may not have the name of another in C++. What cannot be compared is an
 /// error unless the parameter or the function is marked `#[unchecked]`.
 /// `docs/families.md` and `docs/safe-calls.md` in the repository have the rules of families and contracts.
@@ -57,6 +60,16 @@ pub fn include_fatbin(input: TokenStream) -> TokenStream {
 pub fn cuda_kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     let expansion = declare::expand(options.into(), item.into());
     expansion.unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Makes a test of a function that takes an `Arc<CudaStream>`, an `Arc<CudaContext>` or a `RawStream` of the first GPU.
+///
+/// It may take a reference to one, or nothing, and may return a `Result`. It runs in a process of its own, so a kernel's fault fails
+/// no other test. With no GPU it fails, unless `CUDA_TEST_NO_GPU` is set, and then it says that it was skipped.
+/// `crate = path` gives the path of `cuda_rt`, if the dependency is renamed.
+#[proc_macro_attribute]
+pub fn gpu_test(options: TokenStream, item: TokenStream) -> TokenStream {
+    gpu_test::expand(options.into(), item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Called by `cuda_rt::include_library!`, which passes its own path first.

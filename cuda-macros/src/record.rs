@@ -5,7 +5,7 @@
 use crate::names::{Namer, field_names, item_ident, item_name};
 use crate::scope::Scope;
 use crate::values;
-use cuda_image::__private::manifest::{Body, Field, TypeDef};
+use cuda_image::__private::manifest::{Body, Field, InitialValue, TypeDef};
 use cuda_image::{Scalar, Type};
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
@@ -27,7 +27,7 @@ pub fn define(scope: Scope<'_>, definition: &TypeDef, layout_id: u64) -> TokenSt
         Body::Record { fields, partial } => {
             let gaps = Gaps::of_record(fields, *partial);
             let item = record_struct(scope, definition, &name, fields, gaps);
-            let default = default_impl(runtime, &name, &held_imports);
+            let default = constructors(runtime, &name, definition, &held_imports);
             quote!(#item #default)
         }
         Body::Enum { repr, values: enumerators } => enum_struct(scope, cpp_name, &name, repr, enumerators),
@@ -147,19 +147,45 @@ fn record_repr(fields: &[Field], align: u64) -> TokenStream {
     }
 }
 
-/// Implements `Default` for a record, as all zeros.
-fn default_impl(runtime: &TokenStream, name: &Ident, held_imports: &BTreeSet<usize>) -> TokenStream {
+/// `zeroed`, and `Default` if the compiler has told what `T{}` is.
+fn constructors(
+    runtime: &TokenStream,
+    name: &Ident,
+    definition: &TypeDef,
+    held_imports: &BTreeSet<usize>,
+) -> TokenStream {
+    // Only rustc can tell whether some bytes are a value of an import, and these functions have it check.
     let zeros = if held_imports.is_empty() {
         quote!(unsafe { ::core::mem::zeroed() })
     } else {
-        // Only rustc can tell whether zeros are a value of an import, and this function has it check.
         quote!(#runtime::__private::zeroed())
     };
+    let initial = match &definition.initial {
+        InitialValue::Zeros => Some(zeros.clone()),
+        InitialValue::Bytes(bytes) => {
+            let bytes = Literal::byte_string(bytes);
+            Some(quote!(const { unsafe { #runtime::__private::starting_with(#bytes) } }))
+        }
+        InitialValue::Unknown => None,
+    };
+    // `inline` keeps a body, and so that check, out of a program that does not call it.
+    let default = initial.map(|initial| {
+        quote! {
+            /// The value of `T{}` in C++, with its member initialisers.
+            impl ::core::default::Default for #name {
+                #[inline]
+                fn default() -> Self {
+                    #initial
+                }
+            }
+        }
+    });
     quote! {
-        impl ::core::default::Default for #name {
-            // This keeps the body, and so that check, out of a program that does not call it.
+        #default
+        impl #name {
+            /// The value whose bytes are all zero, whatever C++ would initialise them to.
             #[inline]
-            fn default() -> Self {
+            pub fn zeroed() -> Self {
                 #zeros
             }
         }

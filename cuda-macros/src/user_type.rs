@@ -51,6 +51,22 @@ fn as_device_pointer(path: &TypePath) -> Option<Pointer<'_>> {
     Some(Pointer { pointee, is_mutable })
 }
 
+/// `TensorMap<&[T], RANK>`, or the same with `mut`.
+pub struct TensorMap<'a> {
+    /// The pointer.
+    pub buffer: &'a Type,
+    pub element: &'a Type,
+    pub rank: &'a GenericArgument,
+}
+
+pub fn as_tensor_map(ty: &Type) -> Option<TensorMap<'_>> {
+    let Type::Path(path) = ungrouped(ty) else { return None };
+    let last = path.path.segments.last().filter(|last| last.ident == "TensorMap")?;
+    let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
+    let [GenericArgument::Type(buffer), rank] = Vec::from_iter(&arguments.args)[..] else { return None };
+    Some(TensorMap { buffer, element: as_pointer(ungrouped(buffer))?.pointee, rank })
+}
+
 /// Strips parentheses, and the invisible group around a type that came through `macro_rules!`.
 pub fn ungrouped(ty: &Type) -> &Type {
     match ty {

@@ -12,6 +12,9 @@ use std::sync::Arc;
 pub(crate) const AFTER_FORK: &str =
     "; a process that was made by `fork` cannot use CUDA if its parent had, so fork first, or start it with `exec`";
 
+/// The end of the message for a fault whose kernel is not known.
+pub(crate) const TO_FIND_A_FAULT: &str = "; to find which, build and run with CUDA_KERNEL_DEBUG=1";
+
 /// Any error that can be the source of ours.
 pub(crate) type Source = Box<dyn std::error::Error + Send + Sync>;
 
@@ -89,16 +92,15 @@ impl Error {
             }
             ResultCode::NO_DEVICE => (ErrorKind::NoDevice, "; check CUDA_VISIBLE_DEVICES"),
             ResultCode::NOT_INITIALIZED => (ErrorKind::Driver, AFTER_FORK),
-            other if other.is_fault() => {
-                (ErrorKind::Driver, "; a kernel has faulted in this context, and compute-sanitizer can tell which")
-            }
+            other if other.is_fault() => (ErrorKind::Driver, "; a kernel has faulted in this context"),
             other if other.is_capture_error() => {
                 (ErrorKind::Driver, "; capture on a created stream with `cuda_rt::capture`")
             }
             _ => (ErrorKind::Driver, ""),
         };
         let description = driver::describe(code);
-        let error = Self::new(kind, format_args!("cannot {action}: {description}{remedy}")).with_code(code);
+        let advice = if ResultCode(code).is_fault() { TO_FIND_A_FAULT } else { "" };
+        let error = Self::new(kind, format_args!("cannot {action}: {description}{remedy}{advice}")).with_code(code);
         error.with_source(Box::new(Self::new(kind, description).with_code(code)))
     }
 

@@ -5,6 +5,7 @@
 
 use crate::driver::{Driver, ResultCode};
 use crate::error::{Result, bail};
+use crate::launch::recording::{Lane, Task, append_bytes};
 use crate::sync::unpoisoned;
 use crate::types::{Invalid, Values};
 use crate::{DeviceType, Module, MutPtr, RawStream, Stream};
@@ -103,6 +104,9 @@ impl<T: Copy> Global<T> {
     }
 
     /// Queues a write, to every copy of the variable. `value` has been copied when this returns.
+    ///
+    /// On a graph's [`Recorder`](crate::Recorder), each replay writes it.
+    #[track_caller]
     pub fn write(&self, stream: &(impl Stream + ?Sized), value: &T) -> Result<()> {
         if self.is_const {
             bail!(
@@ -110,6 +114,17 @@ impl<T: Copy> Global<T> {
                 "the variable `{}` is const, so kernels may not see a write; remove `const`",
                 self.name()
             );
+        }
+        if let Some(lane) = Lane::of(stream) {
+            self.check_context(stream.raw()?)?;
+            let (addresses, mut bytes) = (self.pointers.iter().map(|pointer| pointer.address()).collect(), Vec::new());
+            // SAFETY: they are the value's bytes.
+            unsafe { append_bytes(&mut bytes, std::ptr::from_ref(value).cast(), size_of::<T>()) };
+            lane.record_alone(
+                Task::Write { module: self.module.clone(), addresses, value: bytes },
+                std::panic::Location::caller(),
+            );
+            return Ok(());
         }
         // SAFETY: these are the value's bytes, of which its padding need not be set.
         let bytes = unsafe { std::slice::from_raw_parts(std::ptr::from_ref(value).cast(), size_of::<T>()) };
@@ -209,6 +224,10 @@ impl<T: Copy> Global<T> {
         demangle(&self.symbol).name
     }
 
+    fn check_context(&self, stream: RawStream) -> Result<()> {
+        stream.check_context(self.module.ctx.raw(), || format!("the handle of `{}`", self.name()))
+    }
+
     /// Has `queue` copy to or from the variable, in its turn and with its context current.
     fn copy(
         &self,
@@ -216,7 +235,10 @@ impl<T: Copy> Global<T> {
         queue: impl FnOnce(&Driver, RawStream) -> Result<()>,
     ) -> Result<()> {
         let raw = stream.raw()?;
-        raw.check_context(self.module.ctx.raw(), || format!("the handle of `{}`", self.name()))?;
+        self.check_context(raw)?;
+        if Lane::of(stream).is_some() {
+            bail!(InvalidInput, "a graph cannot read `{}`; read it on the graph's stream, after a replay", self.name());
+        }
         let driver = raw.bind()?;
         if raw.is_capturing(driver)? {
             bail!(InvalidInput, "a graph cannot hold a copy to or from `{}`; copy outside the capture", self.name());

@@ -33,6 +33,7 @@ mod for_cudarc;
 mod function;
 mod generated;
 mod global;
+mod graph;
 mod launch;
 mod layout;
 mod linker;
@@ -52,7 +53,8 @@ pub use function::{Attributes, BlockSize, CachePreference, Carveout, Function};
 pub use generated::contract::BufferArg;
 pub use generated::family::InFamily;
 pub use global::Global;
-pub use launch::{Arg, Args, Buffer, Dim3, Host, HostArg, Kernel, LaunchConfig, Work};
+pub use graph::{Graph, Kept, KeptView, Memory, Recorder};
+pub use launch::{Arg, Args, Buffer, Dim3, Host, HostArg, Kernel, LaunchConfig, TensorMap, Work};
 pub use layout::Layout;
 pub use linker::{InputOptions, Linked, Linker};
 pub use load::{CacheMode, JitOptions, LoadOptions, Module, OptLevel};
@@ -70,7 +72,7 @@ pub use cuda_macros::cuda_kernel;
 #[cfg_attr(not(doctest), doc = include_str!("cuda_library.md"))]
 pub use cuda_macros::cuda_library;
 
-pub use cuda_macros::Layout;
+pub use cuda_macros::{Layout, gpu_test};
 
 /// Embeds a bundle that the build script compiled.
 ///
@@ -111,11 +113,15 @@ macro_rules! include_library {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::bundle::Storage;
-    pub use crate::generated::contract::{Operand, buffer_slot, div_ceil, no_size, size, unmet, vouch};
+    pub use crate::generated::contract::{
+        Operand, address, buffer_slot, div_ceil, is_aligned, no_size, size, unmet, vouch,
+    };
     pub use crate::generated::declared::{HostHandle, HostTarget, KernelHandle, KernelTarget};
     pub use crate::generated::expansion::*;
     pub use crate::generated::family::{Family, Instance, Member};
+    pub use crate::generated::gpu_test::gpu_test;
     pub use crate::generated::imports::*;
+    pub use crate::launch::{AnyTensor, TensorElement};
     pub use crate::launch::{
         Callee, DeviceModule, Guard, HostFunction, Outcome, Slot, call_host, call_host_with_status, left_out,
     };

@@ -41,6 +41,13 @@ pub unsafe trait Stream {
         Ok(())
     }
 
+    /// Where work is written down, if this is a graph's recorder.
+    #[doc(hidden)]
+    #[inline]
+    fn __lane(&self) -> Option<&dyn std::any::Any> {
+        None
+    }
+
     #[doc(hidden)]
     fn __stream_context(&self) -> Result<Context> {
         // SAFETY: the implementer vouches for the context's life.
@@ -212,6 +219,11 @@ macro_rules! pointers_to_streams {
             #[inline]
             fn __before_call(&self) -> Result<()> {
                 S::__before_call(self)
+            }
+
+            #[inline]
+            fn __lane(&self) -> Option<&dyn std::any::Any> {
+                S::__lane(self)
             }
 
             #[inline]

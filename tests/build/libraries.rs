@@ -23,6 +23,7 @@ pub fn build() {
         .rust_type_unchecked("Meters", "std::num::Saturating<i32>")
         .status("Report", "crate::libraries::check_report")
         .compile_static("strays");
+    Build::new().archs("90-real").file("kernels/host/graphs.cu").compile_static("graphs");
     // For the manual's example.
     Build::new()
         .archs("90-real")

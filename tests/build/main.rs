@@ -29,6 +29,7 @@ fn main() {
         .instantiate("fill<Real, 1 + 1>", "fill_reals")
         .compile("families");
 
+    build("90", "kernels/fast.cu").compile("fast");
     build("90", "kernels/races.cu").compile("races");
     build("90", "kernels/fixed_blocks.cu").compile("fixed_blocks");
     build("90", "kernels/twin.cu").compile("twin");

@@ -3,6 +3,7 @@
 #![deny(warnings, missing_docs)]
 
 pub mod families;
+pub mod fast;
 pub mod libraries;
 #[cfg(doctest)]
 mod manual;

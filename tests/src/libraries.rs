@@ -6,6 +6,7 @@ cuda_rt::include_library!(pub mod linked);
 cuda_rt::include_library!(pub mod linked_at_load);
 cuda_rt::include_library!(pub mod optimised);
 cuda_rt::include_library!(pub mod nested);
+cuda_rt::include_library!(pub mod graphs);
 
 cuda_rt::include_library!(pub mod strays);
 

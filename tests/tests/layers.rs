@@ -23,6 +23,7 @@ const RUNTIME_LAYERS: &[&str] = &[
     "function",
     "launch",
     "global",
+    "graph",
     "bundle",
     "linker",
     "generated",

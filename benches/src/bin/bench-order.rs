@@ -3,7 +3,7 @@
 use cuda_benches::launches::per_call;
 use cuda_benches::{alternate, report};
 use cuda_rt::cudarc::driver::{self, CudaContext, PushKernelArg, result, sys};
-use cuda_rt::{ConstPtr, LaunchConfig, MutPtr, RawStream, Result};
+use cuda_rt::{ConstPtr, Graph, LaunchConfig, MutPtr, RawStream, Result};
 use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::Instant;
@@ -20,7 +20,8 @@ const CONFIG: driver::LaunchConfig =
 fn main() -> Result<()> {
     let ctx = cuda_rt::context(0)?;
     launches(&ctx)?;
-    replays(&ctx)
+    replays(&ctx)?;
+    safe_graphs(&ctx)
 }
 
 fn launches(ctx: &Arc<CudaContext>) -> Result<()> {
@@ -58,6 +59,45 @@ fn launches(ctx: &Arc<CudaContext>) -> Result<()> {
     report("a safe call", "ns", &call, ("cuLaunchKernel", &raw));
     report("a launch on a RawStream", "ns", &on_raw, ("cuLaunchKernel", &raw));
     report("a launch on a new RawStream", "ns", &on_new_raw, ("cuLaunchKernel", &raw));
+    Ok(())
+}
+
+/// Eight small kernels that pass their results on, until the GPU is done with them.
+fn safe_graphs(ctx: &Arc<CudaContext>) -> Result<()> {
+    const STEPS: i32 = 100;
+    /// Only the last kernel's count changes.
+    macro_rules! eight_calls {
+        ($sum:ident, $stream:expr, $buffers:ident, $count:expr) => {
+            (0..8).try_for_each(|index| {
+                let [a, b, out] = $buffers.get_disjoint_mut([index % 3, (index + 1) % 3, (index + 2) % 3]).unwrap();
+                $sum.call($stream, &*a, &*b, out, if index == 7 { $count } else { 32 })
+            })
+        };
+    }
+    let (stream, sum) = (ctx.new_stream()?, sum::get(ctx)?);
+    let buffers = || [(); 3].map(|()| stream.alloc_zeros::<f32>(32).unwrap());
+    let (mut loose, mut graph) = (buffers(), Graph::new(stream.clone())?);
+    let mut kept = buffers().map(|buffer| graph.keep(buffer).unwrap());
+    graph.record(|on| eight_calls!(sum, on, kept, 32))?;
+    // SAFETY: the buffers outlive the graph, and there is one stream.
+    let captured = unsafe { cuda_rt::capture(&stream, || eight_calls!(sum, &stream, loose, 32))? };
+
+    let [replay, raw, changed, called] = alternate(ROUNDS / 2, |side| {
+        let start = Instant::now();
+        for step in 0..STEPS {
+            match side {
+                0 => graph.replay().unwrap(),
+                // SAFETY: as above.
+                1 => unsafe { sys::cuGraphLaunch(captured.cu_graph_exec(), stream.cu_stream()) }.result().unwrap(),
+                2 => graph.record(|on| eight_calls!(sum, on, kept, step % 32)).and_then(|()| graph.replay()).unwrap(),
+                _ => eight_calls!(sum, &stream, loose, step % 32).unwrap(),
+            }
+        }
+        stream.synchronize().unwrap();
+        start.elapsed().as_nanos() as f64 / f64::from(STEPS)
+    });
+    report("a safe replay", "ns", &replay, ("cuGraphLaunch", &raw));
+    report("a safe replay with one new scalar", "ns", &changed, ("eight safe calls", &called));
     Ok(())
 }
 

@@ -42,6 +42,14 @@ pub fn is_off(value: &str) -> bool {
     ["off", "0", "false", "no"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
+/// Whether the crate is one that Cargo has downloaded, or a vendored copy of one.
+pub fn is_downloaded_crate() -> bool {
+    let home = unwatched("CARGO_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".cargo")));
+    let is_in_home =
+        |home: PathBuf| ["registry", "git"].iter().any(|folder| crate_root().starts_with(home.join(folder)));
+    home.is_some_and(is_in_home) || crate_root().join(".cargo-checksum.json").exists()
+}
+
 /// Whether a setting's value means "on".
 pub fn is_on(value: &str) -> bool {
     ["on", "1", "true", "yes"].iter().any(|word| value.eq_ignore_ascii_case(word))

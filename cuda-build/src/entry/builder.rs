@@ -165,6 +165,19 @@ impl Build {
         self
     }
 
+    /// Gives Rust a macro, a `constexpr` or `static const` value, an enumerator, or a type that no kernel uses.
+    ///
+    /// ```no_run
+    /// cuda_build::Build::new().file("kernels/sim.cu").export("TILE").export("geo::EPS").export("FileHeader").compile("sim");
+    /// ```
+    ///
+    /// A value becomes a `const` with the type and the value that the compiler gives it, such as `sim::geo::EPS`. It is an error if
+    /// that differs between architectures. With several `.cu` files, use [`Source::export`] to say from which.
+    pub fn export(&mut self, name: &str) -> &mut Self {
+        self.settings.common.exports.push(name.to_owned());
+        self
+    }
+
     /// Sets how the images are compressed.
     pub fn compression(&mut self, compression: Compression) -> &mut Self {
         self.settings.options.compression = compression;

@@ -12,6 +12,9 @@ use std::path::PathBuf;
 /// The flags that ask for link-time optimisation.
 pub const LTO: &[&str] = &["-dlto", "--dlink-time-opt", "-lto", "--lto"];
 
+/// It gives the user's own crates line information. `cuda-rt` reads it too.
+pub const DEBUG_VARIABLE: &str = "CUDA_KERNEL_DEBUG";
+
 #[derive(Clone, Default)]
 pub struct EnvironmentFlags {
     /// Those that go before the crate's.
@@ -33,6 +36,10 @@ impl EnvironmentFlags {
         let prepended = flags.usable_in_variable("NVCC_PREPEND_FLAGS", unfit);
         flags.before.extend(prepended);
         flags.after = flags.usable_in_variable("NVCC_APPEND_FLAGS", unfit);
+        // A dependency could take hours to compile again, so it does not even watch the variable.
+        if !env::is_downloaded_crate() && env::var(DEBUG_VARIABLE).is_some_and(|value| !env::is_off(&value)) {
+            flags.after.push("-lineinfo".to_owned());
+        }
         flags
     }
 

@@ -2,6 +2,7 @@
 
 use super::defines::{ArchDefine, Define};
 use super::environment::EnvironmentFlags;
+use super::exports::Export;
 use super::flags::{Flags, Include};
 use super::folder::{FileInFolder, Folder};
 use super::instances::Instance;
@@ -31,6 +32,7 @@ pub struct Input {
     /// The build's options and then the source's own, as they were given.
     pub options: [SourceOptions; 2],
     pub instances: Vec<Instance>,
+    pub exports: Vec<Export>,
     /// Whether the plan has the same file again, for other architectures.
     pub is_variant: bool,
     arch_limit: Option<ArchLimit>,
@@ -54,8 +56,22 @@ impl Input {
         }
 
         let instances = checked_instances(&source.options, kind, &label)?;
+        let exports = checked_exports(&source.options, kind, &label)?;
         let arch_limit = source.archs.as_ref().map(|text| ArchLimit::new(text, &label)).transpose()?;
-        Ok(Self { path, folder, file, label, kind, bytes, flags, options, instances, is_variant: false, arch_limit })
+        Ok(Self {
+            path,
+            folder,
+            file,
+            label,
+            kind,
+            bytes,
+            flags,
+            options,
+            instances,
+            exports,
+            is_variant: false,
+            arch_limit,
+        })
     }
 
     /// An archive that a library is linked with.
@@ -63,9 +79,10 @@ impl Input {
         Self::new(&Source::new(path), &SourceOptions::default(), &EnvironmentFlags::default())
     }
 
-    /// Makes it the input that instantiates what the build as a whole asks for.
-    pub(super) fn add_builds_instances(&mut self, common: &SourceOptions) -> Result<()> {
+    /// Makes it the input that instantiates and exports what the build as a whole asks for.
+    pub(super) fn add_builds_requests(&mut self, common: &SourceOptions) -> Result<()> {
         self.instances.splice(..0, checked_instances(common, self.kind, &self.label)?);
+        self.exports.splice(..0, checked_exports(common, self.kind, &self.label)?);
         Ok(())
     }
 
@@ -133,8 +150,15 @@ impl Input {
             arch_defines.map(|ArchDefine { archs, define }| format!("{} for {}", define.as_flag(), archs.text));
         let git_includes = self.options.iter().flat_map(|options| &options.git_includes);
         let commits = git_includes.map(|include| format!("git {}", include.commit.trim().to_ascii_lowercase()));
-        instances.chain(archs).chain(arch_defines).chain(commits)
+        instances.chain(archs).chain(arch_defines).chain(commits).chain(self.exports.iter().map(Export::describe))
     }
+}
+
+fn checked_exports(options: &SourceOptions, kind: InputKind, label: &str) -> Result<Vec<Export>> {
+    if let Some(name) = options.exports.first().filter(|_| kind != InputKind::Cuda) {
+        bail!("cannot export `{name}` from {label}; export it from a .cu file, which can include its header");
+    }
+    options.exports.iter().map(|name| Export::new(name, label)).collect()
 }
 
 /// The templates that these options ask to instantiate in an input.

@@ -4,6 +4,7 @@
 
 mod defines;
 mod environment;
+mod exports;
 mod flags;
 mod folder;
 mod forwarded;
@@ -22,7 +23,10 @@ mod source;
 
 pub use defines::{Define, header as defines_header};
 #[cfg(feature = "cli")]
+pub use environment::DEBUG_VARIABLE;
+#[cfg(feature = "cli")]
 pub use environment::EnvironmentFlags;
+pub use exports::Export;
 pub use flags::{Flags, Include, PreInclude};
 pub use folder::{FileInFolder, Folder};
 pub use forwarded::{Named as NamedPaths, ROOT_LINK};

@@ -223,24 +223,22 @@ fn read_files(settings: &Settings, environment: &EnvironmentFlags) -> Result<Vec
     if files.is_empty() {
         bail!("there is nothing to compile; add an input with `file`");
     }
-    if let Some(instantiation) = settings.common.instantiations.first() {
+    let instantiated = settings.common.instantiations.first().map(|first| ("instantiate", first.title()));
+    if let Some((verb, name)) = instantiated.or(settings.common.exports.first().map(|first| ("export", first.as_str())))
+    {
         let count = |kind| files.iter().filter(|variants| variants[0].kind == kind).count();
         let kind = if count(InputKind::Cuda) == 0 { InputKind::Cpp } else { InputKind::Cuda };
-        let instance = instantiation.title();
+
         match count(kind) {
-            0 => bail!(
-                "cannot instantiate `{instance}`, because no input is CUDA or C++ source; add the one that has it"
-            ),
+            0 => bail!("cannot {verb} `{name}`, because no input is CUDA or C++ source; add the one that has it"),
             1 => {}
             sources => {
                 let extension = if kind == InputKind::Cuda { "cu" } else { "cpp" };
-                bail!(
-                    "cannot tell which of {sources} .{extension} files should instantiate `{instance}`; use `Source::instantiate`"
-                )
+                bail!("cannot tell which of {sources} .{extension} files should {verb} `{name}`; use `Source::{verb}`")
             }
         }
         for input in files.iter_mut().flatten().filter(|input| input.kind == kind) {
-            input.add_builds_instances(&settings.common)?;
+            input.add_builds_requests(&settings.common)?;
         }
     }
     Ok(files)

@@ -53,6 +53,7 @@ pub struct SourceOptions {
     pub defines_for: Vec<DefineFor>,
     pub flags: Vec<String>,
     pub instantiations: Vec<Instantiation>,
+    pub exports: Vec<String>,
 }
 
 /// A macro for a range of architectures.
@@ -149,6 +150,12 @@ impl Source {
     /// Adds an nvcc argument, after the build's.
     pub fn flag(&mut self, flag: impl AsRef<str>) -> &mut Self {
         self.options.flags.push(flag.as_ref().to_owned());
+        self
+    }
+
+    /// Like [`Build::export`](crate::Build::export), from this source.
+    pub fn export(&mut self, name: &str) -> &mut Self {
+        self.options.exports.push(name.to_owned());
         self
     }
 

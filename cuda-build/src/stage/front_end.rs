@@ -20,6 +20,8 @@ const KEEP_DECLARATIONS: &str =
 /// `nvcc -ptx` runs ptxas as a check, for up to a second. All our PTX is assembled anyway, so this makes it a no-op.
 const SKIP_CHECK: &str = "-Xptxas=--version";
 
+const EVERY_ERROR: &str = "-Xcudafe=--error_limit=1000000";
+
 /// Templates take the most for each byte of text: the 9 MB of one of flash-attn's files take 3.3 GB.
 const APPETITE: Appetite = Appetite { base_bytes: 0, per_input_byte: 400 };
 
@@ -201,7 +203,14 @@ impl<'a> FrontEnd<'a> {
 
     /// Like [`check`](Self::check), with questions in C++ after the text. Every one that fails is reported.
     pub fn probe(&self, questions: &str) -> Result<Declarations> {
-        self.run_check("measure the types of", &["-Xcudafe=--error_limit=1000000"], questions)
+        self.run_check("measure the types of", &[EVERY_ERROR], questions)
+    }
+
+    /// The unoptimised PTX of the text with definitions in C++ after it. Every one that fails is reported.
+    pub fn evaluate(&self, definitions: &str) -> Result<Vec<u8>> {
+        let mut step = self.survey_step(self.text.followed_by(definitions)).args([EVERY_ERROR]);
+        step.action = "evaluate the constants of";
+        Ok(self.unoptimised(&step)?.ptx)
     }
 
     fn run_check(&self, action: &'static str, args: &[&str], appendix: &str) -> Result<Declarations> {

@@ -51,6 +51,9 @@ pub struct Manifest {
     pub variables: Vec<Variable>,
     /// The structs, unions and enums that the kernels and variables use.
     pub types: Vec<TypeDef>,
+    /// What `export` has asked for. From format 3.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exported: Vec<Exported>,
     /// What it was made from, if it is stored by itself beside its fatbin, as in formats 1 and 2.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
@@ -144,6 +147,69 @@ pub struct TypeDef {
     pub align: u64,
     /// What is inside.
     pub body: Body,
+    /// What `T{}` is. From format 3.
+    #[serde(default, skip_serializing_if = "InitialValue::is_zeros")]
+    pub initial: InitialValue,
+}
+
+/// The value of a struct that is given none.
+#[derive(Clone, PartialEq, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum InitialValue {
+    /// All its bytes are 0.
+    #[default]
+    Zeros,
+    /// It has these bytes, and then zeros.
+    Bytes(Vec<u8>),
+    /// It has none, or only running code could tell it.
+    Unknown,
+}
+
+impl InitialValue {
+    /// The value with these bytes.
+    pub fn of_bytes(bytes: &[u8]) -> Self {
+        bytes.iter().rposition(|&byte| byte != 0).map_or(Self::Zeros, |last| Self::Bytes(bytes[..=last].to_vec()))
+    }
+
+    fn is_zeros(&self) -> bool {
+        *self == Self::Zeros
+    }
+}
+
+/// A constant, or another name for a type.
+#[derive(Clone, PartialEq, Debug, Serialize, Deserialize)]
+pub struct Exported {
+    /// Its path within the module. A class's constant has that of the class's type before its own name.
+    pub path: Vec<String>,
+    /// The qualified C++ name.
+    pub name: String,
+    /// The constant's type, or the type itself.
+    pub ty: Type,
+    /// A constant's bytes.
+    pub value: Option<Vec<u8>>,
+}
+
+impl Exported {
+    /// A constant's value as Rust writes it, if that is an integer or a finite `f32` or `f64`.
+    pub fn number(&self) -> Option<String> {
+        use crate::Scalar::*;
+        let (Type::Scalar(scalar), Some(bytes)) = (&self.ty, &self.value) else { return None };
+        let widened = |fill| std::array::from_fn(|at| *bytes.get(at).unwrap_or(&fill));
+        let bits = u128::from_le_bytes(widened(0));
+        match scalar {
+            U8 | U16 | U32 | U64 | U128 | Usize => Some(bits.to_string()),
+            I8 | I16 | I32 | I64 | I128 | Isize => {
+                Some(i128::from_le_bytes(widened(if *bytes.last()? < 0x80 { 0 } else { 0xff })).to_string())
+            }
+            F32 => {
+                Some(f32::from_bits(bits as u32)).filter(|float| float.is_finite()).map(|float| format!("{float:?}"))
+            }
+            F64 => {
+                Some(f64::from_bits(bits as u64)).filter(|float| float.is_finite()).map(|float| format!("{float:?}"))
+            }
+            _ => None,
+        }
+    }
 }
 
 /// What is inside a [`TypeDef`].

@@ -4,7 +4,7 @@
 //!
 //! Prepared libraries store the JSON from format 3 on, so a field that is added later needs a default.
 
-use super::TypeDef;
+use super::{Exported, TypeDef};
 use crate::error::{Error, Result};
 use crate::{Arch, Entry, EntryKind, Image, Type, Version};
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,9 @@ pub struct Library {
     pub has_unseen_work: bool,
     /// The structs, unions and enums that the functions use.
     pub types: Vec<TypeDef>,
+    /// What `export` has asked for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exported: Vec<Exported>,
     /// The device code, in the pieces that the CUDA runtime loads.
     pub modules: Vec<DeviceModule>,
 }

@@ -10,7 +10,8 @@ mod mapping;
 mod snapshot;
 
 pub use bundle::{
-    Body, FORMAT, Field, Kernel, Manifest, Origin, Resources, SourceNote, TypeDef, Variable, parse_stored,
+    Body, Exported, FORMAT, Field, InitialValue, Kernel, Manifest, Origin, Resources, SourceNote, TypeDef, Variable,
+    parse_stored,
 };
 pub use layout_id::LayoutIds;
 pub use library::{

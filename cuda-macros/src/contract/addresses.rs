@@ -5,10 +5,21 @@ use cuda_image::__private::manifest::{Body, TypeDef};
 use cuda_image::Type;
 
 const ADDRESS_BYTES: u64 = 8;
+/// The C++ name of `CUtensorMap`.
+pub const TENSOR_MAP: &str = "CUtensorMap_st";
 
 /// The end of a sentence about the parameter, if it may hold an address beside that of its own buffer.
 pub fn objection(written: &syn::Type, compiled: &Type, types: &[TypeDef]) -> Option<String> {
     let written = ungrouped(written);
+    if is_named(written, &["TensorMap"]) {
+        return None;
+    }
+    if matches!(compiled, Type::Named { name, .. } if name == TENSOR_MAP) {
+        return Some(
+            "holds a bare address; declare it as `TensorMap<&[f32], 2>`, with its element and its dimensions"
+                .to_owned(),
+        );
+    }
     let pointee = as_pointer(written).map(|pointer| ungrouped(pointer.pointee));
     let value = pointee.unwrap_or(written);
     if is_named(value, &["c_void", "Void", "Untyped"]) {
@@ -49,7 +60,7 @@ fn address_in_definition(definition: &TypeDef, types: &[TypeDef]) -> Option<Stri
     let Body::Record { fields, partial } = &definition.body else { return None };
     let name = &definition.name;
     // A tensor map keeps its address in what looks like integers.
-    if name == "CUtensorMap_st" {
+    if name == TENSOR_MAP {
         return Some("`CUtensorMap`".to_owned());
     }
     if let Some(field) = fields.iter().find(|field| address_in(&field.ty, types).is_some()) {

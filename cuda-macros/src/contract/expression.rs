@@ -1,14 +1,16 @@
 //! Turns an expression of a contract into checked arithmetic on `i128`.
 
 use crate::family::{Family, KeyType};
+use crate::names::local;
 use crate::parameter::Parameter;
 use crate::user_type;
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{BinOp, Error, Expr, ExprBinary, ExprMethodCall, Ident, Lit, Result, UnOp};
+use syn::{BinOp, Error, Expr, ExprBinary, ExprCall, ExprMethodCall, Ident, Lit, Result, UnOp};
 
-const GRAMMAR: &str = "a contract is made of parameters, fields, constants, `len()`, `size_of::<T>()`, `+ - * / %`, `min`, \
+const GRAMMAR: &str = "a contract is made of parameters, fields, constants, `len()`, `aligned(x, 16)`, `size_of::<T>()`, `+ - * / %`, `min`, \
                        `max`, `div_ceil`, comparisons and logic";
 
 /// An expression, ready to be evaluated and reported.
@@ -18,6 +20,8 @@ pub struct Checked {
     pub text: String,
     /// A slice with the name and the value of all that it reads.
     pub readings: TokenStream,
+    /// The statements that come first, and find the addresses that it reads.
+    pub addresses: TokenStream,
 }
 
 /// What the names in an expression stand for.
@@ -47,6 +51,7 @@ struct Translator<'a> {
     names: &'a Names<'a>,
     /// The operands so far, each once.
     operands: Vec<Term>,
+    addresses: TokenStream,
 }
 
 impl Names<'_> {
@@ -59,13 +64,14 @@ impl Names<'_> {
     }
 
     fn translate(&self, whole: impl FnOnce(&mut Translator<'_>) -> Result<Term>) -> Result<Checked> {
-        let mut translator = Translator { names: self, operands: Vec::new() };
+        let mut translator = Translator { names: self, operands: Vec::new(), addresses: TokenStream::new() };
         let Term { code, text, .. } = whole(&mut translator)?;
         let readings = translator.operands.iter().map(|Term { code, text, .. }| quote!((#text, &{ #code })));
         Ok(Checked {
             code: quote!((|| ::core::option::Option::Some(#code))()),
             text,
             readings: quote!(&[#(#readings),*]),
+            addresses: translator.addresses,
         })
     }
 
@@ -122,6 +128,9 @@ impl Translator<'_> {
             Expr::MethodCall(call) => self.method(call),
             Expr::Call(call) => {
                 let Expr::Path(function) = &*call.func else { return Err(unknown()) };
+                if function.path.is_ident("aligned") {
+                    return self.aligned(call);
+                }
                 let last = function.path.segments.last().filter(|last| last.ident == "size_of" && call.args.is_empty());
                 let last = last.ok_or_else(unknown)?;
                 Ok(self.operand(quote!(::core::mem::#last()), plain_text(expression)))
@@ -173,12 +182,35 @@ impl Translator<'_> {
         Ok(Term { code: quote!(#function(#receiver, #argument)?), text, kind })
     }
 
+    /// The parameter that the expression names, if that takes a buffer.
+    fn buffer(&self, expression: &Expr) -> Option<Ident> {
+        let parameter = self.names.parameter(lone_name(expression)?)?;
+        user_type::as_pointer(user_type::ungrouped(parameter.ty)).map(|_| parameter.name.clone())
+    }
+
+    fn aligned(&mut self, call: &ExprCall) -> Result<Term> {
+        let runtime = self.names.runtime;
+        let [buffer, bytes] = Vec::from_iter(&call.args)[..] else {
+            return Err(Error::new_spanned(
+                call,
+                "`aligned` takes a buffer and a number of bytes, like `aligned(x, 16)`",
+            ));
+        };
+        let Some(name) = self.buffer(buffer) else {
+            return Err(Error::new_spanned(buffer, "only a parameter that takes a buffer can be `aligned`"));
+        };
+        let (text, stream) = (name.unraw().to_string(), local("stream"));
+        let address = local(&format!("address_of_{text}"));
+        self.addresses.extend(quote!(let #address = #runtime::__private::address(&mut #name, #stream, #text)?;));
+        self.operand(quote!(#address), text);
+        let Term { code: bytes, text: bytes_text, .. } = self.number(bytes)?;
+        let code = quote!(#runtime::__private::is_aligned(#address, #bytes)?);
+        Ok(Term { code, text: format!("aligned({name}, {bytes_text})"), kind: Kind::Condition })
+    }
+
     fn len(&mut self, receiver: &Expr) -> Result<Term> {
         let runtime = self.names.runtime;
-        let parameter = lone_name(receiver).and_then(|name| self.names.parameter(name));
-        let Some(Parameter { name, .. }) =
-            parameter.filter(|one| user_type::as_pointer(user_type::ungrouped(one.ty)).is_some())
-        else {
+        let Some(name) = self.buffer(receiver) else {
             return Err(Error::new_spanned(receiver, "only a parameter that takes a buffer has a `len()`"));
         };
         Ok(self.operand(quote!(#runtime::BufferArg::__len(&#name)), format!("{name}.len()")))

@@ -3,7 +3,7 @@
 mod addresses;
 mod expression;
 
-pub use addresses::objection;
+pub use addresses::{TENSOR_MAP, objection};
 
 use crate::family::Family;
 use crate::names::local;
@@ -23,6 +23,8 @@ pub struct Contract {
     extent: Extent,
     block: Option<Expr>,
     shared_bytes: Option<Expr>,
+    cluster: Option<Expr>,
+    is_cooperative: bool,
     conditions: Vec<Expr>,
 }
 
@@ -35,14 +37,20 @@ impl Contract {
     pub fn parse(option: &ParseNestedMeta<'_>) -> Result<Self> {
         let span = option.path.span();
         let (mut elements, mut grid, mut block, mut shared_bytes) = (None, None, None, None);
-        let mut conditions = Vec::new();
+        let (mut cluster, mut is_cooperative, mut conditions) = (None, false, Vec::new());
         option.parse_nested_meta(|meta| {
             let size = match meta.path.to_token_stream().to_string().as_str() {
                 "elements" => &mut elements,
                 "grid" => &mut grid,
                 "block" => &mut block,
                 "shared_bytes" => &mut shared_bytes,
-                "requires" => {
+                "cluster" => &mut cluster,
+                "cooperative" if meta.input.peek(Token![=]) => return Err(meta.error("`cooperative` takes no value")),
+                "cooperative" => {
+                    is_cooperative = true;
+                    return Ok(());
+                }
+"requires" => {
                     let list;
                     parenthesized!(list in meta.input);
                     conditions.extend(Punctuated::<Expr, Token![,]>::parse_terminated(&list)?);
@@ -50,7 +58,7 @@ impl Contract {
                 }
                 _ => {
                     return Err(
-                        meta.error("unknown part; use `elements`, `grid`, `block`, `shared_bytes` or `requires`")
+                        meta.error("unknown part; use `elements`, `grid`, `block`, `shared_bytes`, `cluster`, `cooperative` or `requires`")
                     );
                 }
             };
@@ -69,7 +77,7 @@ impl Contract {
                 ));
             }
         };
-        Ok(Self { span, extent, block, shared_bytes, conditions })
+        Ok(Self { span, extent, block, shared_bytes, cluster, is_cooperative, conditions })
     }
 
     /// An item that makes the declaration count as unsafe code, at the user's own `unsafe`.
@@ -88,10 +96,11 @@ impl Contract {
                 .to_owned();
         let mut checks = TokenStream::new();
         for condition in &self.conditions {
-            let Checked { code, text, readings } = names.condition(condition)?;
+            let Checked { code, text, readings, addresses } = names.condition(condition)?;
             doc += &format!("\n- It requires `{text}`.");
             checks.extend(quote! {
-                let #result = #code;
+                #addresses
+let #result = #code;
                 if #result != ::core::option::Option::Some(true) {
                     return ::core::result::Result::Err(#runtime::__private::unmet(#function, #text, #result, #readings));
                 }
@@ -100,17 +109,18 @@ impl Contract {
         let geometry = self.geometry(&names)?;
         let (declarations, slot_list): (Vec<_>, Vec<_>) = parameters.iter().map(|one| passed(runtime, one)).unzip();
         Ok(quote! {
-            #[doc = #doc]
-            #[inline]
-            pub fn call(&self, #stream: &(impl #runtime::Stream + ?::core::marker::Sized), #(#declarations),*) -> #runtime::Result<()> {
-                let #function = self.handle.vouched_for()?;
-                #checks
-                let #config = #geometry;
-                let #slots = [#(#slot_list),*];
-                // SAFETY: the types are those of the compiled kernel, and the contract vouches for the values.
-                unsafe { #runtime::__private::call(#function, #stream, #config, #slots) }
-            }
-        })
+                    #[doc = #doc]
+                    #[inline]
+                    #[track_caller]
+        pub fn call(&self, #stream: &(impl #runtime::Stream + ?::core::marker::Sized), #(#declarations),*) -> #runtime::Result<()> {
+                        let #function = self.handle.vouched_for()?;
+                        #checks
+                        let #config = #geometry;
+                        let #slots = [#(#slot_list),*];
+                        // SAFETY: the types are those of the compiled kernel, and the contract vouches for the values.
+                        unsafe { #runtime::__private::call(#function, #stream, #config, #slots) }
+                    }
+                })
     }
 
     /// An expression for the `LaunchConfig`.
@@ -133,6 +143,13 @@ impl Contract {
         if let Some(bytes) = &self.shared_bytes {
             let bytes = size(names, "shared_bytes", bytes)?;
             config.extend(quote!(.shared_bytes(#bytes)));
+        }
+        if let Some(cluster) = &self.cluster {
+            let cluster = dimensions(names, "cluster", cluster)?;
+            config.extend(quote!(.cluster(#cluster)));
+        }
+        if self.is_cooperative {
+            config.extend(quote!(.cooperative(true)));
         }
         Ok(config)
     }
@@ -167,8 +184,9 @@ fn dimensions(names: &Names<'_>, what: &str, expression: &Expr) -> Result<TokenS
 fn size(names: &Names<'_>, what: &str, expression: &Expr) -> Result<TokenStream> {
     let runtime = names.runtime;
     let function = local("function");
-    let Checked { code, text, readings } = names.number(expression)?;
-    Ok(quote! {
+    let Checked { code, text, readings, addresses } = names.number(expression)?;
+    Ok(quote! {{
+        #addresses
         #runtime::__private::size(#code).ok_or_else(|| #runtime::__private::no_size(#function, #what, #text, #readings))?
-    })
+    }})
 }

@@ -4,7 +4,9 @@
 //! them goes to the checks of layouts.
 
 use super::declaration::Declaration;
+use super::options::Product;
 use crate::check::{Forms, Place, Request, Rigor, parameter_names};
+use crate::contract::TENSOR_MAP;
 use crate::family::Member;
 use crate::user_type;
 use cuda_image::__private::manifest::HostType;
@@ -100,6 +102,19 @@ impl<'a> Checks<'a> {
         }
         let subject = format!("{} is `{expected}`", written.what);
         let message = |requirement: &str| format!("{subject}, so {requirement}\n{}", compiled.note);
+        if user_type::is_named(user_type::ungrouped(&ty), &["TensorMap"]) {
+            let requirement = match (user_type::as_tensor_map(&ty), &self.declaration.options.product) {
+                _ if !matches!(expected, Type::Named { name, .. } if name == TENSOR_MAP) => {
+                    "this cannot be a tensor map"
+                }
+                (_, Product::Library(_)) => "this must be its generated type; only a kernel takes a `TensorMap`",
+                (None, _) => {
+                    "write its element and its dimensions, like `TensorMap<&[f32], 2>` or `TensorMap<&mut [f32], 2>`"
+                }
+                (Some(_), Product::Bundle(_)) => return Ok(()),
+            };
+            return Err(Error::new_spanned(&ty, message(requirement)));
+        }
         let Some((value, expected)) = self.under_pointers(&ty, expected, &message)? else { return Ok(()) };
         let request = Request {
             rust_type: &syn::parse2(user_type::parameter_type(self.forms.runtime, value).tokens)?,

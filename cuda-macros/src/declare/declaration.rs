@@ -1,8 +1,11 @@
 //! A `#[cuda_kernel]` declaration, and the search for its members that kernels and host functions share.
 
-use super::options::Options;
-use crate::family::Family;
+use super::options::{Options, Product};
+use crate::bundle::Bundle;
+use crate::family::{Compiled, Family};
+use crate::library;
 use crate::parameter::Parameter;
+use cuda_image::__private::manifest::LibraryState;
 use syn::ext::IdentExt;
 use syn::{Error, ForeignItemFn, LitStr, Result};
 
@@ -22,13 +25,35 @@ pub struct Declaration<'a> {
     names: Vec<String>,
 }
 
+/// The names of the product's kernels or functions, unless it is only being documented.
+fn compiled_names(product: &Product) -> Result<Option<Vec<String>>> {
+    Ok(match product {
+        Product::Bundle(name) => {
+            let bundle = Bundle::find(&name.value(), name.span())?;
+            (!bundle.is_absent())
+                .then(|| bundle.manifest.kernels.iter().map(|kernel| kernel.info.name().to_owned()).collect())
+        }
+        Product::Library(name) => {
+            let library = library::find(name)?.library;
+            let names =
+                library.functions.iter().flat_map(|function| [function.name.clone(), function.cpp_name.clone()]);
+            (library.state == LibraryState::Described).then(|| names.collect())
+        }
+    })
+}
+
 impl<'a> Declaration<'a> {
     pub fn new(options: &'a Options, item: &'a ForeignItemFn, is_unchecked: bool) -> Result<Self> {
         let signature = &item.sig;
-        let family = Family::new(&options.each, &options.exceptions, &signature.generics)?;
+
         let parameters = signature.inputs.iter().map(Parameter::parse).collect::<Result<_>>()?;
         let own_name = || LitStr::new(&signature.ident.unraw().to_string(), signature.ident.span());
         let pattern = options.name.clone().unwrap_or_else(own_name);
+        let names =
+            if options.each.iter().any(|axis| axis.rows.is_empty()) { compiled_names(&options.product)? } else { None };
+        let compiled = Compiled { names, pattern: &pattern, generics: &signature.generics, runtime: &options.runtime };
+        let family =
+            Family::new(&options.each, compiled.complete(&options.each)?, &options.exceptions, &signature.generics)?;
         Ok(Self { options, item, parameters, names: family.names(&pattern)?, family, pattern, is_unchecked })
     }
 

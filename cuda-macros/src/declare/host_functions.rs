@@ -205,10 +205,11 @@ fn launch(
     let (result, body) = (call.result(), call.expression(runtime));
     let doc = format!("Calls the host function, as its binding does.\n\n{SAFETY}");
     quote! {
-        #[doc = #doc]
-        #[inline]
-        pub unsafe fn launch(&self, #stream: &(impl #runtime::Stream + ?::core::marker::Sized), #(#declarations),*) -> #runtime::Result<#result> {
-            #body
+            #[doc = #doc]
+            #[inline]
+            #[track_caller]
+    pub unsafe fn launch(&self, #stream: &(impl #runtime::Stream + ?::core::marker::Sized), #(#declarations),*) -> #runtime::Result<#result> {
+                #body
+            }
         }
-    }
 }

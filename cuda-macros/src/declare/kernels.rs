@@ -31,7 +31,8 @@ pub fn expand(declaration: &Declaration<'_>, bundle_name: &LitStr) -> Result<Tok
         Forms::new(&declaration.options.runtime, &owner(&bundle.name), &bundle.manifest.types, &bundle.mapping),
     );
     let found = resolve(declaration, &bundle, &mut checks);
-    let is_plain = declaration.family.keys.is_empty() && declaration.options.contract.is_none();
+    let has_tensor_map = declaration.parameters.iter().any(|one| user_type::as_tensor_map(one.ty).is_some());
+    let is_plain = declaration.family.keys.is_empty() && declaration.options.contract.is_none() && !has_tensor_map;
     let mut tokens = if is_plain {
         plain_handle(declaration, &bundle, found[0])
     } else {
@@ -181,20 +182,21 @@ fn launch(Declaration { options, parameters, .. }: &Declaration<'_>) -> TokenStr
     let [stream, config, slots] = ["stream", "config", "slots"].map(local);
     let (declarations, slot_list): (Vec<_>, Vec<_>) = parameters.iter().map(|one| one.for_launch(runtime)).unzip();
     quote! {
-        /// Queues the kernel on `stream`.
-        ///
-        /// # Safety
-        ///
-        /// With these arguments and this configuration, the kernel must stay within its buffers and be free of data races. If
-        /// the launch is captured into a graph, its buffers and a module that was loaded at run time must outlive every replay.
-        pub unsafe fn launch(
-            &self,
-            #stream: &(impl #runtime::Stream + ?::core::marker::Sized),
-            #config: impl ::core::convert::Into<#runtime::LaunchConfig>,
-            #(#declarations),*
-        ) -> #runtime::Result<()> {
-            let #slots = [#(#slot_list),*];
-            unsafe { #runtime::__private::launch(self.handle.function(), #stream, #config.into(), #slots) }
+            /// Queues the kernel on `stream`.
+            ///
+            /// # Safety
+            ///
+            /// With these arguments and this configuration, the kernel must stay within its buffers and be free of data races. If
+            /// the launch is captured into a graph, its buffers and a module that was loaded at run time must outlive every replay.
+            #[track_caller]
+    pub unsafe fn launch(
+                &self,
+                #stream: &(impl #runtime::Stream + ?::core::marker::Sized),
+                #config: impl ::core::convert::Into<#runtime::LaunchConfig>,
+                #(#declarations),*
+            ) -> #runtime::Result<()> {
+                let #slots = [#(#slot_list),*];
+                unsafe { #runtime::__private::launch(self.handle.function(), #stream, #config.into(), #slots) }
+            }
         }
-    }
 }

@@ -8,9 +8,10 @@ use syn::spanned::Spanned;
 use syn::{Error, Ident, Lit, LitStr, Result, Token, bracketed, parenthesized, token};
 
 /// One key or several, with the values that they have together.
+#[derive(Clone)]
 pub struct Axis {
     pub keys: Vec<Ident>,
-    /// Each has a value for every key.
+    /// Each has a value for every key. There is none if the key stands alone, and takes its values from the compiled code.
     pub rows: Vec<Vec<Value>>,
 }
 
@@ -61,6 +62,9 @@ impl Parse for Axis {
     fn parse(input: ParseStream<'_>) -> Result<Self> {
         let is_tuple = input.peek(token::Paren);
         let keys: Vec<Ident> = if is_tuple { in_parentheses(input)? } else { vec![input.parse()?] };
+        if !is_tuple && (input.is_empty() || input.peek(Token![,])) {
+            return Ok(Self { keys, rows: Vec::new() });
+        }
         input.parse::<Token![=]>()?;
         let list;
         let brackets = bracketed!(list in input);

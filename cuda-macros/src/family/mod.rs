@@ -3,9 +3,11 @@
 //! A declaration without `each` is a family of one member and no key.
 
 mod axis;
+mod found;
 mod name;
 
 pub use axis::{Axis, Kind, Value, parse_axes};
+pub use found::Compiled;
 
 use crate::user_type;
 use proc_macro2::{Group, Literal, TokenStream, TokenTree};
@@ -49,8 +51,9 @@ pub struct Member {
 }
 
 impl Family {
-    pub fn new(each: &[Axis], exceptions: &[Vec<Axis>], generics: &Generics) -> Result<Self> {
-        let listed = Product::of(each)?;
+    /// `each` is as it is written, and `axes` have the values of all its keys.
+    pub fn new(each: &[Axis], axes: Vec<Axis>, exceptions: &[Vec<Axis>], generics: &Generics) -> Result<Self> {
+        let listed = Product::of(&axes)?;
         let mut order = Vec::new();
         for parameter in &generics.params {
             let (name, role) = match parameter {
@@ -62,8 +65,9 @@ impl Family {
                 format!("a kernel is not generic, but a family is; list its members with `each({name} = [...])`");
             order.push((listed.position(name).ok_or_else(|| Error::new(name.span(), message))?, role));
         }
-        for (position, values) in listed.columns() {
+        for position in each.iter().flat_map(|axis| &axis.keys).filter_map(|key| listed.position(key)) {
             if order.iter().all(|(generic, _)| *generic != position) {
+                let values = Vec::from_iter(listed.rows.iter().map(|row| &row[position]));
                 order.push((position, Role::RunTime(key_type(&values))));
             }
         }
@@ -81,6 +85,9 @@ impl Family {
     }
 
     fn remove(&mut self, exception: &[Axis]) -> Result<()> {
+        if let Some(alone) = exception.iter().find(|axis| axis.rows.is_empty()) {
+            return Err(Error::new(alone.keys[0].span(), "say which values to leave out, like `T = [f64]`"));
+        }
         let removed = Product::of(exception)?;
         let position = |name: &Ident| {
             let found = self.keys.iter().position(|key| key.name == *name);
@@ -231,10 +238,5 @@ impl Product {
 
     fn position(&self, name: &Ident) -> Option<usize> {
         self.keys.iter().position(|key| key == name)
-    }
-
-    /// The values of each key, with its position.
-    fn columns(&self) -> impl Iterator<Item = (usize, Vec<&Value>)> {
-        (0..self.keys.len()).map(|position| (position, self.rows.iter().map(|row| &row[position]).collect()))
     }
 }

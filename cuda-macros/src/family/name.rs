@@ -5,7 +5,7 @@ use syn::ext::IdentExt;
 use syn::{Error, LitStr, Result};
 
 /// The last segment of a Rust type's path, and the C++ type.
-const CPP_TYPES: [(&str, &str); 21] = [
+pub const CPP_TYPES: [(&str, &str); 21] = [
     ("bool", "bool"),
     ("i8", "signed char"),
     ("u8", "unsigned char"),
@@ -65,7 +65,7 @@ impl Family {
 }
 
 /// A type has its C++ spelling among template arguments or parameters, and elsewhere its short Rust one.
-fn spell(value: &Value, is_cpp: bool) -> String {
+pub fn spell(value: &Value, is_cpp: bool) -> String {
     match (&value.spelling, &value.kind) {
         (Some(spelling), _) | (None, Kind::Text(spelling)) => spelling.clone(),
         (None, Kind::Integer(_) | Kind::Bool(_)) => value.label(),

@@ -1,5 +1,6 @@
 //! Expands `include_fatbin!`, which brings a whole bundle into a program.
 
+mod exported;
 mod imports;
 pub mod input;
 pub mod long_names;
@@ -77,6 +78,7 @@ pub fn items<'a>(
     let mut forms = Forms::new(runtime, owner, &manifest.types, mapping);
     imports::add_items(&mut tree, scope, &mut forms, manifest, owner, &imports);
     add_types(&mut tree, scope, &mut forms, manifest);
+    exported::add(&mut tree, scope, manifest);
     tree.add_to_root(forms.into_table());
     add_items(&mut tree, scope);
     Ok(tree.into_tokens())
@@ -129,7 +131,7 @@ fn add_handles<'a>(tree: &mut ModuleTree<'a>, scope: Scope<'_>, manifest: &'a Ma
 
 /// The names that a kernel's parameter cannot have in `launch`.
 ///
-/// `launch` has `stream` and `config` itself. A pattern cannot bind the name of a static, a variant or a tuple struct,
+/// `launch` has `stream` and `config` itself. A pattern cannot bind the name of a constant, a variant or a tuple struct,
 /// and each C++ enum becomes a tuple struct.
 pub fn reserved_parameter_names(manifest: &Manifest) -> Vec<&str> {
     let mut reserved = vec!["stream", "config", "BUNDLE", "Some", "None", "Ok", "Err"];
@@ -138,6 +140,7 @@ pub fn reserved_parameter_names(manifest: &Manifest) -> Vec<&str> {
             reserved.push(item_name(&definition.path));
         }
     }
+    reserved.extend(manifest.exported.iter().map(|exported| item_name(&exported.path)));
     reserved
 }
 

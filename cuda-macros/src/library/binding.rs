@@ -58,13 +58,14 @@ pub fn function(scope: Scope<'_>, function: &HostFunction, status: Option<&Statu
     let (result, body) = (call.result(), call.expression(runtime));
     let doc = format!("{}\n\n{SAFETY}", raw::describe(function));
     quote! {
-        #[doc = #doc]
-        #[inline]
-        #[allow(unused_mut, unused_parens, unused_variables)]
-        pub unsafe fn #name(stream: &(impl #runtime::Stream + ?::core::marker::Sized), #(#declarations),*) -> #runtime::Result<#result> {
-            #body
+            #[doc = #doc]
+            #[inline]
+            #[allow(unused_mut, unused_parens, unused_variables)]
+            #[track_caller]
+    pub unsafe fn #name(stream: &(impl #runtime::Stream + ?::core::marker::Sized), #(#declarations),*) -> #runtime::Result<#result> {
+                #body
+            }
         }
-    }
 }
 
 fn passed_parameter(scope: Scope<'_>, name: &Ident, ty: &HostType) -> Parameter {

@@ -27,7 +27,7 @@ pub fn expand(input: Input) -> Result<TokenStream> {
         return Err(Error::new(span, message));
     }
 
-    let manifest = Manifest { types: library.types.clone(), ..Manifest::default() };
+    let manifest = Manifest { types: library.types.clone(), exported: library.exported.clone(), ..Manifest::default() };
     let reserved = reserved_parameter_names(&manifest);
     let is_unknown = library.state == LibraryState::Absent && library.functions.is_empty();
     let imports = if is_unknown { &[] } else { module.imports.as_slice() };

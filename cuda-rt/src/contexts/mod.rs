@@ -6,5 +6,5 @@ mod primary;
 
 pub use gpu::Gpu;
 pub use handle::{Context, InContext, Owner, bind, current};
-#[cfg(feature = "cudarc")]
+
 pub use primary::find_gpu;

@@ -17,7 +17,13 @@ handles! {
     CUevent = EventState;
     /// A kernel in a module.
     CUfunction = FunctionState;
-    /// A pending link.
+    /// A graph, as it is described.
+    CUgraph = GraphState;
+    /// A graph that can be launched.
+    CUgraphExec = GraphExecState;
+    /// A node of a graph.
+    CUgraphNode = GraphNodeState;
+/// A pending link.
     CUlinkState = LinkState;
     /// A module.
     CUmodule = ModuleState;

@@ -3,7 +3,9 @@
 mod code;
 pub mod handles;
 pub mod numbers;
+mod structs;
 mod table;
 
 pub use code::ResultCode;
-pub use table::{Driver, RawLaunch, RawLaunchAttribute, describe, open};
+pub use structs::{PointerArray, RawCopy, RawKernelNode, RawLaunch, RawLaunchAttribute, RawTensorMap};
+pub use table::{Driver, describe, open};

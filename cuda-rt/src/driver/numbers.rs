@@ -76,6 +76,20 @@ pub enum LinkInput {
 
 /// `CU_EVENT_DISABLE_TIMING`, which makes an event cheap to record.
 pub const EVENT_WITHOUT_TIMING: u32 = 2;
+/// `CU_STREAM_NON_BLOCKING`, which frees a stream of the legacy default one.
+pub const STREAM_NON_BLOCKING: u32 = 1;
+/// `CU_STREAM_CAPTURE_MODE_THREAD_LOCAL`, which refuses this thread the calls that a graph cannot hold.
+pub const CAPTURE_THREAD_LOCAL: u32 = 1;
+/// `CU_GRAPH_NODE_TYPE_MEMCPY`.
+pub const NODE_COPY: u32 = 1;
+/// `CU_GRAPH_NODE_TYPE_MEM_ALLOC` and `CU_GRAPH_NODE_TYPE_MEM_FREE`.
+pub const NODES_OF_ALLOCATION: [u32; 2] = [10, 11];
+/// `CU_MEMORYTYPE_HOST`.
+pub const MEMORY_HOST: u32 = 1;
+/// `CU_MEMORYTYPE_UNIFIED`, which leaves the type to the address.
+pub const MEMORY_BY_ADDRESS: u32 = 4;
+/// `CU_POINTER_ATTRIBUTE_MEMORY_TYPE`.
+pub const POINTER_MEMORY_TYPE: u32 = 2;
 /// `CU_STREAM_LEGACY`, for which the null stream stands too.
 pub const LEGACY_STREAM: usize = 1;
 /// `CU_STREAM_PER_THREAD`.

@@ -3,8 +3,11 @@
 //! They are looked up at run time, so a program links and starts on a machine that has no driver.
 
 use super::code::ResultCode;
-use super::handles::{CUcontext, CUevent, CUfunction, CUlinkState, CUmodule, CUstream};
+use super::handles::{
+    CUcontext, CUevent, CUfunction, CUgraph, CUgraphExec, CUgraphNode, CUlinkState, CUmodule, CUstream,
+};
 use super::numbers::{DeviceAttribute, FunctionAttribute, LinkInput};
+use super::structs::{PointerArray, RawCopy, RawKernelNode, RawLaunch, RawTensorMap};
 use libloading::Library;
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fmt;
@@ -13,28 +16,6 @@ use std::sync::OnceLock;
 /// In the order in which other Rust bindings try them, so that all use the same library.
 const LIBRARY_NAMES: &[&str] = if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so", "libcuda.so.1"] };
 
-/// `CUlaunchConfig`.
-#[repr(C)]
-pub struct RawLaunch {
-    pub grid: [u32; 3],
-    pub block: [u32; 3],
-    pub shared_bytes: u32,
-    pub stream: CUstream,
-    pub attributes: *const RawLaunchAttribute,
-    pub attribute_count: u32,
-}
-
-/// `CUlaunchAttribute`.
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(8))]
-pub struct RawLaunchAttribute {
-    pub id: u32,
-    pub padding: u32,
-    pub value: [u32; 16],
-}
-
-/// An array of untyped pointers, as the driver takes a kernel's arguments and the values of options.
-type PointerArray = *mut *mut c_void;
 type CUdevice = c_int;
 type CUdeviceptr = u64;
 
@@ -94,7 +75,14 @@ entry_points! {
     cuLaunchKernelEx(&RawLaunch, CUfunction, PointerArray, PointerArray);
     cuMemcpyHtoDAsync_v2(CUdeviceptr, *const c_void, usize, CUstream);
     cuMemcpyDtoHAsync_v2(*mut c_void, CUdeviceptr, usize, CUstream);
-    cuStreamSynchronize(CUstream);
+    cuMemcpyDtoDAsync_v2(CUdeviceptr, CUdeviceptr, usize, CUstream);
+    cuMemAlloc_v2(&mut CUdeviceptr, usize);
+    cuMemFree_v2(CUdeviceptr);
+    cuMemHostGetDevicePointer_v2(&mut CUdeviceptr, *const c_void, u32);
+    cuPointerGetAttribute(&mut u32, u32, CUdeviceptr);
+    cuTensorMapEncodeTiled(&mut RawTensorMap, u32, u32, CUdeviceptr, *const u64, *const u64, *const u32, *const u32, u32, u32, u32, u32);
+    cuStreamCreate(&mut CUstream, u32);
+cuStreamSynchronize(CUstream);
     cuStreamIsCapturing(CUstream, &mut u32);
     cuStreamGetCtx(CUstream, &mut CUcontext);
     cuStreamGetId(CUstream, &mut u64);
@@ -104,7 +92,21 @@ entry_points! {
     cuEventRecord(CUevent, CUstream);
     cuEventQuery(CUevent);
     cuEventDestroy_v2(CUevent);
-    cuLinkCreate_v2(u32, *mut u32, PointerArray, &mut CUlinkState);
+    cuStreamBeginCapture_v2(CUstream, u32);
+    cuStreamEndCapture(CUstream, &mut CUgraph);
+    cuGraphCreate(&mut CUgraph, u32);
+    cuGraphDestroy(CUgraph);
+    cuGraphAddKernelNode_v2(&mut CUgraphNode, CUgraph, *const CUgraphNode, usize, &RawKernelNode);
+    cuGraphAddChildGraphNode(&mut CUgraphNode, CUgraph, *const CUgraphNode, usize, CUgraph);
+    cuGraphGetNodes(CUgraph, *mut CUgraphNode, &mut usize);
+    cuGraphNodeGetType(CUgraphNode, &mut u32);
+    cuGraphMemcpyNodeGetParams(CUgraphNode, &mut RawCopy);
+    cuGraphInstantiateWithFlags(&mut CUgraphExec, CUgraph, u64);
+    cuGraphExecKernelNodeSetParams_v2(CUgraphExec, CUgraphNode, &RawKernelNode);
+    cuGraphExecChildGraphNodeSetParams(CUgraphExec, CUgraphNode, CUgraph);
+    cuGraphLaunch(CUgraphExec, CUstream);
+    cuGraphExecDestroy(CUgraphExec);
+cuLinkCreate_v2(u32, *mut u32, PointerArray, &mut CUlinkState);
     cuLinkAddData_v2(CUlinkState, LinkInput, *const c_void, usize, *const c_char, u32, *mut u32, PointerArray);
     cuLinkComplete(CUlinkState, &mut *const u8, &mut usize);
     cuLinkDestroy(CUlinkState);

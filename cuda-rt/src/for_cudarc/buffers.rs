@@ -3,7 +3,7 @@
 //! | Buffer | Its events are used |
 //! |---|---|
 //! | Device memory | unless event tracking is off, or an `unsafe` launch is on the only stream that its wrapper has ever had |
-//! | Unified memory | always, as the host waits for that event too; but not in a capture, which runs nothing |
+//! | Unified and pinned memory | always, as the host waits for that event too; but not in a capture, which runs nothing |
 
 use super::contexts::raw_stream;
 use super::events::{self, Tracked};
@@ -12,9 +12,9 @@ use crate::driver::Driver;
 use crate::error::{Error, Result, bail, driver};
 use crate::launch::Call;
 use crate::order::{Access, Trust, Turns, join};
-use crate::{Buffer, ConstPtr, Element, MutPtr, RawStream, Work};
+use crate::{Buffer, ConstPtr, Element, Memory, MutPtr, RawStream, Work};
 use cudarc::driver::{CudaContext, CudaSlice, CudaStream, CudaView, CudaViewMut, DevicePtr, DevicePtrMut, DeviceSlice};
-use cudarc::driver::{UnifiedSlice, UnifiedView, UnifiedViewMut};
+use cudarc::driver::{HostSlice, PinnedHostSlice, UnifiedSlice, UnifiedView, UnifiedViewMut};
 use std::sync::Arc;
 
 /// Implements [`Buffer`] for device memory. A row has the reference, its pointer, its use, and a view of it.
@@ -40,6 +40,13 @@ macro_rules! device_buffers {
                 let ctx = DeviceSlice::stream(&**self).context();
                 let is_unordered = ctx.cu_ctx().cast() == call.stream.context && needs_no_events(ctx, call.stream, call.trust);
                 is_unordered.then(|| address_of(&**self))
+            }
+
+            #[inline]
+            fn __known_address(&self) -> Option<u64> {
+                let $this = &**self;
+                let view = erased($view);
+                Some(events::of_view(&view, view.stream()).ok()?.map_or_else(|| address_of(&view), |tracked| tracked.address))
             }
         }
     )*};
@@ -79,6 +86,54 @@ unified_buffers! {
     &UnifiedViewMut<'_, E> => ConstPtr;
     &mut UnifiedSlice<E> => MutPtr;
     &mut UnifiedViewMut<'_, E> => MutPtr;
+}
+
+/// Implements [`Buffer`] for pinned memory of the host's. A row has the reference and its pointer.
+macro_rules! pinned_buffers {
+    ($($buffer:ty => $pointer:ident;)*) => {$(
+        // SAFETY: it is the driver's address of cudarc's memory, and the work takes its turn by the memory's event.
+        unsafe impl<E> Buffer for $buffer {
+            type Pointer = $pointer<E>;
+
+            fn len(&self) -> usize {
+                PinnedHostSlice::len(self)
+            }
+
+            fn lend(&mut self, work: Work<'_>) -> Result<()> {
+                lend_pinned(self, work)
+            }
+        }
+    )*};
+}
+
+pinned_buffers! {
+    &PinnedHostSlice<E> => ConstPtr;
+    &mut PinnedHostSlice<E> => MutPtr;
+}
+
+/// Implements [`Memory`] for what owns its memory alone.
+macro_rules! owned_memory {
+    ($($owner:ident)*) => {$(
+        // SAFETY: only a borrow of it reaches the memory, and only a mutable one can free it.
+        unsafe impl<E: 'static> Memory for $owner<E> {
+            type Pointer = MutPtr<E>;
+
+            fn as_buffer(&mut self) -> impl Buffer<Pointer = MutPtr<E>> {
+                self
+            }
+        }
+    )*};
+}
+
+owned_memory!(CudaSlice UnifiedSlice PinnedHostSlice);
+
+// SAFETY: while this clone lives, no other can be borrowed mutably.
+unsafe impl<E: 'static> Memory for Arc<CudaSlice<E>> {
+    type Pointer = ConstPtr<E>;
+
+    fn as_buffer(&mut self) -> impl Buffer<Pointer = ConstPtr<E>> {
+        &**self
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -173,6 +228,32 @@ fn lend_unified<E>(buffer: &impl DevicePtr<E>, work: Work<'_>) -> Result<()> {
     let event = events::of_guard(guard).map(events::borrow).expect("unified memory always has its event");
     ctx.check_err()
         .map_err(|error| Error::from_code(error.0 as u32, format_args!("use {} on this stream", work.describe())))?;
+    Turns { reads: event, writes: event }.take(driver, stream, Access::LoneRead, || work.queue(address))
+}
+
+fn lend_pinned<E>(buffer: &PinnedHostSlice<E>, work: Work<'_>) -> Result<()> {
+    let (driver, stream, ctx) = (driver()?, work.stream(), buffer.context());
+    work.check_context(ctx.cu_ctx().cast())?;
+    // cudarc gives the memory only to a stream that waits for its event, which a capture may not do.
+    let is_capturing = stream.is_capturing(driver)?;
+    if !is_capturing && tracking::is_to_start(ctx) {
+        tracking::start(ctx)?;
+    }
+    // SAFETY: the stream is alive for the launch, and in that context.
+    let waiter =
+        if is_capturing { ctx.per_thread_stream() } else { unsafe { ctx.wrap_borrowed_stream(stream.handle.cast()) } };
+    // SAFETY: only the slice's address is used.
+    let (slice, guard) = unsafe { buffer.stream_synced_slice(&waiter) };
+    let event = events::of_guard(guard).map(events::borrow).expect("pinned memory always has its event");
+    ctx.check_err()?;
+
+    let mut address = 0;
+    // SAFETY: the memory is pinned, and the call only writes the address.
+    unsafe { (driver.cuMemHostGetDevicePointer_v2)(&mut address, slice.as_ptr().cast(), 0) }
+        .check("map pinned memory")?;
+    if is_capturing {
+        return work.queue(address);
+    }
     Turns { reads: event, writes: event }.take(driver, stream, Access::LoneRead, || work.queue(address))
 }
 

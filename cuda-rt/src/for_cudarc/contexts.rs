@@ -4,6 +4,7 @@
 
 use super::tracking;
 use crate::contexts::{Context, InContext, Owner, find_gpu};
+use crate::generated::gpu_test::TestInput;
 use crate::sync::unpoisoned;
 use crate::{Function, Module, RawStream, Result, Stream};
 use cudarc::driver::{CudaContext, CudaStream};
@@ -120,6 +121,19 @@ unsafe impl Stream for CudaStream {
     #[inline]
     fn __stream_context(&self) -> Result<Context> {
         self.context().__context()
+    }
+}
+
+impl TestInput for Arc<CudaContext> {
+    fn with(test: impl FnOnce(Self)) -> Result<()> {
+        context(0).map(test)
+    }
+}
+
+impl TestInput for Arc<CudaStream> {
+    fn with(test: impl FnOnce(Self)) -> Result<()> {
+        test(context(0)?.new_stream()?);
+        Ok(())
     }
 }
 

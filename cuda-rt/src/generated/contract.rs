@@ -2,9 +2,10 @@
 //!
 //! The macro turns each condition into checked arithmetic on `i128`.
 
-use crate::error::{Error, ErrorKind};
-use crate::launch::Slot;
-use crate::{Arg, Buffer, Function};
+use crate::error::{Error, ErrorKind, Result};
+use crate::launch::{Call, Slot};
+use crate::order::Trust;
+use crate::{Arg, Buffer, ConstPtr, Function, Stream, Void};
 use cuda_image::__private::list;
 
 /// A buffer for a pointer of the type `P`, in a safe `call`.
@@ -23,6 +24,8 @@ use cuda_image::__private::list;
 pub unsafe trait BufferArg<P>: Arg<P> {
     #[doc(hidden)]
     fn __len(&self) -> usize;
+    #[doc(hidden)]
+    fn __known_address(&self) -> Option<u64>;
 }
 
 // SAFETY: a buffer is an argument for a typed pointer only if its elements have the pointee's size.
@@ -31,6 +34,11 @@ unsafe impl<P, B: Buffer + Arg<P>> BufferArg<P> for B {
     #[inline]
     fn __len(&self) -> usize {
         self.len()
+    }
+
+    #[inline]
+    fn __known_address(&self) -> Option<u64> {
+        Buffer::__known_address(self)
     }
 }
 
@@ -44,12 +52,48 @@ where
     fn __len(&self) -> usize {
         self.as_ref().map_or(0, B::len)
     }
+
+    #[inline]
+    fn __known_address(&self) -> Option<u64> {
+        Buffer::__known_address(self.as_ref()?)
+    }
 }
 
 /// The slot of a buffer. An empty one is null, so that a condition can tell from `len()` what the kernel will see.
 #[inline(always)]
 pub fn buffer_slot<P>(buffer: &mut impl BufferArg<P>) -> Slot<'_> {
     if buffer.__len() == 0 { Slot::Address(0) } else { buffer.__slot() }
+}
+
+/// The address that the kernel will get for a buffer, which `name` is the parameter of.
+#[inline]
+pub fn address<P>(
+    buffer: &mut impl BufferArg<P>,
+    stream: &(impl Stream + ?Sized),
+    name: &str,
+) -> Result<ConstPtr<Void>> {
+    let known = BufferArg::__known_address(buffer);
+    let address = match (buffer_slot(buffer), known) {
+        (Slot::Buffer(_), Some(address)) => address,
+        (Slot::Buffer(buffer), None) => {
+            let describe = &|_| format!("`{name}`");
+            let call = Call {
+                stream: stream.raw()?,
+                trust: Trust::Contract,
+                describe,
+                caller: std::panic::Location::caller(),
+            };
+            call.stream.bind().and_then(|_| call.pass_through(buffer))?
+        }
+        _ => 0,
+    };
+    Ok(ConstPtr::from_raw(address))
+}
+
+/// `None` unless `bytes` is above 0.
+#[inline]
+pub fn is_aligned(address: ConstPtr<Void>, bytes: i128) -> Option<bool> {
+    Some(address.address().checked_rem(bytes.try_into().ok()?)? == 0)
 }
 
 /// A value that a contract can compute with.

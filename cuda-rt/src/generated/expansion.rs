@@ -53,6 +53,7 @@ pub unsafe fn global<T: Copy>(
 ///
 /// The slots must have the kernel's parameter types, and the kernel must be sound with their values.
 #[inline]
+#[track_caller]
 pub unsafe fn launch<const N: usize>(
     function: &Function,
     stream: &(impl Stream + ?Sized),
@@ -69,6 +70,7 @@ pub unsafe fn launch<const N: usize>(
 ///
 /// The slots must have the kernel's parameter types, and meet its contract.
 #[inline]
+#[track_caller]
 pub unsafe fn call<const N: usize>(
     function: &Function,
     stream: &(impl Stream + ?Sized),
@@ -120,7 +122,8 @@ macro_rules! __kernel {
             #[doc = "Queues the kernel on `stream`.\n\n# Safety\n\nWith these arguments and this configuration, the \
                      kernel must stay within its buffers and be free of data races. If the launch is captured into a \
                      graph, its buffers and a module that was loaded at run time must outlive every replay."]
-            pub unsafe fn launch(
+            #[track_caller]
+pub unsafe fn launch(
                 &self,
                 stream: &(impl $crate::Stream + ?::core::marker::Sized),
                 config: impl ::core::convert::Into<$crate::LaunchConfig>,

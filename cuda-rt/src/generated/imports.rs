@@ -114,6 +114,20 @@ pub fn zeroed<T>() -> T {
     const { unsafe { std::mem::zeroed() } }
 }
 
+/// The value that has these bytes and then zeros. As a constant, it fails the build unless that is a valid `T`.
+///
+/// # Safety
+///
+/// It may be called only to compute a constant.
+pub const unsafe fn starting_with<T>(bytes: &[u8]) -> T {
+    let mut value = MaybeUninit::<T>::zeroed();
+    // SAFETY: the compiler checks the write, and the result.
+    unsafe {
+        value.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+        value.assume_init()
+    }
+}
+
 /// Has a constant for each trait that `T` implements. [`Otherwise`] gives the constants that it lacks.
 pub struct Declared<T>(PhantomData<T>);
 

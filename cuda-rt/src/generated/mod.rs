@@ -4,4 +4,5 @@ pub mod contract;
 pub mod declared;
 pub mod expansion;
 pub mod family;
+pub mod gpu_test;
 pub mod imports;

@@ -1,6 +1,8 @@
 //! The buffers of any runtime, and how a launch borrows them.
 
-use crate::error::{Error, ErrorKind, Result, Source};
+use super::debug::Caller;
+use super::tiling::Tiling;
+use crate::error::{Error, ErrorKind, Result, Source, driver};
 use crate::order::{Trust, join};
 use crate::stream::RawStream;
 use crate::types::DevicePointer;
@@ -51,6 +53,18 @@ pub unsafe trait Buffer {
     /// The address, if `lend` would do nothing but queue the work with it. That spares the launch a nest of calls.
     #[doc(hidden)]
     fn __unordered_address(&self, _: &Call<'_>) -> Option<u64> {
+        None
+    }
+
+    /// The address, if it can be had without taking a turn.
+    #[doc(hidden)]
+    fn __known_address(&self) -> Option<u64> {
+        self.__kept_part().map(|part| part.address)
+    }
+
+    /// Which of a graph's memory it is.
+    #[doc(hidden)]
+    fn __kept_part(&self) -> Option<KeptPart> {
         None
     }
 }
@@ -114,6 +128,7 @@ impl Work<'_> {
 pub trait AnyBuffer {
     fn lend_to(&mut self, work: Work<'_>) -> Result<()>;
     fn unordered_address(&self, call: &Call<'_>) -> Option<u64>;
+    fn kept_part(&self) -> Option<KeptPart>;
 }
 
 impl<B: Buffer> AnyBuffer for B {
@@ -126,33 +141,64 @@ impl<B: Buffer> AnyBuffer for B {
     fn unordered_address(&self, call: &Call<'_>) -> Option<u64> {
         self.__unordered_address(call)
     }
+
+    fn kept_part(&self) -> Option<KeptPart> {
+        self.__kept_part()
+    }
+}
+
+/// Memory that a graph keeps, as the argument of one node.
+#[derive(Clone, Copy, Debug)]
+pub struct KeptPart {
+    pub(crate) graph: u64,
+    /// The memory's position in that graph.
+    pub(crate) index: usize,
+    pub(crate) address: u64,
+    pub(crate) is_written: bool,
+}
+
+/// A [`TensorMap`](crate::TensorMap) of any type.
+pub struct AnyTensor<'a> {
+    pub(crate) buffer: &'a mut dyn AnyBuffer,
+    pub(crate) tiling: Tiling<'a>,
 }
 
 /// One argument, with its type erased so that all launches share their code.
 pub enum Slot<'a> {
-    /// Where the parameter's bytes are.
-    Value(*const c_void),
+    /// Where the parameter's bytes are, and how many.
+    Value(*const c_void, usize),
     /// An address, or a stream's handle.
     Address(u64),
     /// The handle of a stream, which must be that of the host function's call.
     CallsStream(u64),
     /// Memory whose address is still to be asked for.
     Buffer(&'a mut dyn AnyBuffer),
+    /// A tensor map, which is still to be made of such an address.
+    Tensor(&'a mut AnyTensor<'a>),
 }
 
 impl<'a> Slot<'a> {
     #[inline]
     pub(crate) fn value<T>(value: &'a T) -> Self {
-        Self::Value(std::ptr::from_ref(value).cast())
+        Self::Value(std::ptr::from_ref(value).cast(), size_of::<T>())
     }
 
     /// Where the parameter's bytes are. A buffer has none yet.
     #[inline(always)]
-    fn pointer(&self) -> *const c_void {
+    pub(super) fn pointer(&self) -> *const c_void {
         match self {
-            Self::Value(value) => *value,
+            Self::Value(value, _) => *value,
             Self::Address(address) | Self::CallsStream(address) => std::ptr::from_ref(address).cast(),
-            Self::Buffer(_) => std::ptr::null(),
+            Self::Buffer(_) | Self::Tensor(_) => std::ptr::null(),
+        }
+    }
+
+    /// How many bytes are there.
+    pub(super) fn size(&self) -> usize {
+        match self {
+            Self::Value(_, size) => *size,
+            Self::Address(address) | Self::CallsStream(address) => size_of_val(address),
+            Self::Buffer(_) | Self::Tensor(_) => 0,
         }
     }
 }
@@ -162,6 +208,7 @@ pub struct Call<'a> {
     /// Its context is current.
     pub stream: RawStream,
     pub trust: Trust,
+    pub caller: Caller,
     /// Gives "`x` of `saxpy`" for a parameter's index.
     pub describe: &'a dyn Fn(usize) -> String,
 }
@@ -180,11 +227,13 @@ impl Call<'_> {
     ) -> Result<()> {
         let first = pointers.len() - slots.len();
         for (index, slot) in slots.iter_mut().enumerate() {
-            if let Slot::Buffer(buffer) = slot {
-                match buffer.unordered_address(self) {
+            match slot {
+                Slot::Buffer(buffer) => match buffer.unordered_address(self) {
                     Some(address) => *slot = Slot::Address(address),
                     None => return self.lend_each(&mut slots[index..], pointers, &mut queue),
-                }
+                },
+                Slot::Tensor(_) => return self.lend_each(&mut slots[index..], pointers, &mut queue),
+                _ => {}
             }
             pointers[first + index] = slot.pointer();
         }
@@ -194,19 +243,45 @@ impl Call<'_> {
     fn lend_each(&self, mut slots: &mut [Slot<'_>], pointers: &mut [*const c_void], queue: Queue<'_>) -> Result<()> {
         while let Some((slot, later)) = slots.split_first_mut() {
             let index = pointers.len() - later.len() - 1;
-            if let Slot::Buffer(buffer) = slot {
-                let mut is_queued = false;
-                let rest = &mut |address: u64| {
-                    pointers[index] = (&raw const address).cast();
-                    self.lend_each(later, pointers, queue).inspect(|()| is_queued = true)
-                };
-                buffer.lend_to(Work { call: self, index, rest })?;
-                return if is_queued { Ok(()) } else { Err(self.not_queued(index)) };
+            match slot {
+                Slot::Buffer(buffer) => {
+                    return self.lend(*buffer, index, &mut |address| {
+                        pointers[index] = (&raw const address).cast();
+                        self.lend_each(later, pointers, queue)
+                    });
+                }
+                Slot::Tensor(AnyTensor { buffer, tiling }) => {
+                    return self.lend(*buffer, index, &mut |address| {
+                        let map = tiling.encode(driver()?, address, &|| (self.describe)(index))?;
+                        pointers[index] = (&raw const map).cast();
+                        self.lend_each(later, pointers, queue)
+                    });
+                }
+                _ => pointers[index] = slot.pointer(),
             }
-            pointers[index] = slot.pointer();
             slots = later;
         }
         queue(pointers)
+    }
+
+    /// Has `rest` queue its work in the turn of the buffer for the parameter at `index`.
+    #[inline]
+    fn lend(&self, buffer: &mut dyn AnyBuffer, index: usize, rest: &mut dyn FnMut(u64) -> Result<()>) -> Result<()> {
+        let mut is_queued = false;
+        let rest = &mut |address| rest(address).inspect(|()| is_queued = true);
+        buffer.lend_to(Work { call: self, index, rest })?;
+        if is_queued { Ok(()) } else { Err(self.not_queued(index)) }
+    }
+
+    /// Takes a turn at a buffer and queues nothing, so that the stream's earlier and later work is ordered with the buffer's.
+    /// It gives the address.
+    pub(crate) fn pass_through(&self, buffer: &mut dyn AnyBuffer) -> Result<u64> {
+        let mut found = 0;
+        self.lend(buffer, 0, &mut |address| {
+            found = address;
+            Ok(())
+        })?;
+        Ok(found)
     }
 
     #[cold]

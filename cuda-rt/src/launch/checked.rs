@@ -4,7 +4,7 @@ use super::config::{Dim3, Extent, LaunchConfig};
 use crate::Function;
 use crate::driver::handles::CUstream;
 use crate::driver::numbers::LaunchAttribute;
-use crate::driver::{RawLaunch, RawLaunchAttribute, ResultCode};
+use crate::driver::{PointerArray, RawKernelNode, RawLaunch, RawLaunchAttribute, ResultCode};
 use crate::error::{Error, ErrorKind, Result, bail};
 use crate::load::FixedBlock;
 use std::ffi::c_void;
@@ -13,6 +13,7 @@ const AXES: [char; 3] = ['x', 'y', 'z'];
 const WARP_THREADS: usize = 32;
 
 /// A launch whose sizes are all known, and within the limits of its kernel and GPU.
+#[derive(PartialEq)]
 pub struct CheckedLaunch {
     /// In blocks.
     grid: [u32; 3],
@@ -221,7 +222,27 @@ impl Function {
     }
 }
 
+impl std::fmt::Display for CheckedLaunch {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { grid, block, shared_bytes, .. } = self;
+        write!(f, "a grid of {grid:?}, blocks of {block:?}, {shared_bytes} dynamic shared bytes")?;
+        self.cluster.iter().try_for_each(|cluster| write!(f, ", clusters of {cluster:?}"))
+    }
+}
+
 impl CheckedLaunch {
+    /// Its attributes, if it has any: the cluster, and whether it is cooperative and programmatic.
+    #[inline(always)]
+    pub fn attributes(&self) -> Option<(Option<[u32; 3]>, bool, bool)> {
+        let Self { cluster, cooperative, programmatic, .. } = *self;
+        (cluster.is_some() || cooperative || programmatic).then_some((cluster, cooperative, programmatic))
+    }
+
+    /// As a graph's node, which has no attributes.
+    pub fn node(&self, function: &Function, arguments: PointerArray) -> RawKernelNode {
+        let Self { grid, block, shared_bytes, .. } = *self;
+        RawKernelNode { function: function.raw(), grid, block, shared_bytes, arguments, unused: [0; _] }
+    }
     fn raw(&self, stream: CUstream, attributes: &[RawLaunchAttribute]) -> RawLaunch {
         let Self { grid, block, shared_bytes, .. } = *self;
         let attribute_count = attributes.len() as u32;
@@ -269,8 +290,7 @@ impl CheckedLaunch {
         let raw_function = function.raw();
         let no_extra = std::ptr::null_mut();
 
-        let has_attributes = self.cluster.is_some() || self.cooperative || self.programmatic;
-        if has_attributes {
+        if self.attributes().is_some() {
             return self.with_raw(stream, |launch| {
                 let launch = RawLaunch { grid: self.grid_for_driver(), ..*launch };
                 // SAFETY: passed on from the caller.

@@ -4,7 +4,7 @@
 
 use crate::contexts::Gpu;
 use crate::driver::ResultCode;
-use crate::error::{AFTER_FORK, Error, ErrorKind, Result};
+use crate::error::{AFTER_FORK, Error, ErrorKind, Result, TO_FIND_A_FAULT};
 use crate::load::{LoadOptions, check_some_image_fits};
 use crate::order::Observer;
 use crate::stream::RawStream;
@@ -101,7 +101,7 @@ impl Outcome {
                 ErrorKind::Driver,
                 format!(
                     "`{name}` found that a kernel has faulted in its context, in this call or an earlier one: \
-                     {description}; compute-sanitizer can tell which"
+                     {description}{TO_FIND_A_FAULT}"
                 ),
             ),
             ResultCode::INSUFFICIENT_DRIVER => (

@@ -30,6 +30,7 @@ impl<S> Kernel<S> {
     /// A launch that is captured into a graph, in any way, runs whenever the graph does. The buffers must live until
     /// then, and so must a handle of a module that was loaded at run time, which is unloaded with its last one.
     #[inline]
+    #[track_caller]
     pub unsafe fn launch(
         &self,
         stream: &(impl Stream + ?Sized),
@@ -98,6 +99,7 @@ macro_rules! tuples {
         // SAFETY: each argument is one for its parameter.
         unsafe impl<$($param, $arg: Arg<$param>),*> Args<($($param,)*)> for ($($arg,)*) {
             #[inline]
+            #[track_caller]
             #[allow(unused_mut, reason = "the empty tuple lends nothing")]
             unsafe fn __launch(
                 mut self,

@@ -29,17 +29,24 @@ pub struct Strays<'a> {
     driver: &'a Driver,
     /// The call's.
     stream: RawStream,
+    mode: Mode,
     /// The ID of each created stream, and an event after its work. The function may destroy the stream before it returns.
     created: Vec<(StreamId, Event)>,
     result: Result<()>,
+}
+
+/// What the call's stream does with its work.
+enum Mode {
+    Running,
+    Capturing { has_escaped: bool },
 }
 
 impl<'a> Strays<'a> {
     /// Gives `call` an observer, and orders what it reports between the stream's earlier and later work.
     #[inline]
     pub fn around(driver: &'a Driver, stream: RawStream, call: impl FnOnce(Observer)) -> Result<()> {
-        let mut strays = Self { driver, stream, created: Vec::new(), result: Ok(()) };
-        call(Observer { stream: stream.explicit_handle(), report: Some(report), strays: (&raw mut strays).cast() });
+        let mut strays = Self::new(driver, stream, Mode::Running);
+        call(strays.observer());
         let mut result = strays.result;
         for (_, event) in strays.created {
             result = result.and(event.hold_up(driver, stream));
@@ -49,16 +56,39 @@ impl<'a> Strays<'a> {
         result
     }
 
+    /// Gives `call` an observer, for a stream that is being captured. It says whether any work has been queued outside the capture.
+    pub fn escape(driver: &'a Driver, stream: RawStream, call: impl FnOnce(Observer)) -> bool {
+        let mut strays = Self::new(driver, stream, Mode::Capturing { has_escaped: false });
+        call(strays.observer());
+        strays.result.is_err() || matches!(strays.mode, Mode::Capturing { has_escaped: true })
+    }
+
+    #[inline]
+    fn new(driver: &'a Driver, stream: RawStream, mode: Mode) -> Self {
+        Self { driver, stream, mode, created: Vec::new(), result: Ok(()) }
+    }
+
+    #[inline]
+    fn observer(&mut self) -> Observer {
+        Observer { stream: self.stream.explicit_handle(), report: Some(report), strays: (&raw mut *self).cast() }
+    }
+
     fn note(&mut self, handle: CUstream, is_queued: bool) -> Result<()> {
         let Self { driver, stream, .. } = *self;
         let stray = RawStream { handle, ..stream };
         // Work on another GPU has its own default streams, and cannot use our events.
-        if contexts::current(driver) != stream.context {
+        let is_elsewhere = contexts::current(driver) != stream.context;
+        // The function is recording a graph, which runs nothing yet and may wait for nothing outside it.
+        if !is_elsewhere && !stray.is_legacy() && stray.is_capturing(driver)? {
             return Ok(());
         }
-        // The function is recording a graph, which runs nothing yet and may wait for nothing outside it.
-        if !stray.is_legacy() && stray.is_capturing(driver)? {
-            return Ok(());
+        match &mut self.mode {
+            Mode::Running if !is_elsewhere => {}
+            Mode::Running => return Ok(()),
+            Mode::Capturing { has_escaped } => {
+                *has_escaped = true;
+                return Ok(());
+            }
         }
         let Some(id) = stray.id(driver)?.filter(|_| !stray.is_legacy()) else {
             // A stream that was forgotten means that the work belongs in this very place.

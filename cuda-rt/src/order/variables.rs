@@ -23,7 +23,7 @@ pub enum Trust {
 
 /// The order of one module's variables. The module's context must be current for each method.
 pub struct VariableOrder {
-    writers: Writers,
+    pub writers: Writers,
     users: RwLock<Users>,
 }
 
@@ -76,7 +76,8 @@ impl VariableOrder {
         }
     }
 
-    fn beside_others(&self, driver: &Driver, stream: RawStream, queue: impl FnOnce() -> Result<()>) -> Result<()> {
+    /// Has `queue` put work on the stream that only reads the variables.
+    pub fn beside_others(&self, driver: &Driver, stream: RawStream, queue: impl FnOnce() -> Result<()>) -> Result<()> {
         // A capture runs nothing, and may not wait for an event from outside it.
         if !stream.is_legacy() && stream.is_capturing(driver)? {
             return queue();

@@ -147,10 +147,22 @@ interchangeable! {
 }
 
 /// [`ConstPtr`] or [`MutPtr`].
-pub trait DevicePointer {}
+pub trait DevicePointer {
+    /// What it points to.
+    type Element;
+    /// Whether it is a `MutPtr`.
+    const IS_MUTABLE: bool;
+}
 
-impl<T> DevicePointer for ConstPtr<T> {}
-impl<T> DevicePointer for MutPtr<T> {}
+impl<T> DevicePointer for ConstPtr<T> {
+    type Element = T;
+    const IS_MUTABLE: bool = false;
+}
+
+impl<T> DevicePointer for MutPtr<T> {
+    type Element = T;
+    const IS_MUTABLE: bool = true;
+}
 
 /// Says that a buffer with this pointer can be passed for a parameter of the type `P`.
 pub trait PassedAs<P> {}

@@ -20,3 +20,25 @@ fn main() -> cuda_rt::Result<()> {
     }
     Ok(stream.synchronize()?)
 }
+
+// `gpu.sh` checks that one of them fails, and only one.
+#[cfg(test)]
+mod tests {
+    use cuda_rt::cudarc::driver::CudaStream;
+    use std::sync::Arc;
+
+    #[cuda_rt::gpu_test]
+    #[ignore = "faults"]
+    fn a_fault(stream: Arc<CudaStream>) -> cuda_rt::Result<()> {
+        let mut buffer = stream.alloc_zeros::<i32>(1)?;
+        // SAFETY: none, on purpose.
+        unsafe { super::bundle::overrun::get(&stream)?.launch(&stream, cuda_rt::LaunchConfig::new(1, 1), &mut buffer) }
+    }
+
+    #[cuda_rt::gpu_test]
+    #[ignore = "needs a GPU"]
+    fn the_test_after_it(stream: &Arc<CudaStream>) -> cuda_rt::Result<()> {
+        assert_eq!(stream.clone_dtoh(&stream.clone_htod(&[7])?)?, [7]);
+        Ok(())
+    }
+}

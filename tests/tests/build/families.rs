@@ -7,6 +7,12 @@ use cuda_tests::assert_has;
 use std::fs;
 
 const KERNELS: &str = "
+    #include <cuda.h>
+    __global__ void tiled(const __grid_constant__ CUtensorMap map) {}
+    struct Computed { int n = rand(); };
+    __global__ void computed(Computed s) {}
+    template <class T> __global__ void any(int n) {}
+    template __global__ void any<Computed>(int);
     template <class T, int N> __global__ void fill(T *p, int n) {}
     extern \"C\" __global__ void copy_f32(const float *x, float *y, int n) {}
     extern \"C\" __global__ void copy_f64(const float *x, double *y, int n) {}
@@ -24,7 +30,9 @@ const HOST: &str = "
     template <class T> void run(T *p, cudaStream_t) {}
     extern \"C\" void first_f32(cudaStream_t, float *p) {}
     extern \"C\" void first_i32(int *p, cudaStream_t) {}
-    extern \"C\" int count() { return 0; }
+    #include <cuda.h>
+    extern \"C\" void mapped(CUtensorMap *map) {}
+extern \"C\" int count() { return 0; }
     extern \"C\" void both(cudaStream_t, cudaStream_t) {}
     extern \"C\" void one(cudaStream_t) {}";
 
@@ -179,6 +187,32 @@ const CASES: &[(&str, &[&str])] = &[
         "- #[cuda_kernel(library = \"host\", name = \"first_{T}\", «each(T = [f32, i32]))] fn f|each(T = [f32]))] fn f»<T>(p: &mut [T]);",
         &["differ in their stream or status"],
     ),
+    ("F each(T, n), except(«n|n = [1]»)", &["say which values"]),
+    ("K name = «\"fil<{T}, 1>\"|\"fill<{T}, 1>\"», each(T); f<T>(p: &mut [T], n: i32)", &["no compiled name fits"]),
+    ("K name = \"fill<{T}, 1>\", each(T«, m|»); f<T>(p: &mut [T], n: i32)", &["no `{m}` to take its values from"]),
+    ("K name = \"any<{T}>\", each(«T|T = [k::Computed]»); f<T>(n: i32)", &["has `Computed` for `T`"]),
+    ("C elements = n, requires(«aligned(x)|aligned(x, 16)»)", &["a buffer and a number of bytes"]),
+    ("C elements = n, requires(aligned(«n|y», 16))", &["can be `aligned`"]),
+    ("C elements = n, «cooperative = true|cooperative, cluster = [2, 1]»", &["takes no value"]),
+    ("K unsafe(elements = 1); tiled(map: «k::CUtensorMap|TensorMap<&mut [u8], 3>»)", &["declare it as `TensorMap<"]),
+    ("K name = \"tiled\"; f(map: «TensorMap<f32, 2>|TensorMap<&[f32], 2>»)", &["its element and its dimensions"]),
+    ("K name = \"tiled\"; f(map: TensorMap<&[«bool|i8»], 2>)", &["holds integers or floats"]),
+    ("K name = \"plain\"; f(s: «TensorMap<&[f32], 2>|k::Plain»)", &["cannot be a tensor map"]),
+    (
+        "- #[cuda_kernel(bundle = \"k\", unsafe(elements = 1))] fn tiled(map: TensorMap<&mut [f32], 1>); \
+         fn f(t: tiled, x: &mut CudaSlice<f32>, e: Env) -> Result<()> { t.«call(e.s, cuda_rt::TensorMap::new(&*x, [4], [4]))|call(e.s, cuda_rt::TensorMap::new(x, [4], [4]))» }",
+        &["does not take `&CudaSlice<f32>`"],
+    ),
+    ("- fn f() -> k::Computed { k::Computed::«default|zeroed»() }", &["`default`"]),
+    ("- fn f(g: &mut cuda_rt::Graph, e: Env) { let _ = g.«keep(e.x.slice(..))|keep(e.x)»; }", &["a graph cannot keep"]),
+    (
+        "- fn f(mut g: cuda_rt::Graph, e: Env) -> Result<()> { let x = g.keep(e.x)?; «g.take(x)?; g.get(&x)|g.get(&x)».map(drop) }",
+        &["moved value: `x`"],
+    ),
+    ("H ; mapped(map: «TensorMap<&[f32], 2>|*mut k::CUtensorMap»)", &["cannot be a tensor map"]),
+    ("- #[cuda_rt::gpu_test(«serial|crate = cuda_rt»)] fn t() {}", &["unknown option"]),
+    ("- #[cuda_rt::gpu_test] «#[should_panic]|» fn t() {}", &["for want of a GPU"]),
+    ("- #[cuda_rt::gpu_test] fn t(_a: cuda_rt::RawStream«, _b: u8|») {}", &["one stream or one context"]),
     ("H ; «both|one»()", &["a second stream"]),
     ("H ; «count()|count() -> i32»", &["returns a value"]),
     ("H ; «one() -> i32|one()»", &["gives no value"]),

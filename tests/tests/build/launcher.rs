@@ -77,10 +77,8 @@ fn traced(project: &Project, step: &str) -> Value {
 /// The nvcc of a copy of the toolkit in `folder`.
 fn moved_toolkit(folder: &Path) -> PathBuf {
     let root = Path::new(NVCC).ancestors().nth(2).unwrap();
-    run(Command::new("sh")
-        .args(["-c", "cp -alT \"$0\" \"$1\" 2>/dev/null || cp -aT \"$0\" \"$1\""])
-        .arg(root)
-        .arg(folder));
+    // A hard link would count as a change of the headers that other tests are compiling with.
+    run(Command::new("cp").arg("-aT").arg(root).arg(folder));
     folder.join("bin/nvcc")
 }
 
@@ -111,7 +109,10 @@ fn a_second_machine_compiles_nothing_and_gets_what_it_would_get_alone() {
     let warm = by_rust.build();
     assert_eq!(second.counts("cache_misses"), serde_json::json!({}));
     assert_eq!(second.counts("cache_hits"), first.counts("cache_misses"));
-    assert_eq!(traced(&by_rust, "compile k.cu for sm_80")["ran"], "cache");
+    for step in ["compile k.cu for sm_80", "compile the host code of k.cu", "describe the functions of k.cu"] {
+        assert_eq!(traced(&by_rust, step)["ran"], "cache", "{step}");
+    }
+    assert_eq!(second.counts("cache_hits")["C/C++"], 2);
     assert_has(&warm.ran("count")[0], &["hits, 0 misses"]);
 
     let alone = by_rust.cleaned().with("CUDA_BUILD_CACHE", "off").with("CUDA_BUILD_LAUNCHER", "off");

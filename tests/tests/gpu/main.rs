@@ -26,8 +26,10 @@ macro_rules! launch {
 
 mod defaults;
 mod families;
+mod fast;
 mod for_cudarc;
 mod geometry;
+mod graphs;
 mod handles;
 mod host_calls;
 mod incremental;

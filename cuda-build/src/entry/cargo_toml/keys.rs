@@ -18,7 +18,8 @@ macro_rules! keys {
             define: Defines,
             define_for: Map<Defines>,
             flags: List<Text>,
-            instantiate: Map<Text>,
+            export: List<Text>,
+instantiate: Map<Text>,
             instantiate_each: Map<List<List<Text>>>,
             archs: Option<List<Text>>,
             $($own)*
@@ -40,7 +41,10 @@ macro_rules! keys {
                         target.define_for(archs, name, value);
                     }
                 }
-                for (rust_name, instance) in &self.instantiate.0 {
+                for name in self.export.iter() {
+                    target.export(name);
+                }
+for (rust_name, instance) in &self.instantiate.0 {
                     target.instantiate(instance, rust_name);
                 }
                 for (template, choices) in &self.instantiate_each.0 {

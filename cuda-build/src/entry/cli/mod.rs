@@ -9,7 +9,10 @@ mod fetch;
 mod inspect;
 pub mod prepare;
 mod report;
+mod sanitize;
+mod sass;
 mod table;
+mod tool;
 mod workspace;
 
 use clap::{Parser, Subcommand};
@@ -42,6 +45,10 @@ enum Command {
     Prepare(prepare::Options),
     /// Download the prepared code of the workspace's dependencies, for a build without a network
     Fetch(fetch::Options),
+    /// Show a kernel's machine code, registers and spills
+    Sass(sass::Options),
+    /// Run `cargo test` or `cargo run` under compute-sanitizer, with line information
+    Sanitize(sanitize::Options),
     /// Write compile_commands.json in the workspace's root, for clangd
     CompileCommands(compile_commands::Options),
 }
@@ -55,7 +62,7 @@ pub fn main() -> ExitCode {
     }
     let Arguments { command, json } = Arguments::parse_from(args);
     crate::base::cargo::silence();
-    let mut report = Report::new(json);
+    let (mut report, mut status) = (Report::new(json), ExitCode::SUCCESS);
     let result = match command {
         Command::Inspect(options) => inspect::run(&options, &mut report),
         Command::Extract(options) => extract::run(&options, &mut report),
@@ -64,9 +71,11 @@ pub fn main() -> ExitCode {
         Command::Prepare(options) => prepare::run(&options, &mut report),
         Command::Fetch(options) => fetch::run(&options, &mut report),
         Command::CompileCommands(options) => compile_commands::run(&options, &mut report),
+        Command::Sass(options) => sass::run(&options, &mut report),
+        Command::Sanitize(options) => sanitize::run(&options).map(|verdict| status = verdict),
     };
     match report.flush().and(result) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(()) => status,
         Err(error) => {
             eprintln!("error: {error}");
             ExitCode::FAILURE

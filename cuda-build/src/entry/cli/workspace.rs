@@ -16,6 +16,11 @@ pub struct Workspace {
     cargo_args: Vec<String>,
 }
 
+/// The Cargo that has started this program, if one has.
+pub fn cargo() -> Command {
+    Command::new(env::unwatched("CARGO").unwrap_or_else(|| "cargo".to_owned()))
+}
+
 impl Workspace {
     /// It has only the workspace's members.
     pub fn metadata(&self) -> Result<Metadata> {
@@ -44,7 +49,7 @@ impl Workspace {
     }
 
     fn cargo(&self, action: &str) -> Command {
-        let mut command = Command::new(env::unwatched("CARGO").unwrap_or_else(|| "cargo".to_owned()));
+        let mut command = cargo();
         command.arg(action).stderr(Stdio::inherit());
         if let Some(path) = &self.manifest_path {
             command.arg("--manifest-path").arg(path);

@@ -24,7 +24,7 @@ pub fn differs(what: &str, earlier: Declaration<'_>, later: Declaration<'_>) -> 
     let first = label(earlier.site);
     let second = label(later.site);
     Error::new(format!(
-        "{what} differs between {first} and {second}, but Rust gets one type for it; make both the same, or give them \
+        "{what} differs between {first} and {second}, but Rust gets only one; make both the same, or give them \
          different names\n  {first}: {}\n  {second}: {}",
         earlier.text, later.text
     ))

@@ -7,6 +7,7 @@ use crate::base::error::Result;
 use crate::plan::Input;
 use crate::stage::exports::{Exports, Function, Unbound};
 use crate::stage::host::{LeftOutStub, guard_symbol};
+use crate::stage::interface::Interface;
 use cuda_image::__private::manifest::{HostFunction, HostSymbol, Library, Presence};
 use cuda_image::Arch;
 use std::collections::HashSet;
@@ -31,15 +32,26 @@ pub enum Placement<'a> {
 }
 
 /// Adds the functions and types to `library`, and gives the warnings. `files` are in the order of the archive, with those
-/// that are left out last.
-pub fn describe_library(library: &mut Library, files: &[FileExports<'_>]) -> Result<Vec<String>> {
+/// that are left out last. `constants` has what `export` asks of each file, on each architecture.
+pub fn describe_library(
+    library: &mut Library,
+    files: &[FileExports<'_>],
+    constants: &[(Arch, Interface)],
+) -> Result<Vec<String>> {
     let declared = files.iter().map(|file| DeclaredTypes {
         site: Site { arch: file.arch, source: &file.input.label },
         types: &file.exports.types,
     });
-    let types = BundleTypes::merge(declared)?;
+    let exported = constants
+        .iter()
+        .map(|(arch, one)| DeclaredTypes { site: Site { arch: *arch, source: &one.source }, types: &one.types });
+    let types = BundleTypes::merge(declared.chain(exported))?;
+    library.exported = super::exported::merge(constants.iter().map(|(arch, one)| (*arch, one)), &types)?;
 
     let mut warnings = Vec::new();
+    for (_, Interface { source, warnings: of_types, .. }) in constants {
+        warnings.extend(of_types.iter().map(|warning| format!("in {source}, {warning}")));
+    }
     // Of two definitions, the linker takes the first.
     let mut defined = HashSet::new();
     for file in files {

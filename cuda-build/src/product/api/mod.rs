@@ -2,6 +2,7 @@
 
 mod budgets;
 mod conflict;
+mod exported;
 mod kernel;
 mod library;
 mod names;
@@ -105,6 +106,9 @@ pub fn describe(reports: &[ArchCode], relocatable: bool) -> Result<Description> 
         });
     }
     manifest.variables = with_copies_joined(variables.into_values().filter(|merged| merged.declared.ty != Type::Void));
+    let interfaces =
+        reports.iter().flat_map(|report| report.findings.interfaces.iter().map(|one| (report.arch, &**one)));
+    manifest.exported = exported::merge(interfaces, &types)?;
     manifest.types = types.definitions;
     names::assign(&mut manifest, &aliased);
     Ok(Description { manifest, warnings })

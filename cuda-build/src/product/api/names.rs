@@ -3,7 +3,8 @@
 //! Crates depend on the order in which names are given.
 
 use crate::stage::interface::{item_path, type_words};
-use cuda_image::__private::manifest::{Body, Library, Manifest, TypeDef};
+use cuda_image::__private::manifest::{Body, Exported, Library, Manifest, TypeDef};
+use cuda_image::__private::{canonical_name, split_outside_brackets};
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 /// Names that generated code needs for itself, or that no Rust item can have.
@@ -88,6 +89,32 @@ pub fn assign(manifest: &mut Manifest, aliased: &[bool]) {
     }
     paths.extend(type_paths(&mut manifest.types));
     taken.claim_all(paths);
+    name_exports(&mut taken, &mut manifest.exported, &manifest.types);
+}
+
+/// Gives each export its path, and drops each that only asks for a type under that type's own name.
+fn name_exports(taken: &mut Taken, exported: &mut Vec<Exported>, types: &[TypeDef]) {
+    let type_called =
+        |name: &str| types.iter().find(|definition| canonical_name(&definition.name) == canonical_name(name));
+    exported.retain(|one| one.value.is_some() || type_called(&one.name).is_none());
+    let mut free = Vec::new();
+    for Exported { path, name, value, .. } in exported {
+        *path = item_path(name);
+        let own = path.last_mut().expect("a name has a last part");
+        if GENERATED_PARAMETERS.contains(&own.as_str()) {
+            own.push('_');
+        }
+        let scopes = split_outside_brackets(name, "::");
+        match type_called(&scopes[..scopes.len() - 1].join("::")) {
+            Some(owner) if value.is_some() => *path = taken.claim(&owner.path, own),
+            Some(owner) => {
+                let (owner, modules) = owner.path.split_last().expect("a path has a last part");
+                *path = taken.claim(modules, &format!("{owner}_{own}"));
+            }
+            None => free.push(path),
+        }
+    }
+    taken.claim_all(free);
 }
 
 /// The path of each type. An enum is a tuple struct, whose name no parameter beside it can have.
@@ -113,4 +140,5 @@ pub fn assign_in_library(library: &mut Library) {
     }
     taken.paths.insert(vec!["raw".to_owned()]);
     taken.claim_all(type_paths(&mut library.types));
+    name_exports(&mut taken, &mut library.exported, &library.types);
 }

@@ -6,7 +6,7 @@
 use super::conflict::{Declaration, Site, differs};
 use crate::base::error::Result;
 use cuda_image::__private::list;
-use cuda_image::__private::manifest::{Body, TypeDef};
+use cuda_image::__private::manifest::{Body, InitialValue, TypeDef};
 use cuda_image::Type;
 use std::collections::{BTreeMap, HashMap};
 
@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, HashMap};
 const NUMBER_SIGN: char = '#';
 
 /// The types that one source has on one architecture, by tag.
+#[derive(Clone, Copy)]
 pub struct DeclaredTypes<'a> {
     pub site: Site<'a>,
     pub types: &'a BTreeMap<String, TypeDef>,
@@ -45,7 +46,8 @@ pub struct BundleTypes<'a> {
 
 impl<'a> BundleTypes<'a> {
     pub fn merge(declared: impl IntoIterator<Item = DeclaredTypes<'a>>) -> Result<Self> {
-        let sources = by_source(declared)?;
+        let declared = Vec::from_iter(declared);
+        let sources = by_source(declared.iter().copied())?;
         let mut by_name: BTreeMap<&str, Vec<SourceTag<'_>>> = BTreeMap::new();
         for (source, types) in &sources {
             for (tag, SourceType { definition, .. }) in types {
@@ -70,7 +72,17 @@ impl<'a> BundleTypes<'a> {
                 merged.names.entry(source).or_default().insert(tag, unique);
             }
         }
+        // A struct that has several initial values has none in Rust.
+        let name_of = |source: &str, tag: &str| &merged.names[source][tag];
+        let mut initials = HashMap::new();
+        for DeclaredTypes { site, types } in &declared {
+            for (tag, TypeDef { initial, .. }) in *types {
+                let known = initials.entry(name_of(site.source, tag).clone()).or_insert(initial);
+                *known = if *known == initial { initial } else { &InitialValue::Unknown };
+            }
+        }
         for (source, mut definition) in representatives {
+            definition.initial = initials[&definition.name].clone();
             if let Body::Record { fields, .. } = &mut definition.body {
                 for field in fields {
                     field.ty = merged.rename(source, &field.ty);

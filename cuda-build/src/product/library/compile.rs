@@ -3,7 +3,7 @@
 use super::archive::{self, PlainName, announce};
 use super::join::{Parts, join};
 use super::linking::Linked;
-use super::members::{HostPart, MemberTexts, build_member, preprocess_member, unread};
+use super::members::{HostPart, MemberTexts, build_member, preprocess_member, read_constants, unread};
 use super::modules::build_module;
 use super::objects::Objects;
 use super::recipe::{LibraryRecipe, Role};
@@ -88,10 +88,12 @@ impl<'env> ReadyToCompile<'env> for LibraryTexts<'env> {
         let modules = all(recipe.modules.iter().map(|module| build_module(pipeline, module, &device_texts)));
         let members = all(texts.iter().map(|texts| build_member(pipeline, recipe, texts)));
         let checks = all(texts.iter().map(|texts| same_types::check(pipeline, recipe, texts)));
-        let ((modules, members), _) = both(both(modules, members), checks).await?;
+        let constants = all(texts.iter().map(|texts| read_constants(pipeline, recipe, texts)));
+        let ((modules, members), (constants, _)) = both(both(modules, members), both(constants, checks)).await?;
+        let constants = constants.into_iter().flatten().collect();
 
         members.iter().try_for_each(watch_assemblers_files)?;
-        pipeline.spawn(0, move || join(tools, recipe, Parts { modules, members }).map(Arc::new)).await
+        pipeline.spawn(0, move || join(tools, recipe, Parts { modules, members, constants }).map(Arc::new)).await
     }
 
     fn warnings(&self, of_later_stages: &[Warning]) -> Vec<String> {

@@ -17,10 +17,12 @@ use crate::product::output::data_object::{self, Data, Holds};
 use crate::runner::Subject;
 use crate::runner::cache::Key;
 use crate::stage::host::{self, DeviceLink, Guards, HostSource, LeftOutStub, QuietSource, Reads};
+use crate::stage::interface::Interface;
 use crate::stage::preprocess::Unit;
 use crate::toolkit::Tools;
 use cuda_image::__private::demangle;
 use cuda_image::__private::manifest::{Library, LibraryState};
+use cuda_image::Arch;
 use object::Object;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -32,6 +34,7 @@ pub struct Parts<'env> {
     pub modules: Vec<ModuleCode<'env>>,
     /// In the order of the recipe's members.
     pub members: Vec<HostPart<'env>>,
+    pub constants: Vec<(Arch, Interface)>,
 }
 
 struct Joiner<'j, 'env> {
@@ -257,7 +260,7 @@ impl Joiner<'_, '_> {
                 HostPart::Unread(error) => warnings.push(unread(error)),
             }
         }
-        warnings.extend(api::describe_library(library, &files)?);
+        warnings.extend(api::describe_library(library, &files, &self.parts.constants)?);
         Ok(warnings)
     }
 

@@ -6,8 +6,9 @@ use crate::plan::{InputKind, Instance};
 use crate::product::pipeline::Pipeline;
 use crate::runner::{Job, all, both};
 use crate::stage::exports::{self, Exports, InstanceVariable, Known};
+use crate::stage::front_end::FrontEnd;
 use crate::stage::host::{self, HostCompile, HostObject, HostSource, SplitInput};
-use crate::stage::interface::item_path;
+use crate::stage::interface::{Interface, item_path};
 use crate::stage::preprocess::{Side, Text, View, instance_symbol};
 use crate::toolkit::Tools;
 use cuda_image::{Arch, Suffix};
@@ -116,6 +117,23 @@ pub async fn build_member<'env>(
         other => other?,
     };
     Ok(HostPart::Built(BuiltMember { member, source, object, exports }))
+}
+
+/// What `export` asks of a source, on each architecture that it is read for.
+pub async fn read_constants<'env>(
+    pipeline: &Pipeline<'env>,
+    recipe: &'env LibraryRecipe<'env>,
+    texts: &MemberTexts<'env>,
+) -> Result<Vec<(Arch, Interface)>> {
+    let (input, tools, mode) = (texts.member.unit.input, pipeline.tools(), recipe.mode_of(texts.member));
+    let mut distinct = Vec::from_iter(texts.device.iter().filter(|_| !input.exports.is_empty()).cloned());
+    distinct.dedup_by_key(|text| text.digest);
+    let read = |text: Arc<Text<'env>>| {
+        pipeline.spawn(pipeline.priority([input]), move || {
+            Ok((text.view.arch, Interface::read_exports(&FrontEnd::new(tools, &text, mode, &recipe.plan.options)?)?))
+        })
+    };
+    all(distinct.into_iter().map(read)).await
 }
 
 fn host_source<'env>(

@@ -37,6 +37,8 @@ pub struct Exports {
     pub functions: Vec<Function>,
     pub unbound: Vec<Unbound>,
     pub types: BTreeMap<String, TypeDef>,
+    /// The C++ that names each struct and union that has a name, by its key.
+    pub spellings: BTreeMap<String, String>,
     pub warnings: Vec<String>,
 }
 
@@ -81,7 +83,7 @@ pub fn read(object: &[u8], known: &Known) -> Result<Exports> {
         }
     }
     let finished = types.finish();
-    Ok(Exports { types: finished.definitions, warnings: finished.warnings, ..exports })
+    Ok(Exports { types: finished.definitions, spellings: finished.spellings, warnings: finished.warnings, ..exports })
 }
 
 /// Reads an object, for the fuzzer.

@@ -3,9 +3,9 @@
 use super::debug_info::{DebugInfo, Die, TypeOf};
 use super::layout::{self, Bare, Layouts, Use};
 use super::lookup::{Fields, Placed};
-use super::names::TypeName;
+use super::names::{TypeName, name_in_source};
 use crate::stage::interface::{replace_unpackable, sort_and_drop_overlaps};
-use cuda_image::__private::manifest::{Body, Field, TypeDef};
+use cuda_image::__private::manifest::{Body, Field, InitialValue, TypeDef};
 use cuda_image::__private::{list, parse_type};
 use cuda_image::{MAX_TYPE_DEPTH, Scalar, Type};
 use std::cmp::Reverse;
@@ -18,10 +18,13 @@ pub struct Types<'a> {
     definitions: BTreeMap<String, TypeDef>,
     /// The structs whose fields are yet to be read, by key.
     pending: BTreeMap<String, Die<'a>>,
+    spellings: BTreeMap<String, String>,
     warnings: Vec<String>,
 }
 
 pub struct Finished {
+    /// The C++ that names each struct and union in its own source, by key.
+    pub spellings: BTreeMap<String, String>,
     pub definitions: BTreeMap<String, TypeDef>,
     pub warnings: Vec<String>,
 }
@@ -33,6 +36,7 @@ impl<'a> Types<'a> {
             layouts: Layouts::default(),
             definitions: BTreeMap::new(),
             pending: BTreeMap::new(),
+            spellings: BTreeMap::new(),
             warnings: Vec::new(),
         }
     }
@@ -113,13 +117,22 @@ impl<'a> Types<'a> {
         if !self.definitions.contains_key(&key) {
             self.define(&key, named, size, align, Body::Record { fields: Vec::new(), partial: true });
             self.pending.insert(key.clone(), die.clone());
+            // The keyword finds it behind a function of the same name.
+            let keyword = match named.tag() {
+                gimli::DW_TAG_typedef => "",
+                gimli::DW_TAG_union_type => "union",
+                _ => "struct",
+            };
+            self.spellings
+                .extend(named.name().map(|_| (key.clone(), format!("{keyword} ::{}", name_in_source(named)))));
         }
         Some(Type::named(&key, size, align))
     }
 
     fn define(&mut self, key: &str, named: &Die<'_>, size: u64, align: u64, body: Body) {
         let TypeName { cpp, path } = TypeName::of(named);
-        self.definitions.insert(key.to_owned(), TypeDef { path, name: cpp, size, align, body });
+        self.definitions
+            .insert(key.to_owned(), TypeDef { path, name: cpp, size, align, body, initial: InitialValue::Zeros });
     }
 
     /// The whole definition of a type that [`read`](Self::read) has given.
@@ -163,7 +176,7 @@ impl<'a> Types<'a> {
         while let Some((key, die)) = self.pending.pop_first() {
             self.read_fields(&key, &die);
         }
-        Finished { definitions: self.definitions, warnings: self.warnings }
+        Finished { definitions: self.definitions, spellings: self.spellings, warnings: self.warnings }
     }
 }
 

@@ -5,6 +5,7 @@
 //! and a float. Each writes the registers of those two into the object, and they must be the same.
 
 use super::guard::typedef;
+use super::initial::add_initial_values;
 use super::object::{HostCompile, OBJECT_FILE};
 use super::source::HostSource;
 use crate::base::env;
@@ -16,7 +17,8 @@ use memchr::memmem;
 /// Starts each answer in the object.
 const ANSWER: &str = "cuda-build-answer";
 
-/// The exports, with each function unbound that the compiler would call in another way than they say.
+/// The exports, with each function unbound that the compiler would call in another way than they say, and with the
+/// structs' initial values.
 pub fn confirm(compiler: HostCompile<'_>, source: &HostSource<'_>, mut exports: Exports) -> Result<Exports> {
     // clang's debug information tells a function's convention, and this is the only other one that gcc has.
     let has_other_convention =
@@ -44,6 +46,7 @@ pub fn confirm(compiler: HostCompile<'_>, source: &HostSource<'_>, mut exports: 
         };
         exports.unbound.push(Unbound { name: function.name, reason });
     }
+    add_initial_values(compiler, source, &mut exports)?;
     Ok(exports)
 }
 
@@ -54,7 +57,7 @@ fn refuted<'c>(compiler: HostCompile<'_>, source: &HostSource<'_>, claims: &[&'c
     }
     let scope = if source.unit.input.kind == InputKind::C { "" } else { "::" };
     let questions: String = claims.iter().enumerate().map(|(number, claim)| question(number, claim, scope)).collect();
-    match compiler.tools.runner.run(&compiler.asking_step(source, &questions)?) {
+    match compiler.tools.runner.run(&compiler.asking_step("confirm the calls of", source, &questions)?) {
         Ok(mut outputs) => {
             let object = outputs.take(OBJECT_FILE)?;
             let holds = |number| {

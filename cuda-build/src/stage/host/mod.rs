@@ -8,6 +8,7 @@ mod device_link;
 mod driver_stub;
 mod guard;
 mod hooks;
+mod initial;
 mod object;
 mod private;
 mod registered;

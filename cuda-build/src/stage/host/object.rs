@@ -104,13 +104,18 @@ impl<'a> HostCompile<'a> {
     }
 
     /// The step that compiles the source with `questions` after it, whose answers are in the object. It is not for MSVC.
-    pub(super) fn asking_step<'s>(self, source: &'s HostSource<'_>, questions: &str) -> Result<Step<'s>>
+    pub(super) fn asking_step<'s>(
+        self,
+        action: &'static str,
+        source: &'s HostSource<'_>,
+        questions: &str,
+    ) -> Result<Step<'s>>
     where
         'a: 's,
     {
-        let step = self.on_source(self.step("confirm the calls of", source.unit.subject()), source, "", questions)?;
+        let step = self.on_source(self.step(action, source.unit.subject()), source, "", questions)?;
         let args = ["-O1", "-g0", "-w", "-fno-access-control", "-fno-sanitize=all"];
-        Ok(step.args(["-O1"]).args(args.map(for_host_compiler)))
+        self.shared_if_whole(step.args(["-O1"]).args(args.map(for_host_compiler)), source)
     }
 
     /// The step that writes an object to read the source's types from. It is not for MSVC.

@@ -8,6 +8,7 @@
 mod comments;
 mod declaration;
 mod escapes;
+mod expansion;
 mod kernel;
 mod lowered;
 mod probe;
@@ -16,19 +17,23 @@ mod rust_names;
 mod spelling;
 mod tokens;
 mod types;
+mod values;
 mod variable;
 
 pub use kernel::Kernel;
+pub use question::{INITIALISATION, Initialisation};
 pub use rust_names::{item_path, type_path, type_words};
 pub use types::{integer, replace_unpackable, sort_and_drop_overlaps};
+pub use values::MAX_VALUE_BYTES;
 pub use variable::{Place, is_users_local_static, is_users_variable};
 
-use crate::base::error::{Result, bail};
-use crate::plan::{Instance, ProductKind};
+use crate::base::error::{Error, Result, bail};
+use crate::plan::{Export, Instance, ProductKind};
 use crate::stage::front_end::{Declarations, FrontEnd};
 
-use cuda_image::__private::manifest::{TypeDef, Variable};
+use cuda_image::__private::manifest::{Exported, TypeDef, Variable};
 use escapes::Escapes;
+use expansion::Expansion;
 use kernel::Declared;
 use lowered::Lowered;
 use probe::Probe;
@@ -51,6 +56,8 @@ pub struct Interface {
     /// Where each variable is written, by its symbol.
     pub places: HashMap<String, Place>,
     pub types: BTreeMap<String, TypeDef>,
+    /// They have no paths yet.
+    pub exported: Vec<Exported>,
     pub warnings: Vec<String>,
 }
 
@@ -68,7 +75,8 @@ impl Interface {
 
         let mut roots: Vec<_> = declared.iter().flat_map(|kernel| kernel.candidates(&definitions, escapes)).collect();
         roots.extend(variables.iter().filter_map(|variable| variable_candidate(variable, &definitions, escapes)));
-        let probe = Probe::run(front_end, definitions, escapes, &roots)?;
+        let expansions = expansions(front_end, escapes)?;
+        let probe = Probe::run(front_end, definitions, escapes, &roots, &expansions)?;
 
         let mut types = Types::new(&probe);
         let mut kernels: Vec<_> = declared.iter().map(|kernel| kernel.describe(&probe, &mut types)).collect();
@@ -83,11 +91,49 @@ impl Interface {
         let place = |symbol: &String| Some((symbol.clone(), Place::of(symbol, &lowered, front_end.text.unit)?));
         let places = variables.iter().filter_map(|variable| place(&variable.name)).collect();
         let variables = variables.iter().map(|variable| describe_variable(variable, &probe, &mut types)).collect();
-        let finished = types.finish();
-
-        let warnings = source_warnings(&source, finished.warnings, &probe);
-        Ok(Self { source, kernels, variables, places, types: finished.definitions, warnings })
+        let mut exports = Self::of_exports(front_end, &probe, types, &expansions)?;
+        exports.warnings = source_warnings(&source, exports.warnings, &probe);
+        Ok(Self { kernels, variables, places, ..exports })
     }
+
+    /// Only what the source exports, with the types that this leads to.
+    pub fn read_exports(front_end: &FrontEnd<'_>) -> Result<Self> {
+        let escapes = Escapes { text: &front_end.text.bytes()? };
+        let expansions = expansions(front_end, escapes)?;
+        let probe = Probe::run(front_end, Default::default(), escapes, &[], &expansions)?;
+        Self::of_exports(front_end, &probe, Types::new(&probe), &expansions)
+    }
+
+    /// The exports, with their types and those that `types` has already.
+    fn of_exports(
+        front_end: &FrontEnd<'_>,
+        probe: &Probe<'_>,
+        mut types: Types<'_>,
+        expansions: &[Expansion],
+    ) -> Result<Self> {
+        let source = front_end.text.unit.input.label.clone();
+        let typed = expansions.iter().map(|one| values::Typed::new(one, &source, probe, &mut types));
+        let typed = typed.collect::<Result<Vec<_>>>()?;
+        let types::Finished { definitions: mut types, warnings } = types.finish();
+        let exported = values::evaluate(front_end, probe, &typed, &mut types)?;
+        Ok(Self {
+            source,
+            kernels: Vec::new(),
+            variables: Vec::new(),
+            places: HashMap::new(),
+            types,
+            exported,
+            warnings,
+        })
+    }
+}
+
+fn expansions(front_end: &FrontEnd<'_>, Escapes { text }: Escapes<'_>) -> Result<Vec<Expansion>> {
+    let input = front_end.text.unit.input;
+    let lost = |export: &Export| {
+        Error::new(format!("cannot export `{}` from {}: its macro is no whole type or value", export.0, input.label))
+    };
+    input.exports.iter().map(|export| Expansion::find(export, text).ok_or_else(|| lost(export))).collect()
 }
 
 /// The warnings that the user sees for one source: why the probe failed, if it did, and the first of `type_warnings`.
@@ -141,4 +187,6 @@ pub fn fuzz(text: &str) {
     }
     question::Question::Instance(String::new()).answer(0, &lowered);
     question::refused(&escapes.undo(text));
+    values::bytes_of(text.as_bytes(), "a");
+    Expansion::find(&Export("A".to_owned()), text.as_bytes());
 }

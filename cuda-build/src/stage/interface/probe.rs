@@ -5,14 +5,16 @@
 //! no code. A pass can show the fields of a struct that was only pointed to, which the next one asks about.
 
 use super::escapes::Escapes;
+use super::expansion::{self, Expansion, Reading};
 use super::lowered::{Definitions, Lowered};
 use super::question::{self, Answer, FieldAnswer, Leaf, Question};
 use super::spelling::Spelling;
 use crate::base::error::{Cause, Error, Result};
 use crate::stage::front_end::FrontEnd;
+use crate::stage::preprocess::instance_function;
 use cuda_image::__private::demangle_in_full;
 use cuda_image::{MAX_TYPE_DEPTH, Type};
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 /// The most types of one source that are reached only through a pointer in a struct. A template can make endless ones.
 pub const MAX_POINTEES: usize = 1024;
@@ -68,15 +70,18 @@ pub struct Probe<'a> {
     answers: HashMap<Question, Reply>,
     /// The spelling that is known to lead to each tag.
     spellings: HashMap<String, Spelling>,
+    /// Each template instance as the user has written it, and with its macros expanded.
+    instances: BTreeMap<String, String>,
 }
 
 impl<'a> Probe<'a> {
-    /// Asks about `roots`, all the types that they lead to, and the source's template instances.
+    /// Asks about `roots` and `exports`, all the types that they lead to, and the source's template instances.
     pub fn run(
         front_end: &FrontEnd<'_>,
         definitions: Definitions,
         escapes: Escapes<'a>,
         roots: &[Candidate],
+        exports: &[Expansion],
     ) -> Result<Self> {
         let mut probe = Self {
             definitions,
@@ -85,11 +90,18 @@ impl<'a> Probe<'a> {
             failure: None,
             answers: HashMap::new(),
             spellings: HashMap::new(),
+            instances: BTreeMap::new(),
         };
-        let instances = &front_end.text.unit.input.instances;
+        let unit = front_end.text.unit;
+        for instance in &unit.input.instances {
+            let expanded = expansion::of_instance(&instance_function(unit.anchor(), instance), escapes.text);
+            probe.instances.insert(instance.cpp.clone(), expanded.unwrap_or_else(|| instance.cpp.clone()));
+        }
         for pass in 0.. {
-            let mut questions = probe.walk(roots);
-            questions.extend(instances.iter().map(|instance| Question::Instance(instance.cpp.clone())));
+            let exported = exports.iter().filter_map(|export| probe.export_candidate(export));
+            let mut questions = probe.walk(&Vec::from_iter(roots.iter().cloned().chain(exported)));
+            questions.extend(exports.iter().flat_map(Expansion::readings).map(|reading| Question::Whole(reading.ty)));
+            questions.extend(probe.instances.values().cloned().map(Question::Instance));
             let mut new = HashSet::new();
             questions.retain(|question| !probe.answers.contains_key(question) && new.insert(question.clone()));
             if questions.is_empty() || pass == MAX_PASSES || probe.failure.is_some() {
@@ -236,9 +248,28 @@ impl<'a> Probe<'a> {
         }
     }
 
+    /// The first way to read an export that the compiler accepts, and its type.
+    pub fn export(&self, export: &Expansion) -> Option<(Reading, &FieldAnswer)> {
+        export.readings().find_map(|reading| match self.answers.get(&Question::Whole(reading.ty.clone()))? {
+            Reply::Answered(Answer::Field(answer)) => Some((reading, answer)),
+            _ => None,
+        })
+    }
+
+    fn export_candidate(&self, export: &Expansion) -> Option<Candidate> {
+        let (reading, answer) = self.export(export)?;
+        let lowered = Some(answer.ty.leaf().clone()).filter(|leaf| matches!(leaf, Type::Named { .. }))?;
+        Some(Candidate { lowered, spellings: vec![Spelling::as_written(&reading.ty)] })
+    }
+
+    /// The spelling that is known to lead to a tag.
+    pub fn spelling(&self, tag: &str) -> Option<&Spelling> {
+        self.spellings.get(tag)
+    }
+
     /// The symbol of a template instance.
     pub fn instance(&self, instance: &str) -> Option<&str> {
-        match self.answers.get(&Question::Instance(instance.to_owned()))? {
+        match self.answers.get(&Question::Instance(self.instances.get(instance)?.clone()))? {
             Reply::Answered(Answer::Instance(symbol)) => Some(symbol),
             _ => None,
         }
@@ -267,7 +298,7 @@ pub fn tagged_candidate(
 }
 
 /// Whether the front end made the struct up, as it does for a pointer to a method. Such tags change from pass to pass.
-fn is_invented(tag: &str) -> bool {
+pub fn is_invented(tag: &str) -> bool {
     tag.strip_prefix("__T").or(tag.strip_prefix("__C")).is_some_and(|number| number.parse::<u64>().is_ok())
 }
 

@@ -13,11 +13,11 @@ use cuda_image::Type;
 use std::collections::BTreeSet;
 
 /// The file that the compiler's errors place the questions in.
-const FILE: &str = "cuda-build-probe";
+pub const FILE: &str = "cuda-build-probe";
 
 /// `@` stands for [`PREFIX`]. The suppressed diagnostics are those for private members and for `offsetof` in a class
 /// with a base.
-const PRELUDE: &str = "
+pub const PRELUDE: &str = "
 #pragma nv_diag_suppress 265,269,330,410,1427
 template <class T> struct @tag {};
 template <class T> struct @is { typedef T type; };
@@ -41,7 +41,36 @@ template <class T, bool = __is_class(T) || __is_union(T)> struct @number : @whol
 template <class T> struct @number<T, true> : @is<char> { enum { known = 0 }; };
 template <class T, bool = __is_enum(T)> struct @sign { enum { value = 0 }; };
 template <class T> struct @sign<T, true> { enum { value = (__underlying_type(T))-1 < (__underlying_type(T))1 }; };
+
+template <class T> struct @object : @is<T> {};
+template <class T> struct @object<T &> : @is<T> {};
 ";
+
+/// `@initial<T>::value` is that of an [`Initialisation`]. The host's compiler takes it too. Without the function, nvcc would
+/// refuse a constructor that is only for the host.
+pub const INITIALISATION: &str = "
+template <int> struct @void { typedef void type; };
+template <class T> constexpr int @construct(decltype(void(T{})) * = 0) { return void(T{}), 0; }
+template <class T, class = void> struct @constant { enum { value = 2 }; };
+template <class T> struct @constant<T, typename @void<@construct<T>()>::type> { enum { value = 1 }; };
+template <class T, bool = __is_trivially_constructible(T)> struct @initial { enum { value = 0 }; };
+template <class T> struct @initial<T, false> : @constant<T> {};
+";
+
+/// How `T{}` gets its value.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Initialisation {
+    Zeros,
+    /// The compiler can work it out.
+    Constant,
+    Unknown,
+}
+
+impl Initialisation {
+    pub fn of_number(number: u64) -> Self {
+        [Self::Zeros, Self::Constant].get(number as usize).copied().unwrap_or(Self::Unknown)
+    }
+}
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Question {
@@ -49,6 +78,8 @@ pub enum Question {
     Type(Spelling),
     /// The place and the type of the field that this name leads to.
     Field { owner: Spelling, name: String },
+    /// What this type is, with its pointers and arrays. The answer is that for a field of the type.
+    Whole(String),
     /// Which kernel a template instance is.
     Instance(String),
 }
@@ -69,6 +100,8 @@ pub struct Leaf {
     /// `None` for an incomplete type. A field's answer has it only for numbers and enums.
     pub layout: Option<Layout>,
     pub is_signed_enum: bool,
+    /// Only the answer for a type has it.
+    pub initialisation: Initialisation,
 }
 
 #[derive(Clone, Copy)]
@@ -87,18 +120,23 @@ pub struct FieldAnswer {
 
 /// The C++ that asks the questions. With `msvc`, the front end knows only Microsoft's syntax for attributes.
 pub fn source(questions: &[Question], msvc: bool) -> String {
-    let device = if msvc { "__declspec(__device__)" } else { "__attribute__((device))" };
+    let device = device_attribute(msvc);
     let global = if msvc { "__declspec(__global__)" } else { "__attribute__((global))" };
-    let mut text = format!("{}#line 1 \"{FILE}\"\n", PRELUDE.replace('@', PREFIX));
+    let mut text = format!("{}#line 1 \"{FILE}\"\n", [PRELUDE, INITIALISATION].concat().replace('@', PREFIX));
     for (index, question) in questions.iter().enumerate() {
         let leaf = format!("{PREFIX}leaf{index}");
         let owner_type = format!("{PREFIX}owner{index}");
         // The three variables that `Question::answer` reads.
         let report = |measure: &str, declared: &str, more_numbers: &str| {
+            let initial = if matches!(question, Question::Type(_)) {
+                format!("{PREFIX}initial<{PREFIX}whole<{leaf}>::type>::value")
+            } else {
+                "0".to_owned()
+            };
             let measured = format!("{PREFIX}{measure}<{leaf}>");
             format!(
                 "{device} unsigned long long {PREFIX}numbers{index}[] = {{{measured}::known, sizeof({measured}::type), \
-                 alignof({measured}::type), {PREFIX}sign<{leaf}>::value{more_numbers}}}; \
+                 alignof({measured}::type), {PREFIX}sign<{leaf}>::value, {initial}{more_numbers}}}; \
                  {device} {declared} *{PREFIX}declared{index}; {device} {PREFIX}tag<{leaf}> {PREFIX}witness{index};"
             )
         };
@@ -116,10 +154,19 @@ pub fn source(questions: &[Question], msvc: bool) -> String {
                 let typedefs = format!("{} typedef {PREFIX}leaf<{ty}>::type {leaf};", owner.typedef(&owner_type));
                 format!("{typedefs} {}\n", report("number", &ty, &place))
             }
+            Question::Whole(ty) => {
+                let typedefs = format!("using {owner_type} = {ty}; typedef {PREFIX}leaf<{owner_type}>::type {leaf};");
+                format!("{typedefs} {}\n", report("number", &owner_type, &format!(", 0, sizeof({owner_type})")))
+            }
             Question::Instance(instance) => format!("{device} void *{PREFIX}instance{index} = (void *)&{instance};\n"),
         };
     }
     text
+}
+
+/// What `__device__` has become in a preprocessed text.
+pub fn device_attribute(msvc: bool) -> &'static str {
+    if msvc { "__declspec(__device__)" } else { "__attribute__((device))" }
 }
 
 impl Question {
@@ -131,7 +178,7 @@ impl Question {
             return Some(Answer::Instance(symbol.clone()));
         }
         let numbers = numbers(&variable("numbers")?.value)?;
-        let (&[known, size, align, signed], place) = numbers.split_first_chunk()?;
+        let (&[known, size, align, signed, initialisation], place) = numbers.split_first_chunk()?;
         let (Type::ConstPointer(ty) | Type::MutPointer(ty)) = &variable("declared")?.declaration.ty else {
             return None;
         };
@@ -141,6 +188,7 @@ impl Question {
             witness: witness.clone(),
             layout: (known == 1).then_some(Layout { size, align }),
             is_signed_enum: signed == 1,
+            initialisation: Initialisation::of_number(initialisation),
         };
         Some(match *place {
             [offset, size] => Answer::Field(FieldAnswer { offset, size, ty: Type::clone(ty), leaf }),

@@ -33,6 +33,11 @@ impl Spelling {
         Self::around(kernel, |kernel| format!("{PREFIX}param<{index}, decltype(&{kernel})>::type"))
     }
 
+    /// The type that this C++ stands for, at the end of the source.
+    pub fn as_written(ty: &str) -> Self {
+        Self { namespaces: Vec::new(), text: leaf(ty) }
+    }
+
     /// The type of one of this type's fields. This also reaches types that have no name.
     pub fn of_field(&self, field: &str) -> Self {
         let text = leaf(&format!("decltype({}::{})", self.text, in_source(field)));

@@ -1,10 +1,10 @@
 //! Builds the definitions of the structs, unions and enums that a source's kernels and variables use.
 
 use super::lowered::Record;
-use super::probe::{MAX_INSTANCE_POINTERS, MAX_POINTEES, Probe, has_pointer};
-use super::question::{Layout, Leaf};
+use super::probe::{MAX_INSTANCE_POINTERS, MAX_POINTEES, Probe, has_pointer, is_invented};
+use super::question::{FieldAnswer, Layout, Leaf};
 use super::rust_names::type_path;
-use cuda_image::__private::manifest::{Body, Field, TypeDef};
+use cuda_image::__private::manifest::{Body, Field, InitialValue, TypeDef};
 use cuda_image::__private::{demangle, demangle_in_full, list, parse_type};
 use cuda_image::{MAX_TYPE_DEPTH, Scalar, Type};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -121,7 +121,8 @@ impl<'a> Types<'a> {
         let name = self.name(tag);
         let path = type_path(&name, &self.classes);
 
-        self.definitions.insert(tag.to_owned(), TypeDef { path, name, size, align, body });
+        self.definitions
+            .insert(tag.to_owned(), TypeDef { path, name, size, align, body, initial: InitialValue::Zeros });
     }
 
     fn add_enum(&mut self, tag: &str, repr: Scalar) -> Type {
@@ -152,6 +153,25 @@ impl<'a> Types<'a> {
             return None;
         }
         Some(Field { name: name.to_owned(), offset: answer.offset, ty })
+    }
+
+    /// The type of an exported constant, or an exported type, if the compiler vouches for all of it.
+    pub fn of_export(&mut self, answer: &FieldAnswer) -> Option<Type> {
+        let is_unnamed = |name: &str| name.contains('{') || is_invented(name);
+        let leaf = match answer.ty.leaf() {
+            // The enumerators of an enum that has no name are numbers.
+            Type::Named { name: tag, .. }
+                if is_unnamed(&demangle_in_full(tag).name) && answer.leaf.layout.is_some() =>
+            {
+                Resolved::Known(Type::Scalar(integer(answer.leaf.layout?.size, answer.leaf.is_signed_enum)?))
+            }
+            Type::Named { name: tag, .. } => self.tagged(tag),
+            Type::Scalar(scalar) if is_unnamed(&witnessed_name(&answer.leaf)) => Resolved::Known(Type::Scalar(*scalar)),
+            Type::Scalar(scalar) => self.number_or_enum(*scalar, &answer.leaf),
+            other => Resolved::Known(other.clone()),
+        };
+        let Resolved::Known(leaf) = leaf else { return None };
+        Some(answer.ty.with_leaf(leaf)).filter(|ty| *ty != Type::Void && ty.size() == answer.size)
     }
 
     /// The body of a struct or union, with the fields that Rust can have.

@@ -25,7 +25,7 @@ pub use searches::Searches;
 pub use sources::Sources;
 pub use text::{Preprocessed, Text, preprocess};
 pub use unit::{LibraryMember, Side, Unit, UnitId, UserPath, View, WRAPPER_FILE};
-pub use wrapper::instance_symbol;
+pub use wrapper::{instance_function, instance_symbol};
 
 /// Reads preprocessed text and a source, for the fuzzer.
 #[cfg(fuzzing)]

@@ -4,7 +4,7 @@
 //! their names or, without one, a random number. The anchor is that definition, whatever the source has.
 
 use crate::base::env;
-use crate::plan::{Define, Input, InputKind, Instance, defines_header};
+use crate::plan::{Define, Export, Input, InputKind, Instance, defines_header};
 use crate::runner::cache::Key;
 use cuda_image::Arch;
 use std::collections::BTreeSet;
@@ -35,10 +35,11 @@ impl Wrapper {
         // Each function is declared first, so that no warning option objects to it.
         let mut source = format!("void {anchor}(); void {anchor}() {{}}\n{include_lines}");
         for instance @ Instance { cpp, .. } in &input.instances {
-            let function = format!("void *{anchor}_{}()", instance.id());
+            let function = format!("void *{}()", instance_function(&anchor, instance));
             let definition = format!("{function}; {function} {{ return (void *)&{cpp}; }}");
             let _ = writeln!(source, "#line 1 \"{}\"\n{definition}", instance.origin());
         }
+        source += &export_lines(input);
         Self { anchor, source, header: arch_list_directives(archs) + &defines_header(&input.flags.defines) }
     }
 
@@ -69,8 +70,15 @@ impl Wrapper {
             let variable = instance_symbol(&anchor, instance);
             let _ = writeln!(source, "#line 1 \"{}\"\nauto {variable} = &{cpp};", instance.origin());
         }
+        source += &export_lines(input);
         Self { anchor, source, header }
     }
+}
+
+/// Lines that leave in the text what each exported name expands to, and fail for one that the source lacks.
+fn export_lines(input: &Input) -> String {
+    let line = |export: &Export| format!("#line 1 \"{}\"\n{}\n", export.describe(), export.frame().join(&export.0));
+    input.exports.iter().map(line).collect()
 }
 
 /// Directives that define these macros in nvcc's pass for the device, and in none of its passes for the host.
@@ -79,6 +87,11 @@ pub fn device_only(defines: &[Define]) -> String {
         return String::new();
     }
     format!("#if defined(__CUDACC__) && defined(__CUDA_ARCH__)\n{}#endif\n", defines_header(defines))
+}
+
+/// The function of a bundle's source that returns the address of an instance.
+pub fn instance_function(anchor: &str, instance: &Instance) -> String {
+    format!("{anchor}_{}", instance.id())
 }
 
 /// The variable of a library's object that holds the address of an instance.

@@ -71,6 +71,10 @@ impl DryRun {
             _ if args.iter().any(|arg| arg.ends_with("cpp-output")) => (Compiler::Host, &["unit.cpp", "unit.c"]),
             _ => return None,
         };
+        // sccache refuses the language of a preprocessed source as an option, and tells it from the file's name.
+        while let Some(at) = args.iter().position(|arg| compiler == Compiler::Host && arg == "-x") {
+            args.drain(at..args.len().min(at + 2));
+        }
         let input =
             args.iter().rposition(|arg| !arg.starts_with('-') && inputs.iter().any(|end| arg.ends_with(end)))?;
         // sccache drops a word that does not follow an option.

@@ -97,7 +97,9 @@ impl Replay<'_> {
         let name = match compile.compiler {
             Compiler::Ptxas => return Ok(original.clone()),
             Compiler::Cicc => "portable.cpp1.ii".to_owned(),
-            Compiler::Cudafe | Compiler::Host => format!("portable.{original}"),
+            Compiler::Cudafe => format!("portable.{original}"),
+            Compiler::Host if original.ends_with(".c") => "portable.i".to_owned(),
+            Compiler::Host => "portable.ii".to_owned(),
         };
         self.folder.write(&name, &root.hide_in_markers(&self.folder.read(original)?)).map(|()| name)
     }
@@ -125,8 +127,7 @@ impl Replay<'_> {
         });
         if slot.is_some() { machine.start() } else { machine.claim() }?;
 
-        // sccache preprocesses a host's source here in any case.
-        let is_it = |args: &[&str]| args.iter().any(|arg| arg.ends_with(input)) && !args.contains(&"-E");
+        let is_it = |args: &[&str]| args.iter().any(|arg| arg.ends_with(input));
         let mut has_run_here = false;
         let output = Served { folder: self.folder.path(), is_it: &is_it }.run(client, machine, &mut |after| {
             has_run_here = true;

@@ -82,6 +82,9 @@ unsafe extern "C" fn observe(what: *const c_char, stream: usize, one: usize, oth
         "host waits for all" => detector.host_waits_for_all(),
         "capture" => detector.begin_capture(lane),
         "graph" => detector.end_capture(one),
+        "add node" => detector.add_node(one, stream),
+        "add edge" => detector.add_edge(stream, other),
+        "set child" => detector.set_child(stream, one),
         "replay" => detector.replay(lane, one),
         _ => unreachable!("{what}"),
     }

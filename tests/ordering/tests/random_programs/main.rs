@@ -5,6 +5,7 @@
 #![cfg(target_os = "linux")]
 
 mod driver;
+mod graphs;
 mod interleaved;
 mod program;
 mod races;
@@ -157,7 +158,33 @@ fn a_host_function_is_ordered_whichever_stream_it_uses() {
     assert!(Programs { steps: &[HostFunction, CallThatWrites], ..ON_CREATED_STREAMS }.have_no_race() > 0);
 }
 
-const SAFE_STEPS: [Step; 15] = [
+#[test]
+fn a_kernel_is_ordered_on_pinned_memory() {
+    assert!(Programs { steps: &[CallThatWritesPinned, CallThatWrites], ..ON_CREATED_STREAMS }.have_no_race() > 0);
+}
+
+#[test]
+fn a_replay_is_ordered_within_itself_and_with_all_other_work() {
+    let steps = &[
+        NewGraph,
+        RecordGraph,
+        ReplayGraph,
+        ReplayGraph,
+        ReplayGraph,
+        BorrowFromGraph,
+        WriteGain,
+        CallThatReadsGain,
+        CallThatRaisesTally,
+    ];
+    assert!(Programs { steps, ..ON_CREATED_STREAMS }.have_no_race() > 0);
+}
+
+const SAFE_STEPS: [Step; 20] = [
+    NewGraph,
+    RecordGraph,
+    ReplayGraph,
+    BorrowFromGraph,
+    CallThatWritesPinned,
     NewStream,
     Fork,
     DropStream,

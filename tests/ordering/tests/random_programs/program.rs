@@ -1,6 +1,7 @@
 //! A program's streams and buffers, and the steps that it can take with them.
 
 use crate::driver::{LAUNCHER, observed};
+use crate::graphs::Recorded;
 use crate::races::User;
 use crate::random::Random;
 use cuda_ordering_tests::{copy, fill, gain, launchers, raise_tally, read_gain, tally, unseen};
@@ -38,6 +39,12 @@ pub enum Step {
     LaunchThatReadsGain,
     ReadTally,
     CallThatRaisesTally,
+    CallThatWritesPinned,
+    /// It drops the graph with its buffers, and makes another.
+    NewGraph,
+    RecordGraph,
+    ReplayGraph,
+    BorrowFromGraph,
 }
 
 pub struct Program {
@@ -48,6 +55,7 @@ pub struct Program {
     buffers: Vec<CudaSlice<f32>>,
     gain: Global<f32>,
     tally: Global<f32>,
+    graph: Option<Recorded>,
     pub random: Random,
     /// Each step so far, for the message of a failure.
     pub listing: String,
@@ -65,12 +73,22 @@ impl Program {
         drop(observed);
 
         let buffers = (0..BUFFERS).map(|_| random.pick(&streams).alloc_zeros(LEN)).collect::<Result<_, _>>()?;
-        Ok(Self { ctx, lasting: streams.len(), streams, buffers, gain, tally, random, listing: String::new() })
+        Ok(Self {
+            ctx,
+            lasting: streams.len(),
+            streams,
+            buffers,
+            gain,
+            tally,
+            graph: None,
+            random,
+            listing: String::new(),
+        })
     }
 
     /// Takes the step, with a random stream and random buffers.
     pub fn take(&mut self, step: Step) -> Result<()> {
-        let Self { ctx, streams, lasting, buffers, gain, tally, random, listing } = self;
+        let Self { ctx, streams, lasting, buffers, gain, tally, graph, random, listing } = self;
         let (on, to) = (random.below(streams.len()), random.below(BUFFERS));
         let from = (to + 1 + random.below(BUFFERS - 1)) % BUFFERS;
         let thread = std::thread::current().id();
@@ -115,6 +133,21 @@ impl Program {
             Step::LaunchThatReadsGain => unsafe { read_gain::get(ctx)?.launch(stream, one, to)? },
             Step::ReadTally => drop(tally.read(stream)?),
             Step::CallThatRaisesTally => raise_tally::get(ctx)?.call(stream, to)?,
+            Step::CallThatWritesPinned => {
+                // SAFETY: the fake driver's memory starts as zeros.
+                let mut pinned = unsafe { ctx.alloc_pinned::<f32>(LEN)? };
+                copy::get(ctx)?.call(stream, from, &mut pinned)?;
+                copy::get(ctx)?.call(&random.pick(streams), &pinned, to)?;
+                let address = pinned.as_slice()?.as_ptr().addr();
+                observed().detector.host_reads(address);
+            }
+            Step::NewGraph | Step::RecordGraph | Step::ReplayGraph | Step::BorrowFromGraph => match (step, &mut *graph)
+            {
+                (Step::RecordGraph, Some(graph)) => graph.record(random, gain)?,
+                (Step::ReplayGraph, Some(graph)) => graph.replay()?,
+                (Step::BorrowFromGraph, Some(graph)) => graph.borrow(random, stream, to)?,
+                _ => graph.insert(Recorded::new(stream, LEN)?).record(random, gain)?,
+            },
         }
         Ok(())
     }

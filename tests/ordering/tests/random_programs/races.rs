@@ -86,6 +86,10 @@ pub struct Detector {
     /// The stream that is being captured, and its work so far.
     capture: Option<(Lane, Vec<(User, Touches)>)>,
     graphs: HashMap<usize, Vec<(User, Touches)>>,
+    /// The nodes of each graph that was put together by hand. The work of each is in `graphs`.
+    nodes: HashMap<usize, Vec<usize>>,
+    /// The nodes that each waits for.
+    edges: HashMap<usize, Vec<usize>>,
     pub races: Vec<String>,
     /// How often two uses of one memory, on two streams, were found to be in order.
     pub ordered_pairs: usize,
@@ -183,7 +187,37 @@ impl Detector {
         self.graphs.insert(graph, self.capture.take().unwrap().1);
     }
 
+    pub fn add_node(&mut self, graph: usize, node: usize) {
+        self.nodes.entry(graph).or_default().push(node);
+    }
+
+    pub fn add_edge(&mut self, later: usize, earlier: usize) {
+        self.edges.entry(later).or_default().push(earlier);
+    }
+
+    pub fn set_child(&mut self, node: usize, child: usize) {
+        self.graphs.insert(node, self.graphs[&child].clone());
+    }
+
+    /// Each node is a lane of its own, so only its edges order it.
     pub fn replay(&mut self, lane: Lane, graph: usize) {
-        self.graphs[&graph].clone().into_iter().for_each(|(user, touches)| self.queue(lane, user, touches));
+        self.graphs
+            .get(&graph)
+            .cloned()
+            .into_iter()
+            .flatten()
+            .for_each(|(user, touches)| self.queue(lane, user, touches));
+        let nodes = self.nodes.get(&graph).cloned().unwrap_or_default();
+        for &node in &nodes {
+            let earlier = self.edges.get(&node).cloned().into_iter().flatten().map(Lane::Created);
+            earlier.chain([lane]).for_each(|leader| self.follow(Lane::Created(node), leader));
+            self.replay(Lane::Created(node), node);
+        }
+        nodes.into_iter().for_each(|node| self.follow(lane, Lane::Created(node)));
+    }
+
+    fn follow(&mut self, follower: Lane, leader: Lane) {
+        let clock = self.clock(leader).clone();
+        self.clock(follower).join(&clock);
     }
 }

@@ -82,7 +82,9 @@ impl Options {
         let mut command = self.workspace.check(&["--package", package]);
         command.stdout(std::io::stderr());
         // What is shipped is the crate's own list, not the one that suits this machine.
-        for variable in ["CUDA_BUILD_ARCHS", "CUDAARCHS", "CUDA_COMPUTE_CAP", "TORCH_CUDA_ARCH_LIST"] {
+        for variable in
+            ["CUDA_BUILD_ARCHS", "CUDAARCHS", "CUDA_COMPUTE_CAP", "TORCH_CUDA_ARCH_LIST", crate::plan::DEBUG_VARIABLE]
+        {
             command.env_remove(variable);
         }
         // And it is made of the commits that the crate names, which a local copy may differ from.
