@@ -239,9 +239,11 @@ fn lend_pinned<E>(buffer: &PinnedHostSlice<E>, work: Work<'_>) -> Result<()> {
     if !is_capturing && tracking::is_to_start(ctx) {
         tracking::start(ctx)?;
     }
-    // SAFETY: the stream is alive for the launch, and in that context.
-    let waiter =
-        if is_capturing { ctx.per_thread_stream() } else { unsafe { ctx.wrap_borrowed_stream(stream.handle.cast()) } };
+    let waiter = match is_capturing {
+        true => ctx.per_thread_stream(),
+        // SAFETY: the stream is alive for the launch, and in that context.
+        false => unsafe { ctx.wrap_borrowed_stream(stream.handle.cast()) },
+    };
     // SAFETY: only the slice's address is used.
     let (slice, guard) = unsafe { buffer.stream_synced_slice(&waiter) };
     let event = events::of_guard(guard).map(events::borrow).expect("pinned memory always has its event");

@@ -102,9 +102,8 @@ impl Piece {
             _ => None,
         });
         // SAFETY: the call takes any address, and only writes the number.
-        Ok(addresses.any(|address| {
-            !unsafe { (self.driver.cuPointerGetAttribute)(&mut 0, POINTER_MEMORY_TYPE, address) }.is_success()
-        }))
+        let ask = |address| unsafe { (self.driver.cuPointerGetAttribute)(&mut 0, POINTER_MEMORY_TYPE, address) };
+        Ok(addresses.any(|address| !ask(address).is_success()))
     }
 }
 

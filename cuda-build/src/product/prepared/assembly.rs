@@ -1,9 +1,10 @@
-//! Puts a bundle or a library together from its pieces, and writes it as a compiled one is written. No piece is read into memory
-//! but the runtime's.
+//! Puts a bundle or a library together from its pieces, and writes it as a compiled one is written. No device code is read into
+//! memory.
 
 use super::choice::{Chosen, Signatures};
 use super::configuration::{DevicePiece, HostCode, Product, ShippedCode, StoredBundle, StoredLibrary};
 use super::needs::Met;
+use super::packing;
 use super::pieces::Pieces;
 use crate::base::error::{Error, Result};
 use crate::base::files::update_spliced;
@@ -23,6 +24,7 @@ use cuda_image::__private::manifest::{Library, LibraryState, Storage};
 use cuda_image::__private::{container_header, content_hasher, narrow_archs};
 use cuda_image::Arch;
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::hash::Hasher;
 use std::path::Path;
 
@@ -85,7 +87,8 @@ impl<'a> Assembly<'a> {
 
     fn library(&self, code: &ShippedCode, mut manifest: Library, libraries: &[Met]) -> Result<()> {
         let plan = self.plan;
-        let mut members = archive::read(self.pieces.file(&code.objects))?;
+        let objects = self.archive(&code.objects).map_err(self.unreadable())?;
+        let mut members = archive::read(&objects)?;
         for (index, member) in code.fatbins.iter().enumerate() {
             members.push(member.with(self.fatbin(index))?);
         }
@@ -114,7 +117,8 @@ impl<'a> Assembly<'a> {
 
     /// Each has an archive of its own, which the libraries of a program share.
     fn link_runtimes(&self, code: &ShippedCode, folder: &Path) -> Result<()> {
-        let read = |pin| self.piece(pin).to_vec().map_err(self.unreadable());
+        let whole = |file: File| Spliced::of_file(&file, 0..file.metadata()?.len()).to_vec();
+        let read = |pin| self.archive(pin).and_then(whole).map_err(self.unreadable());
         let archives = code.runtimes.iter().map(read).collect::<Result<Vec<_>>>()?;
         let objects =
             archives.iter().map(|archive| objects_in("the prepared runtime", archive)).collect::<Result<Vec<_>>>()?;
@@ -143,6 +147,11 @@ impl<'a> Assembly<'a> {
 
     fn piece(&self, pin: &Pin) -> Spliced<'a> {
         Spliced::of_file(self.pieces.file(pin), 0..pin.size)
+    }
+
+    fn archive(&self, pin: &Pin) -> std::io::Result<File> {
+        std::fs::create_dir_all(&self.plan.out_dir)?;
+        packing::unpack(self.pieces.file(pin), &self.plan.out_dir)
     }
 
     fn unreadable(&self) -> impl FnOnce(std::io::Error) -> Error {

@@ -57,7 +57,8 @@ pub fn of_symbols(tools: &Tools, plan: &Plan, linked: &[&Found], mut required: B
         let file = SharedLibrary::read(path).ok_or_else(unreadable)?;
         let soname =
             file.soname.clone().unwrap_or_else(|| path.file_name().unwrap_or_default().to_string_lossy().into());
-        let symbols = required.extract_if(.., |symbol| file.defines(symbol)).collect();
+        let symbols;
+        (symbols, required) = required.into_iter().partition(|symbol| file.defines(symbol));
         needs.push(Need { library: NeededLibrary::Toolkit(soname), version: None, symbols });
     }
     let is_libcxx = StandardLibrary::is_libcxx(&plan.inputs, &HostOptions::read(&plan.inputs)?);
@@ -69,7 +70,8 @@ pub fn of_symbols(tools: &Tools, plan: &Plan, linked: &[&Found], mut required: B
         let is_its = |symbol: &String| {
             files.iter().any(|file| file.defines(symbol)) || OF_STD.iter().any(|start| symbol.starts_with(start))
         };
-        let symbols = BTreeSet::from_iter(required.extract_if(.., is_its));
+        let symbols: BTreeSet<_>;
+        (symbols, required) = required.into_iter().partition(is_its);
         // An object asks for no version, so it links wherever the symbol is.
         let first_version = |symbol: &String| {
             let versions = files.iter().flat_map(|file| file.versions_of(symbol));

@@ -1,6 +1,7 @@
 //! Cuts a product that was just compiled into pieces, and hands it to `cargo fatbin prepare` with a record of what it was made from.
 
 use super::configuration::{Configuration, DevicePiece, HostCode, Product, ShippedCode, StoredBundle, StoredLibrary};
+use super::packing::pack;
 use super::preparation::Preparation;
 use super::{matching, needs, options, origin};
 use crate::base::env;
@@ -113,7 +114,7 @@ impl<'a> Staging<'a> {
                 fatbin_sizes.push(fatbin.size());
                 content.append(fatbin);
             }
-            pieces.push(DevicePiece { arch, pin: self.spliced_piece(&content)?, fatbin_sizes });
+            pieces.push(DevicePiece { arch, pin: self.piece(&self.bytes_of(&content)?)?, fatbin_sizes });
         }
         Ok(pieces)
     }
@@ -154,9 +155,9 @@ impl<'a> Staging<'a> {
         let stub = || self.piece(&host::link_driver_stub(tools, Subject::new(&plan.name), &objects.needs.undefined)?);
         let shared = Vec::from_iter(others.into_iter().filter(|found| !found.name.starts_with(DRIVER)));
         Ok(ShippedCode {
-            objects: self.spliced_piece(&archive::build(members.collect::<Result<_>>()?))?,
+            objects: self.piece(&pack(&self.bytes_of(&archive::build(members.collect::<Result<_>>()?))?))?,
             fatbins: objects.fatbins.iter().map(|fatbin| fatbin.member.clone()).collect(),
-            runtimes: archives.iter().map(|archive| self.piece(archive)).collect::<Result<_>>()?,
+            runtimes: archives.iter().map(|archive| self.piece(&pack(archive))).collect::<Result<_>>()?,
             suffix,
             driver_stub: calls_driver.then(stub).transpose()?,
             needs: needs::of_symbols(tools, plan, &shared, &required - &defined)?,
@@ -164,8 +165,8 @@ impl<'a> Staging<'a> {
         })
     }
 
-    fn spliced_piece(&self, content: &Spliced<'_>) -> Result<Pin> {
-        self.piece(&content.to_vec().map_err(Error::io("write", &self.preparation.results))?)
+    fn bytes_of(&self, content: &Spliced<'_>) -> Result<Vec<u8>> {
+        content.to_vec().map_err(Error::io("write", &self.preparation.results))
     }
 
     fn piece(&self, bytes: &[u8]) -> Result<Pin> {
