@@ -36,6 +36,8 @@ pub fn expand(options: TokenStream, item: TokenStream) -> Result<TokenStream> {
                 Type::Reference(reference) => (&*reference.elem, quote!(&)),
                 ty => (ty, quote!()),
             };
+            let is_shared = crate::user_type::is_named(ty, &["CudaStream", "CudaContext"]) && !borrow.is_empty();
+            let ty = if is_shared { quote!(::std::sync::Arc<#ty>) } else { ty.to_token_stream() };
             let function = quote_spanned!(ty.span()=> __private::gpu_test::<#ty, _>);
             quote!(#runtime::#function(__PATH, |#input| #name(#borrow #input)))
         }

@@ -35,6 +35,9 @@ pub struct Library {
     /// What `export` has asked for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exported: Vec<Exported>,
+    /// The bytes that its kernels spill, by symbol and architecture. One that spills none is left out.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub spills: BTreeMap<String, Vec<(Arch, u64)>>,
     /// The device code, in the pieces that the CUDA runtime loads.
     pub modules: Vec<DeviceModule>,
 }

@@ -2,7 +2,7 @@
 
 use super::axis::{Axis, Kind, Value};
 use super::name::{CPP_TYPES, spell};
-use cuda_image::__private::canonical_name;
+use cuda_image::__private::{canonical_name, did_you_mean};
 use proc_macro2::TokenStream;
 use quote::quote;
 use syn::ext::IdentExt;
@@ -74,17 +74,17 @@ impl Compiled<'_> {
                     ));
                 };
                 let message = format!(
-                    "`{name}` has `{text}` for `{key}`, which only you can name in Rust; list the values, like `{key} = [...]`"
+                    "`{name}` has `{text}` for `{key}`, which is no type that the macro knows; check the order of the keys, or list the values, like `{key} = [...]`"
                 );
                 row.push(self.value(key, text, is_cpp(position)).ok_or_else(|| Error::new(key.span(), message))?);
             }
             rows.push(row);
         }
         if rows.is_empty() {
+            let pattern = self.pattern.value();
+            let hint = did_you_mean(&pattern, names.iter().map(String::as_str));
             let message = format!(
-                "no compiled name fits `{}`, so `{}` has no values; instantiate the template in the build script",
-                self.pattern.value(),
-                alone[0]
+                "no compiled name fits `{pattern}`; give it each of the template's arguments, and instantiate that in the build script{hint}"
             );
             return Err(Error::new(self.pattern.span(), message));
         }

@@ -18,7 +18,7 @@ use cuda_image::__private::list;
 /// A contract trusts the length, so only this crate implements the trait.
 #[diagnostic::on_unimplemented(
     message = "`call` does not take `{Self}` for a parameter of the type `{P}`",
-    note = "it takes `&` of a buffer or view to read, and `&mut` to write; only `launch` takes a bare address",
+    note = "it takes `&` of a buffer or view to read, and `&mut` to write; only `launch` takes a bare address, and a graph's key of an `Arc` can only be read",
     note = "cudarc's buffers need the feature `cudarc` of `cuda-bundle-rt`, and any other must implement `cuda_rt::Buffer`"
 )]
 pub unsafe trait BufferArg<P>: Arg<P> {

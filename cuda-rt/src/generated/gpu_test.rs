@@ -5,6 +5,7 @@
 use crate::contexts::{InContext, find_gpu};
 use crate::{RawStream, Result};
 use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::{Command, ExitCode, Stdio, Termination};
 
 /// The user sets it on a machine that has no GPU.
@@ -46,16 +47,19 @@ pub fn gpu_test<I: TestInput, R: Termination>(path: &str, test: impl FnOnce(I) -
     let name = path.split_once("::").map_or(path, |(_, name)| name);
     if std::env::var(CHILD_VARIABLE).is_ok_and(|own| own == name) {
         print!("{STARTED}");
-        match run_here(test) {
-            Ok(true) => return print!("{PASSED}"),
-            Ok(false) => std::process::exit(1),
-            Err(error) => panic!("{error}"),
+        // After a failure it ends at once, so that the harness reports that only in the parent.
+        match catch_unwind(AssertUnwindSafe(|| run_here(test))) {
+            Ok(Ok(true)) => return print!("{PASSED}"),
+            Ok(Err(error)) => eprintln!("{error}"),
+            Ok(Ok(false)) | Err(_) => {}
         }
+        std::process::exit(1);
     }
     let has_no_gpu = std::env::var(NO_GPU_VARIABLE).is_ok_and(|value| crate::launch::debug::means_on(&value));
     if has_no_gpu {
         // The test harness would hide what `eprintln!` says.
-        let _ = writeln!(std::io::stderr(), "test {name} is skipped, because {NO_GPU_VARIABLE} is set");
+        let line = format!("test {name} is skipped, because {NO_GPU_VARIABLE} is set\n");
+        let _ = std::io::stderr().write_all(line.as_bytes());
     } else if let Err(output) = run_apart(name) {
         panic!("{output}");
     }

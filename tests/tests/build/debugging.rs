@@ -26,7 +26,7 @@ fn a_gpu_test_fails_with_no_gpu_unless_it_is_told_and_runs_under_the_sanitizer()
     let tests = "#[cfg(test)] mod r#in {
         #[cuda_rt::gpu_test] fn crashes(_: cuda_rt::RawStream) { std::process::abort() }
         #[cuda_rt::gpu_test] fn refuses() -> Result<(), String> { Err(\"the reason\".into()) }
-        #[cuda_rt::gpu_test] fn passes(stream: &std::sync::Arc<cuda_rt::cudarc::driver::CudaStream>) { stream.synchronize().unwrap() }
+        #[cuda_rt::gpu_test] fn passes(stream: &cuda_rt::cudarc::driver::CudaStream) { stream.synchronize().unwrap() }
     }";
     let project = package(
         "gpu_tests",
@@ -51,6 +51,9 @@ fn a_gpu_test_fails_with_no_gpu_unless_it_is_told_and_runs_under_the_sanitizer()
     };
     assert_has(&sanitize("0").success().text, &["--tool=memcheck with 1", "1 passed"]);
     assert!(!sanitize("1").succeeded);
+    project.script("compute-sanitizer", "exit 0");
+    let unrun = sanitize("0");
+    assert!(!unrun.succeeded && unrun.text.contains("has not run"), "{}", unrun.text);
 
     project.write("src/lib.rs", "#[cuda_rt::gpu_test] fn wrong(_: u8) {}");
     assert_has(&project.expect("test --lib", false), &["a GPU test cannot take `u8`"]);
@@ -60,7 +63,10 @@ fn a_gpu_test_fails_with_no_gpu_unless_it_is_told_and_runs_under_the_sanitizer()
 #[ignore = "slow"]
 fn sass_finds_a_kernel_by_either_name() {
     let source = "template <int N> __global__ void fill(int *p) { *p = N; }
-        extern \"C\" void run(int *p) { fill<0x4321><<<1, 1>>>(p); }";
+        __global__ void __launch_bounds__(1024, 2) heavy(volatile float *p) { float v[64];
+            _Pragma(\"unroll\") for (int i = 0; i < 64; i++) v[i] = p[i];
+            _Pragma(\"unroll\") for (int i = 0; i < 64; i++) p[i] = v[63 - i]; }
+extern \"C\" void run(int *p) { fill<0x4321><<<1, 1>>>(p); }";
     let tables = "[package.metadata.cuda.k]\nfile = 'k.cu'\narchs = '80;90'\ninstantiate = { ones = 'fill<ONES>' }\ndefine = { ONES = '0x1111' }
         [package.metadata.cuda.host]\nfile = 'k.cu'\narchs = '80'\nstatic = true";
     let project = package("sass", tables, &[("k.cu", source), ("src/lib.rs", "")]);
@@ -80,6 +86,9 @@ fn sass_finds_a_kernel_by_either_name() {
     );
     assert_has(&sass(&["fill<4369>", "--arch", "80"]), &["The code for sm_80", "0x1111"]);
     assert_has(&sass(&["host::fill_17185"]), &["in `host`", "0x4321"]);
+    let spills = ["k::heavy", "host::heavy"]
+        .map(|name| sass(&[name]).lines().find(|line| line.contains("sm_80: ")).unwrap().to_owned());
+    assert!(spills[0] == spills[1] && !spills[0].contains(" 0 bytes spilled"), "{spills:?}");
     assert_has(&sass(&["fill"]), &["several kernels", "k::ones"]);
     assert_has(&sass(&["onse"]), &["did you mean `ones`"]);
     assert_has(&sass(&["ones", "--arch", "86"]), &["has machine code for sm_80, sm_90"]);

@@ -7,7 +7,9 @@ use crate::base::error::{Error, Result, bail};
 use crate::base::files::update;
 use crate::stage::interface::item_path;
 use cargo_metadata::Message;
-use cuda_image::__private::manifest::{Kernel, LIBRARY_VARIABLE, LOCATION_VARIABLE, Location, Manifest};
+use cuda_image::__private::manifest::{
+    Kernel, LIBRARY_VARIABLE, LOCATION_VARIABLE, Library, Location, Manifest, Resources,
+};
 use cuda_image::__private::{did_you_mean, find_kernel, list, untyped_kernel};
 use cuda_image::{Arch, Cubin, EntryKind};
 use serde_json::json;
@@ -72,10 +74,10 @@ pub fn run(Options { kernel: name, arch, workspace }: &Options, report: &mut Rep
 
     let (mut text, mut resources) = (format!("{signature}, in `{}`\n", product.name), Vec::new());
     for (arch, Code { registers, shared_bytes, .. }) in &codes {
-        // Only ptxas tells the spills, and a library's manifest does not keep them.
-        let spill_bytes = kernel.resources.iter().find(|one| one.arch == *arch).map(|one| one.spill_bytes);
-        let spills = spill_bytes.map_or(String::new(), |bytes| format!(", {bytes} bytes spilled"));
-        text += &format!("  {arch}: {registers} registers{spills}, {shared_bytes} bytes of shared memory\n");
+        let spill_bytes = kernel.resources.iter().find(|one| one.arch == *arch).map_or(0, |one| one.spill_bytes);
+        text += &format!(
+            "  {arch}: {registers} registers, {spill_bytes} bytes spilled, {shared_bytes} bytes of shared memory\n"
+        );
         resources.push(
             json!({ "arch": arch, "registers": registers, "spill_bytes": spill_bytes, "shared_bytes": shared_bytes }),
         );
@@ -115,30 +117,31 @@ impl Product {
     }
 
     fn of_library(manifest: &Path) -> Result<Option<Self>> {
-        let stem = manifest.with_extension("");
-        let Some(archive) = fs::read_dir(stem.with_extension("libraries"))
+        let Library { name, spills, .. } = Library::parse(&fs::read(manifest).map_err(Error::io("read", manifest))?)?;
+        // Beside it there may be runtimes, whose names have no dash.
+        let files = fs::read_dir(manifest.with_file_name(format!("{name}.libraries"))).into_iter().flatten().flatten();
+        let Some(archive) = files
             .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .find(|path| {
-                path.file_stem()
-                    .and_then(|stem| stem.to_str()?.rsplit_once('-'))
-                    .is_some_and(|(_, hash)| hash.len() == 16)
-            })
+            .find(|file| file.file_name().to_string_lossy().contains(&format!("{name}-")))
+            .map(|file| file.path())
         else {
             return Ok(None);
         };
         let mut kernels = BTreeMap::new();
         for_each_cubin(&archive, |_, _, cubin| {
             for info in cubin.kernels().iter().map(|kernel| untyped_kernel(kernel, Vec::new())) {
+                // Only the spills are taken from these.
+                let spilled = spills.get(info.symbol()).into_iter().flatten();
+                let resources = spilled
+                    .map(|&(arch, spill_bytes)| Resources { arch, registers: 0, spill_bytes, shared_bytes: 0 })
+                    .collect();
                 kernels.insert(
                     info.symbol().to_owned(),
-                    Kernel { path: item_path(info.name()), info, resources: Vec::new(), source: None },
+                    Kernel { path: item_path(info.name()), info, resources, source: None },
                 );
             }
         })?;
-        let name = stem.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+
         Ok(Some(Self { name, file: archive, kernels: kernels.into_values().collect() }))
     }
 

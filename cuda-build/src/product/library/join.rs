@@ -80,6 +80,9 @@ pub fn join<'env>(tools: &'env Tools, recipe: &'env LibraryRecipe<'env>, parts: 
     let mut library = joiner.empty_manifest()?;
     library.has_unseen_work =
         !recipe.prebuilt.is_empty() || code.needs.undefined.iter().any(|symbol| host::may_queue_unseen(symbol));
+    for (arch, symbol, bytes) in cubins.iter().flatten().flat_map(ArchCubin::spills) {
+        library.spills.entry(symbol.to_owned()).or_default().push((arch, bytes));
+    }
     let notes = joiner.add_functions(&mut library)?;
     let mut warnings = joiner.host_warnings();
     warnings.extend(notes.into_iter().map(Warning::plain));

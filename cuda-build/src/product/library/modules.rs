@@ -110,6 +110,13 @@ impl ArchCubin<'_> {
         })
     }
 
+    /// The architecture, the symbol and the bytes of each kernel that spills.
+    pub fn spills(&self) -> impl Iterator<Item = (Arch, &str, u64)> {
+        let ArchCode { arch, findings, .. } = self.code;
+        let of_kernel = |symbol| Some((*arch, symbol, *findings.spills.get(symbol).filter(|&&bytes| bytes > 0)?));
+        self.cubin.kernels().iter().map(|kernel| kernel.symbol).filter_map(of_kernel)
+    }
+
     /// Fails unless it has what `source` will look for. The source's stubs were made for `stubs_arch`.
     pub fn check_against(&self, source: &HostSource<'_>, stubs_arch: Arch) -> Result<()> {
         let arch = self.code.arch;
