@@ -14,9 +14,11 @@ import hashlib
 import json
 import os
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from serve import ScriptRun
@@ -30,6 +32,16 @@ program, crate, arch = Path(sys.argv[1], "ported").resolve(), Path(sys.argv[2]).
 processors = sorted(os.sched_getaffinity(0))
 
 
+def instructions(cubin):
+    """The name and the bytes of each section of code."""
+    (table,), (size, count, names) = struct.unpack_from("<Q", cubin, 0x28), struct.unpack_from("<HHH", cubin, 0x3A)
+    sections = [struct.unpack_from("<I20xQQ", cubin, table + number * size) for number in range(count)]
+    for name, offset, length in sections:
+        name = cubin[sections[names][1] + name : cubin.index(0, sections[names][1] + name)]
+        if name.startswith(b".text."):
+            yield name + cubin[offset : offset + length]
+
+
 def build(name, checkout=crate, **variables):
     """Prints the time, the seconds of each kind of step, and a hash of the device code."""
     run = ScriptRun(program, checkout, CUDA_BUILD_ARCHS=f"{arch}-real", CUDA_BUILD_PREPARED="off", **variables)
@@ -37,18 +49,22 @@ def build(name, checkout=crate, **variables):
         for number, file in enumerate(sorted([*run.out_dir.glob("*.fatbin"), run.out_dir / "libmoe.a"])):
             Path(cubins, str(number)).mkdir()
             subprocess.run(["cuobjdump", "-xelf", "all", file], cwd=Path(cubins, str(number)), check=True, capture_output=True)
-        code = hashlib.sha256(b"".join(sorted(cubin.read_bytes() for cubin in Path(cubins).glob("*/*")))).hexdigest()
-    print(f"{name}: {run.seconds:.1f} s, cubins {code[:12]}", flush=True)
+        cubins = sorted(cubin.read_bytes() for cubin in Path(cubins).glob("*/*"))
+    code = sorted(section for cubin in cubins for section in instructions(cubin))
+    of_cubins, of_code = (hashlib.sha256(b"".join(parts)).hexdigest()[:12] for parts in (cubins, code))
+    print(f"{name}: {run.seconds:.1f} s, cubins {of_cubins}, the instructions of {len(code)} functions {of_code}", flush=True)
     seconds = collections.Counter()
     for event in json.loads((run.out_dir / "cuda-build-trace.json").read_text())["traceEvents"]:
         seconds[event["name"] if event["cat"] == "count" else f"{event['cat']} ({event['args']['ran']})"] += event["dur"] / 1e6
-    print("   ", ", ".join(f"{kind}: {time:.0f}" for kind, time in seconds.most_common()), flush=True)
+    print("   ", ", ".join(f"{kind}: {total:.0f}" for kind, total in seconds.most_common()), flush=True)
     return run.seconds
 
 
 def build_with_redis(name, home):
     checkout = shutil.copytree(crate, Path(home, name, "checkout"))
-    variables = {"SCCACHE_REDIS_ENDPOINT": f"redis://127.0.0.1:{REDIS_PORT}", "SCCACHE_SERVER_UDS": f"{home}/{name}/socket"}
+    # A file that has only just been written is preprocessed twice, which would not be so after Cargo's other work.
+    time.sleep(3)
+variables = {"SCCACHE_REDIS_ENDPOINT": f"redis://127.0.0.1:{REDIS_PORT}", "SCCACHE_SERVER_UDS": f"{home}/{name}/socket"}
     try:
         return build(name, checkout, HOME=checkout.parent, RUSTC_WRAPPER="sccache", **variables)
     finally:

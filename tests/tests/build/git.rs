@@ -83,7 +83,8 @@ fn a_killed_fetch_leaves_nothing_that_looks_whole() {
     let project = case.before_git("[[ $* == *--depth* ]] && exit 128");
     project.build();
     assert_has(&project.ptx(), &[" 111;"]);
-    assert_eq!(fs::read_dir(project.beside("cache/git")).unwrap().count(), 2);
+    // The commit, the mark of its last use, and the lock.
+    assert_eq!(fs::read_dir(project.beside("cache/git")).unwrap().count(), 3);
 }
 
 #[test]

@@ -112,7 +112,8 @@ fn a_second_machine_compiles_nothing_and_gets_what_it_would_get_alone() {
     for step in ["compile k.cu for sm_80", "compile the host code of k.cu", "describe the functions of k.cu"] {
         assert_eq!(traced(&by_rust, step)["ran"], "cache", "{step}");
     }
-    assert_eq!(second.counts("cache_hits")["C/C++"], 2);
+    let trace = fs::read_to_string(by_rust.out.join("cuda-build-trace.json")).unwrap();
+    assert_eq!(trace.matches("compile the host code of k.cu").count(), 1);
     assert_has(&warm.ran("count")[0], &["hits, 0 misses"]);
 
     let alone = by_rust.cleaned().with("CUDA_BUILD_CACHE", "off").with("CUDA_BUILD_LAUNCHER", "off");

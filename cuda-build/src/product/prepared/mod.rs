@@ -35,7 +35,7 @@ pub use staging::Staging;
 #[cfg(fuzzing)]
 pub fn fuzz(bytes: &[u8]) {
     let _ = crate::runner::fetch::Url::parse(&String::from_utf8_lossy(bytes)).map(|url| url.to_string());
-    packing::decompress(bytes);
+
     let Ok(configuration) = configuration::Configuration::parse(bytes) else { return };
     let archs = crate::plan::ArchOptions { own: Some("86;90a;80-virtual".to_owned()), default: None };
     let _ = coverage::Coverage::of(&configuration, &crate::toolkit::archs::Request::declared(&archs).unwrap());

@@ -1,7 +1,6 @@
 //! Compresses the pieces that are archives of host code, most of whose bytes are long symbols. Device code is compressed already.
 //!
-//! Such a piece is the archive's size as four bytes, lowest first, and one LZ4 block. An archive that is too large to unpack in
-//! memory is stored as it is.
+//! Such a piece is a zlib stream. An archive that is too large to unpack in memory is stored as it is.
 
 use crate::base::spliced::Spliced;
 use std::borrow::Cow;
@@ -10,10 +9,15 @@ use std::io::{self, Write};
 use std::path::Path;
 
 const MAX_PACKED_BYTES: usize = 64 << 20;
+const LEVEL: u8 = 6;
 const ARCHIVE_START: &[u8] = b"!<arch>\n";
 
 pub fn pack(archive: &[u8]) -> Cow<'_, [u8]> {
-    if archive.len() > MAX_PACKED_BYTES { archive.into() } else { lz4_flex::compress_prepend_size(archive).into() }
+    if archive.len() > MAX_PACKED_BYTES {
+        archive.into()
+    } else {
+        miniz_oxide::deflate::compress_to_vec_zlib(archive, LEVEL).into()
+    }
 }
 
 /// The archive of a piece, which may be a nameless file in `folder`.
@@ -22,13 +26,8 @@ pub fn unpack(piece: &File, folder: &Path) -> io::Result<File> {
     if Spliced::of_file(piece, 0..size.min(ARCHIVE_START.len() as u64)).to_vec()? == ARCHIVE_START {
         return piece.try_clone();
     }
-    let archive = decompress(&Spliced::of_file(piece, 0..size).to_vec()?);
+    let packed = Spliced::of_file(piece, 0..size).to_vec()?;
+    let archive = miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(&packed, MAX_PACKED_BYTES);
     let mut file = tempfile::tempfile_in(folder)?;
-    file.write_all(&archive.ok_or_else(|| io::Error::other("a piece is no archive"))?).map(|()| file)
-}
-
-pub(super) fn decompress(packed: &[u8]) -> Option<Vec<u8>> {
-    let (size, block) =
-        lz4_flex::block::uncompressed_size(packed).ok().filter(|(size, _)| *size <= MAX_PACKED_BYTES)?;
-    lz4_flex::decompress(block, size).ok()
+    file.write_all(&archive.map_err(|_| io::Error::other("a piece is no archive"))?).map(|()| file)
 }

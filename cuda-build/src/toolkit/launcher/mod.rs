@@ -118,7 +118,7 @@ impl Launcher {
             Ok(output)
                 if output.status.success() && step.outputs.iter().all(|name| folder.path().join(name).exists()) =>
             {
-                return Ok(output);
+                return Ok(without_sccaches_lines(output));
             }
             Ok(output) if is_rejection(&output) => return Ok(without_sccaches_lines(output)),
             Err(error) if error.cause() == Cause::Abandoned => return Err(error),
@@ -158,6 +158,8 @@ impl Launcher {
                 return Session { is_usable: false, farm, reported: Mutex::new(None) };
             }
         }
+        let program = self.program.clone();
+        let _ = std::thread::Builder::new().spawn(move || sccache::keep_awake(&program));
         let at_start = sccache::report(&self.program).ok().map(|report| report.stats);
         Session { is_usable: true, farm, reported: Mutex::new(at_start) }
     }

@@ -78,6 +78,8 @@ impl Replay<'_> {
         let list =
             list.map(|arg| std::mem::replace(arg, format!("{LIST_OPTION}/dev/stdout")).split_off(LIST_OPTION.len()));
 
+        // Otherwise the list would have the compiler's temporary file, which is not in our folder here.
+        compile.args.extend(list.as_ref().map(|_| "-pipe".to_owned()));
         let mut output = self.ask(&mut self.client(&compile), &input, machine)?;
         output.stderr = root.restore(&String::from_utf8_lossy(&output.stderr)).into();
         if let Some(list) = list {

@@ -5,6 +5,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 /// Whether it distributes its work.
 #[derive(Deserialize)]
@@ -76,6 +77,14 @@ pub fn distribution(program: &Path) -> Result<Distribution, Silence> {
 
 pub fn report(program: &Path) -> Result<Report, Silence> {
     ask(program, &["--show-stats", "--stats-format=json"])
+}
+
+/// It never returns. sccache's server ends after ten minutes with no request, even while it waits for a compile.
+pub fn keep_awake(program: &Path) {
+    loop {
+        std::thread::sleep(Duration::from_secs(60));
+        let _ = report(program);
+    }
 }
 
 fn ask<T: DeserializeOwned>(program: &Path, args: &[&str]) -> Result<T, Silence> {

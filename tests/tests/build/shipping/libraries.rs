@@ -72,7 +72,7 @@ fn libraries_of_two_runtimes_and_a_compiled_one_each_call_their_own() {
 
     // NVIDIA's archive is shipped as it is.
     let runtime = std::fs::read(newer_runtime.join("libcudart_static.a")).unwrap();
-    let unpacked = |piece| lz4_flex::decompress_size_prepended(&std::fs::read(piece).unwrap()).ok();
+    let unpacked = |piece| miniz_oxide::inflate::decompress_to_vec_zlib(&std::fs::read(piece).unwrap()).ok();
     let small = |piece: &&std::path::PathBuf| piece.metadata().unwrap().len() < runtime.len() as u64 / 2;
     assert!(
         files_in(&newer.path("cuda-prepared/pieces"))
