@@ -64,7 +64,7 @@ def build_with_redis(name, home):
     checkout = shutil.copytree(crate, Path(home, name, "checkout"))
     # A file that has only just been written is preprocessed twice, which would not be so after Cargo's other work.
     time.sleep(3)
-variables = {"SCCACHE_REDIS_ENDPOINT": f"redis://127.0.0.1:{REDIS_PORT}", "SCCACHE_SERVER_UDS": f"{home}/{name}/socket"}
+    variables = {"SCCACHE_REDIS_ENDPOINT": f"redis://127.0.0.1:{REDIS_PORT}", "SCCACHE_SERVER_UDS": f"{home}/{name}/socket"}
     try:
         return build(name, checkout, HOME=checkout.parent, RUSTC_WRAPPER="sccache", **variables)
     finally:

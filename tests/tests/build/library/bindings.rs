@@ -158,7 +158,7 @@ fn the_docs_show_the_cpp_and_need_no_toolkit() {
     let project = project.with("RUSTDOCFLAGS", "-Dwarnings");
     let pages = target().join("doc/documented_library");
 
-    assert_has(&project.with_only_rust().with("DOCS_RS", "1").expect("doc --no-deps", true), &["`k` is not built"]);
+    assert_has(&project.with_only_rust().with("DOCS_RS", "1").expect("doc --no-deps", true), &["`k` is empty"]);
     assert!(pages.join("fn.launch.html").exists());
     project.expect("doc --no-deps", true);
     let page = std::fs::read_to_string(pages.join("k/fn.launch.html")).unwrap();
