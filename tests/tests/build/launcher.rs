@@ -114,7 +114,7 @@ fn a_second_machine_compiles_nothing_and_gets_what_it_would_get_alone() {
     }
     let trace = fs::read_to_string(by_rust.out.join("cuda-build-trace.json")).unwrap();
     assert_eq!(trace.matches("compile the host code of k.cu").count(), 1);
-    assert_has(&warm.ran("count")[0], &["hits, 0 misses"]);
+    assert_has(warm.ran("count")[0], &["hits, 0 misses"]);
 
     let alone = by_rust.cleaned().with("CUDA_BUILD_CACHE", "off").with("CUDA_BUILD_LAUNCHER", "off");
     let plain = alone.build();
